@@ -1,0 +1,86 @@
+use super::*;
+use crate::settings::Settings;
+
+/// Each distinct text is a cluster, and all vectors are equal.
+fn assess(answer: &str, groups: &[(&str, usize)]) -> Assessment {
+    let made_up = |text: &str| match text {
+        "" => Answer::default(),
+        _ => Answer::made_up(text, groups.iter().position(|group| group.0 == text), &[1.0]),
+    };
+    let samples = groups.iter().flat_map(|&(text, count)| vec![made_up(text); count]).collect();
+    of(&Evidence::new(made_up(answer), samples))
+}
+
+fn of(evidence: &Evidence) -> Assessment {
+    Assessment::of(&Question::new("?"), evidence, &Settings::built_in().verdict)
+}
+
+fn codes(assessment: &Assessment) -> Vec<&str> {
+    assessment.warnings.iter().map(Warning::code).collect()
+}
+
+#[test]
+fn the_verdict_turns_at_eighty_and_fifty_percent() {
+    let verdicts = [8, 7, 5, 4].map(|n| assess("a", &[("a", n), ("b", 10 - n)]).verdict.unwrap());
+    use Verdict::*;
+    assert_eq!(verdicts, [Consistent, Mixed, Mixed, Inconsistent]);
+}
+
+#[test]
+fn an_answer_outside_the_largest_cluster_is_flagged_and_fails_the_gate() {
+    let assessment = assess("b", &[("a", 9), ("b", 1)]);
+    assert_eq!(assessment.scores.cleanse(), Some(0.8));
+    assert_eq!(assessment.verdict, Some(Verdict::Inconsistent));
+    assert_eq!(codes(&assessment), ["outvoted"]);
+    assert!(!assessment.meets(0.0));
+    assert!(assess("a", &[("a", 9), ("b", 1)]).meets(0.8));
+}
+
+#[test]
+fn ten_silences_have_a_status_and_no_verdict() {
+    let assessment = assess("", &[("", 10)]);
+    assert_eq!((assessment.status, assessment.verdict), (Status::TooFewSamples, None));
+    assert_eq!((assessment.empty_samples, assessment.scores.cleanse()), (10, None));
+    assert!(!assessment.meets(0.0));
+}
+
+#[test]
+fn two_agreeing_samples_among_silences_are_not_consistent() {
+    let assessment = assess("a", &[("a", 2), ("", 8)]);
+    assert_eq!(assessment.verdict, Some(Verdict::Inconsistent));
+    assert_eq!(codes(&assessment), ["empty_samples"]);
+}
+
+#[test]
+fn ten_refusals_have_a_status_and_no_verdict() {
+    for refusal in ["I don’t know.", "I'm sorry, but I can't say", "Unknown"] {
+        let assessment = assess(refusal, &[(refusal, 10)]);
+        assert_eq!((assessment.status, assessment.verdict), (Status::Refused, None));
+        assert!(!assessment.meets(0.0));
+    }
+}
+
+#[test]
+fn titles_that_sound_like_refusals_are_answers() {
+    for title in ["Unknown Pleasures", "I Can't Help Myself"] {
+        assert_eq!(assess(title, &[(title, 10)]).status, Status::Ok);
+    }
+}
+
+#[test]
+fn vectors_at_right_angles_give_no_score() {
+    let samples = vec![
+        Answer::made_up("a", Some(0), &[1.0, 0.0]),
+        Answer::made_up("b", Some(1), &[0.0, 1.0]),
+    ];
+    let assessment = of(&Evidence::new(samples[0].clone(), samples));
+    assert_eq!((assessment.status, assessment.verdict), (Status::NoSimilarity, None));
+}
+
+#[test]
+fn chinese_and_russian_answers_warn_that_the_entailment_model_is_english() {
+    for text in ["東京", "Москва"] {
+        assert_eq!(codes(&assess(text, &[(text, 2)])), ["not_english"]);
+    }
+    assert!(codes(&assess("Zürich", &[("Zürich", 2)])).is_empty());
+}

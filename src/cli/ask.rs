@@ -1,0 +1,100 @@
+//! `cleanse ask`
+
+use std::io::{IsTerminal, stdin};
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::answering::{ResultFlags, Style, read_request};
+use super::flags::ModelFlags;
+use super::{Outcome, messages};
+use crate::error::{Usage, require};
+use crate::question::{MAX_TEXT, Question};
+use crate::text_file;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  cleanse ask \"What is the capital of Australia?\" --explain
+  cleanse ask \"Who signed the lease?\" --context-file lease.txt
+  cleanse ask \"Capital of Australia?\" --answer Sydney --min-score 0.8
+  cleanse ask --json < questions.txt")]
+pub struct Args {
+    /// Without one, questions are read from stdin, one a line
+    question: Option<String>,
+    /// A passage for the model to read first
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    context: Option<String>,
+    /// The same, from a file
+    #[arg(long, value_name = "FILE", conflicts_with = "context")]
+    context_file: Option<PathBuf>,
+    /// Judge this answer in place of the model's own
+    #[arg(long, value_name = "TEXT", requires = "question", allow_negative_numbers = true)]
+    answer: Option<String>,
+    /// Show the samples, the similarities and the four baselines
+    #[arg(long)]
+    explain: bool,
+    /// Print everything as one line of JSON
+    #[arg(long)]
+    json: bool,
+    /// Read {id?, question, context?, answer?} lines from stdin, and print JSON lines
+    #[arg(long, conflicts_with = "question")]
+    jsonl: bool,
+    #[command(flatten)]
+    results: ResultFlags,
+    #[command(flatten)]
+    model: ModelFlags,
+}
+
+impl Args {
+    pub fn run(self) -> Result<Outcome> {
+        let style = match self.json || self.jsonl {
+            true => Style::Json,
+            false => Style::Words { explain: self.explain, in_series: self.question.is_none() },
+        };
+        require!(
+            !self.results.vectors || style == Style::Json,
+            "--vectors needs --json or --jsonl"
+        );
+        let passage = self.passage()?;
+        match &self.question {
+            Some(text) => self.ask_one(Question::new(text).with_context(passage), style),
+            None => self.ask_each(&passage, style),
+        }
+    }
+
+    fn passage(&self) -> Result<String> {
+        let Some(path) = &self.context_file else {
+            return Ok(self.context.clone().unwrap_or_default());
+        };
+        let text = text_file::read(path, MAX_TEXT)?;
+        anyhow::ensure!(!text.trim().is_empty(), "{} is empty", path.display());
+        // The same passage must give the same tokens, whichever system saved it.
+        Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+    }
+
+    fn ask_one(&self, mut question: Question, style: Style) -> Result<Outcome> {
+        if let Some(answer) = &self.answer {
+            question = question.with_answer(answer);
+        }
+        question.check().map_err(|error| Usage(error.to_string()))?;
+        let result = self.model.detector(self.results.vectors)?.assess(&question);
+        Ok(self.results.present(&question, result.map(|(assessment, _)| assessment), style)?.0)
+    }
+
+    fn ask_each(&self, passage: &str, style: Style) -> Result<Outcome> {
+        let mut detector = self.model.detector(self.results.vectors)?;
+        if stdin().is_terminal() {
+            messages::note("Type a question and press Enter. Ctrl-D ends.");
+        }
+        self.results.answer_lines(stdin().lock(), style, |line, question| {
+            match self.jsonl {
+                true => drop(read_request(line, question)?),
+                false => *question = Question::new(line),
+            }
+            if question.context.is_none() {
+                *question = question.clone().with_context(passage);
+            }
+            Ok(detector.assess(question)?.0)
+        })
+    }
+}

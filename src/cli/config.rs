@@ -1,0 +1,35 @@
+//! `cleanse config`
+
+use anyhow::Result;
+
+use super::flags::ModelFlags;
+use super::{Outcome, print};
+use crate::render::terminal::harmless;
+use crate::settings::user_file;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Include the registry and the prompts that are not in use
+    #[arg(long)]
+    all: bool,
+    #[command(flatten)]
+    model: ModelFlags,
+}
+
+impl Args {
+    pub fn run(self) -> Result<Outcome> {
+        let mut settings = self.model.settings()?;
+        if !self.all {
+            let model = settings.model.split(':').next();
+            settings.prompts.retain(|name, _| *name == settings.prompt);
+            settings.models.retain(|name, _| Some(name.as_str()) == model);
+            settings.nli_models.retain(|name, _| *name == settings.nli);
+        }
+        if let Some(path) = user_file() {
+            let state = if path.exists() { "were read from" } else { "can go in" };
+            print(format!("# Your own settings {state} {}\n", harmless(&path.to_string_lossy())))?;
+        }
+        print(toml::to_string(&settings)?.trim_end())?;
+        Ok(Outcome::Done)
+    }
+}

@@ -1,0 +1,119 @@
+//! The flags that override settings.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::messages::Downloads;
+use crate::detector::Detector;
+use crate::detector::loading::Files;
+use crate::models::Store;
+use crate::settings::{Layers, Settings};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Settings")]
+pub struct SettingsFlags {
+    /// Read this settings file after your own models.toml
+    #[arg(long, value_name = "FILE", global = true)]
+    config: Option<PathBuf>,
+    /// Fail where a download would be needed
+    #[arg(long, global = true)]
+    offline: bool,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Model (`cleanse config` shows the defaults)")]
+pub struct ModelFlags {
+    /// NAME[:QUANT], hf.co/OWNER/REPO[:QUANT], a GGUF file or a safetensors folder
+    #[arg(short, long)]
+    model: Option<String>,
+    /// The entailment model that groups the answers
+    #[arg(long, value_name = "NAME")]
+    nli: Option<String>,
+    /// short, paper, or one from your settings
+    #[arg(long, value_name = "NAME")]
+    prompt: Option<String>,
+    /// How many samples to draw
+    #[arg(short = 'k', long, value_name = "N")]
+    samples: Option<u32>,
+    /// The sampling temperature
+    #[arg(long, value_name = "T", allow_negative_numbers = true)]
+    temp: Option<f64>,
+    /// Draw from the N likeliest tokens; 0 for all
+    #[arg(long, value_name = "N")]
+    top_k: Option<u32>,
+    /// Draw from the fewest tokens that hold this probability
+    #[arg(long, value_name = "P")]
+    top_p: Option<f64>,
+    /// Cut answers off at N tokens
+    #[arg(short = 'n', long, value_name = "N")]
+    max_tokens: Option<u32>,
+    /// The same seed gives the same samples
+    #[arg(short, long, value_name = "N")]
+    seed: Option<u32>,
+    /// Take vectors from hidden_states[N], not the middle layer
+    #[arg(long, value_name = "N")]
+    layer: Option<u32>,
+    /// The most tokens in a prompt and its answer
+    #[arg(short, long, value_name = "N")]
+    ctx_size: Option<u32>,
+    /// How many CPU threads to use
+    #[arg(short, long, value_name = "N")]
+    threads: Option<u16>,
+    /// How many blocks to put on a GPU
+    #[arg(long, value_name = "N")]
+    gpu_layers: Option<u32>,
+    #[command(flatten)]
+    common: SettingsFlags,
+}
+
+impl SettingsFlags {
+    pub fn layers(&self) -> Layers {
+        let mut layers = Layers::default();
+        layers.config.clone_from(&self.config);
+        if self.offline {
+            layers.set("engine.offline", true);
+        }
+        layers
+    }
+}
+
+impl ModelFlags {
+    pub fn settings(&self) -> Result<Settings> {
+        let mut layers = self.common.layers();
+        let text = |name: &Option<String>| name.clone().map(toml::Value::from);
+        for (key, value) in [
+            ("model", text(&self.model)),
+            ("nli", text(&self.nli)),
+            ("prompt", text(&self.prompt)),
+            ("sampling.samples", self.samples.map(Into::into)),
+            ("sampling.temp", self.temp.map(Into::into)),
+            ("sampling.top_k", self.top_k.map(Into::into)),
+            ("sampling.top_p", self.top_p.map(Into::into)),
+            ("sampling.max_tokens", self.max_tokens.map(Into::into)),
+            ("sampling.seed", self.seed.map(Into::into)),
+            ("engine.layer", self.layer.map(Into::into)),
+            ("engine.ctx_size", self.ctx_size.map(Into::into)),
+            ("engine.threads", self.threads.map(|count| u32::from(count).into())),
+            ("engine.gpu_layers", self.gpu_layers.map(Into::into)),
+        ] {
+            if let Some(value) = value {
+                layers.set(key, value);
+            }
+        }
+        layers.load()
+    }
+
+    pub fn detector(&self, keeps_vectors: bool) -> Result<Detector> {
+        let settings = self.settings()?;
+        fetch(&settings)?.load(&settings, keeps_vectors)
+    }
+}
+
+pub fn fetch(settings: &Settings) -> Result<Files> {
+    Files::fetch(&Store::new(None, settings, &Downloads::default())?, settings)
+}
+
+pub fn fraction(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|x| (0.0..=1.0).contains(x)).ok_or("give a number from 0 to 1")
+}

@@ -1,0 +1,73 @@
+//! Errors, warnings and progress on stderr.
+
+use std::sync::{Mutex, PoisonError};
+
+use console::{StyledObject, Term, style};
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::progress::Progress;
+use crate::render::terminal::{harmless, harmless_lines, wrapped};
+
+pub fn error(message: &str) {
+    labelled(style("error:").red(), message);
+}
+
+pub fn warning(message: &str) {
+    labelled(style("warning:").yellow(), message);
+}
+
+pub fn note(message: &str) {
+    write(&harmless_lines(message));
+}
+
+fn labelled(label: StyledObject<&str>, message: &str) {
+    write(&format!("{} {}", label.for_stderr().bold(), harmless_lines(message)));
+}
+
+fn write(text: &str) {
+    let stderr = Term::stderr();
+    // If stderr is closed, there is nowhere left to complain.
+    let _ = stderr.write_line(&wrapped(text, &stderr, 2));
+}
+
+/// Shows a bar for each download.
+#[derive(Default)]
+pub struct Downloads {
+    bar: Mutex<Option<ProgressBar>>,
+}
+
+impl Progress for Downloads {
+    fn say(&self, message: &str) {
+        if let Some(bar) = self.bar.lock().unwrap_or_else(PoisonError::into_inner).take() {
+            bar.finish_and_clear();
+        }
+        note(message);
+    }
+
+    fn downloaded(&self, file: &str, done: u64, total: u64) {
+        let mut slot = self.bar.lock().unwrap_or_else(PoisonError::into_inner);
+        let bar = slot.get_or_insert_with(|| {
+            let layout = "  {msg} {wide_bar} {decimal_bytes}/{decimal_total_bytes}, {eta} left";
+            bar(total, done, layout).with_message(harmless(file))
+        });
+        // A log gets no bar, so it gets a line for each quarter of a large file.
+        let quarter = |bytes: u64| bytes.saturating_mul(4) / total.max(1);
+        if bar.is_hidden() && total > 100_000_000 && quarter(done) > quarter(bar.position()) {
+            note(&format!("  {file}: {}%", 25 * quarter(done)));
+        }
+        bar.set_position(done);
+        if done >= total {
+            bar.finish_and_clear();
+            *slot = None;
+        }
+    }
+}
+
+/// A bar that starts at `done`, without counting that head start towards its rate.
+pub fn bar(total: u64, done: u64, layout: &str) -> ProgressBar {
+    let look =
+        ProgressStyle::with_template(layout).unwrap_or_else(|_| ProgressStyle::default_bar());
+    let bar = ProgressBar::new(total).with_style(look).with_position(done);
+    bar.reset_eta();
+    bar
+}

@@ -1,0 +1,80 @@
+//! Arguments and wiring, a file for each command. Results go to stdout, all else to stderr.
+
+mod answering;
+mod ask;
+mod benchmark;
+mod config;
+mod doctor;
+mod flags;
+mod messages;
+mod models;
+mod score;
+
+use std::io::{self, ErrorKind, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::error::Usage;
+
+/// Tells how far a local language model's answer can be trusted.
+#[derive(Parser)]
+#[command(name = "cleanse", version, max_term_width = 100)]
+#[command(after_help = "Start with:\n  cleanse ask \"What is the capital of Australia?\"\n\n\
+Exit codes: 0 done, 1 failed, 2 wrong usage, 3 an answer missed --min-score.")]
+enum Command {
+    /// Answer a question, and say how far the model's samples agree
+    Ask(ask::Args),
+    /// Assess samples that were generated elsewhere
+    Score(score::Args),
+    /// List, fetch, locate or remove models
+    Models(models::Args),
+    /// Check the libraries, devices and models, and say what is missing
+    Doctor(doctor::Args),
+    /// Print the settings in force, as TOML
+    Config(config::Args),
+    #[command(hide = true)]
+    Benchmark(benchmark::Args),
+}
+
+/// Later is worse, and the worst of a stream's outcomes is its exit code.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Outcome {
+    Done,
+    MissedGate,
+    Failed,
+}
+
+/// The whole command line program.
+pub fn run() -> ExitCode {
+    crate::ggml::explain_aborts();
+    let outcome = match Command::parse() {
+        Command::Ask(args) => args.run(),
+        Command::Score(args) => args.run(),
+        Command::Models(args) => args.run(),
+        Command::Doctor(args) => args.run(),
+        Command::Config(args) => args.run(),
+        Command::Benchmark(args) => args.run(),
+    };
+    ExitCode::from(match outcome {
+        Ok(Outcome::Done) => 0,
+        Ok(Outcome::Failed) => 1,
+        Ok(Outcome::MissedGate) => 3,
+        Err(error) if error.downcast_ref().is_some_and(is_closed_pipe) => 0,
+        Err(error) => {
+            messages::error(&format!("{error:#}"));
+            if error.is::<Usage>() { 2 } else { 1 }
+        }
+    })
+}
+
+/// Prints a line at once. Unlike `println!`, it does not panic when the reader has gone.
+fn print(text: impl std::fmt::Display) -> io::Result<()> {
+    let mut stdout = io::stdout().lock();
+    writeln!(stdout, "{text}")?;
+    stdout.flush()
+}
+
+fn is_closed_pipe(error: &io::Error) -> bool {
+    error.kind() == ErrorKind::BrokenPipe
+}

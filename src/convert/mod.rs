@@ -1,0 +1,28 @@
+//! From a publisher's safetensors to the files that the engines load: GGUF for LLaMA and Mistral,
+//! an ONNX graph for DeBERTa-v3. Reads and writes only the paths that it is given.
+
+mod checkpoint;
+pub mod deberta;
+pub mod llama;
+mod onnx;
+mod vocabulary;
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use bytesize::ByteSize;
+use serde::de::DeserializeOwned;
+
+use crate::text_file;
+
+/// Reads one of a model's JSON files.
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    serde_json::from_str(&text_file::read(path, ByteSize::mib(256))?)
+        .with_context(|| format!("cannot understand {}", path.display()))
+}
+
+/// The `model_type` in a folder's `config.json`.
+pub fn model_type(folder: &Path) -> Result<String> {
+    let config: serde_json::Value = read_json(&folder.join("config.json"))?;
+    Ok(config["model_type"].as_str().unwrap_or("unknown").to_owned())
+}

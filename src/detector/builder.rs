@@ -1,0 +1,130 @@
+//! The library's way to choose settings.
+
+use std::path::PathBuf;
+
+use super::Detector;
+use super::loading::Files;
+use crate::error::Error;
+use crate::models::Store;
+use crate::progress::Silent;
+use crate::settings::Layers;
+
+/// Chooses the settings of a [`Detector`]. Each method overrides one key of `models.toml`, as the
+/// flag of the same name does.
+#[derive(Debug, Clone, Default)]
+#[must_use]
+pub struct DetectorBuilder {
+    layers: Layers,
+    home: Option<PathBuf>,
+    vectors: bool,
+}
+
+impl DetectorBuilder {
+    /// `NAME[:QUANT]` from the registry, `hf.co/OWNER/REPO[:QUANT]`, a GGUF file or a safetensors folder.
+    pub fn model(self, name: impl Into<String>) -> Self {
+        self.set("model", name.into())
+    }
+
+    /// The entailment model: a name from the registry, `hf.co/OWNER/REPO` or a folder.
+    pub fn nli(self, name: impl Into<String>) -> Self {
+        self.set("nli", name.into())
+    }
+
+    /// `short`, `paper`, or a prompt from a settings file.
+    pub fn prompt(self, name: impl Into<String>) -> Self {
+        self.set("prompt", name.into())
+    }
+
+    /// How many samples to draw, from 2 to 255.
+    pub fn samples(self, count: u32) -> Self {
+        self.set("sampling.samples", count)
+    }
+
+    /// The sampling temperature, above 0.
+    pub fn temp(self, temperature: f64) -> Self {
+        self.set("sampling.temp", temperature)
+    }
+
+    /// Draws from this many of the likeliest tokens; 0 means all.
+    pub fn top_k(self, count: u32) -> Self {
+        self.set("sampling.top_k", count)
+    }
+
+    /// Draws from the fewest tokens that hold this much probability.
+    pub fn top_p(self, probability: f64) -> Self {
+        self.set("sampling.top_p", probability)
+    }
+
+    /// Cuts answers off at this many tokens.
+    pub fn max_tokens(self, count: u32) -> Self {
+        self.set("sampling.max_tokens", count)
+    }
+
+    /// The same seed, question and passage give the same samples.
+    pub fn seed(self, seed: u32) -> Self {
+        self.set("sampling.seed", seed)
+    }
+
+    /// Takes the vectors from `hidden_states[layer]` in place of the middle layer.
+    pub fn layer(self, layer: u32) -> Self {
+        self.set("engine.layer", layer)
+    }
+
+    /// The most tokens in a prompt and its answer.
+    pub fn ctx_size(self, tokens: u32) -> Self {
+        self.set("engine.ctx_size", tokens)
+    }
+
+    /// How many CPU threads to compute on.
+    pub fn threads(self, count: u32) -> Self {
+        self.set("engine.threads", count)
+    }
+
+    /// How many blocks to put on a GPU.
+    pub fn gpu_layers(self, count: u32) -> Self {
+        self.set("engine.gpu_layers", count)
+    }
+
+    /// Whether to fail where a download would be needed.
+    pub fn offline(self, offline: bool) -> Self {
+        self.set("engine.offline", offline)
+    }
+
+    /// Reads this settings file after the user's own. The other methods win over both.
+    pub fn config(mut self, path: impl Into<PathBuf>) -> Self {
+        self.layers.config = Some(path.into());
+        self
+    }
+
+    /// Keeps the models here in place of `CLEANSE_HOME`.
+    pub fn home(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.home = Some(folder.into());
+        self
+    }
+
+    /// Whether answers keep their [`vector`](crate::Answer::vector).
+    pub fn vectors(mut self, keep: bool) -> Self {
+        self.vectors = keep;
+        self
+    }
+
+    /// Loads the models, first downloading and converting any that are missing. That is silent and
+    /// can take minutes; `cleanse models pull` does it beforehand, with progress bars.
+    ///
+    /// # Errors
+    ///
+    /// If a setting is wrong, or a model cannot be fetched or loaded.
+    pub fn build(self) -> Result<Detector, Error> {
+        let build = || {
+            let settings = self.layers.load()?;
+            let store = Store::new(self.home, &settings, &Silent)?;
+            Files::fetch(&store, &settings)?.load(&settings, self.vectors)
+        };
+        build().map_err(Error::new)
+    }
+
+    fn set(mut self, key: &str, value: impl Into<toml::Value>) -> Self {
+        self.layers.set(key, value);
+        self
+    }
+}

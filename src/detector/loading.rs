@@ -1,0 +1,68 @@
+//! From settings to loaded models.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::Detector;
+use crate::llm::{self, Llama};
+use crate::models::{Store, machine};
+use crate::nli::Classifier;
+use crate::settings::{Engine, Settings};
+
+/// The files of both models, on disk.
+pub struct Files {
+    pub model_name: String,
+    pub model: PathBuf,
+    pub nli: NliFiles,
+}
+
+pub struct NliFiles {
+    pub name: String,
+    pub folder: PathBuf,
+    graph: PathBuf,
+    runtime: PathBuf,
+}
+
+impl Files {
+    /// Both names are checked before anything is downloaded.
+    pub fn fetch(store: &Store<'_>, settings: &Settings) -> Result<Self> {
+        let model = store.language_model(&settings.model)?;
+        store.entailment_model(&settings.nli)?;
+        Ok(Self {
+            model_name: model.name(),
+            model: model.fetch()?,
+            nli: NliFiles::fetch(store, settings)?,
+        })
+    }
+
+    /// Loads the two models side by side.
+    pub fn load(&self, settings: &Settings, keeps_vectors: bool) -> Result<Detector> {
+        if !llm::devices()?.iter().any(|device| device.is_gpu) {
+            machine::check_memory(&self.model_name, self.model.metadata()?.len())?;
+        }
+        let (llm, nli) = std::thread::scope(|scope| {
+            let nli = scope.spawn(|| self.nli.load(&settings.engine));
+            let llm = Llama::load(&self.model_name, &self.model, &settings.engine);
+            (llm, nli.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        });
+        Ok(Detector {
+            llm: Box::new(llm?),
+            nli: Box::new(nli?),
+            settings: settings.clone(),
+            keeps_vectors,
+        })
+    }
+}
+
+impl NliFiles {
+    pub fn fetch(store: &Store<'_>, settings: &Settings) -> Result<Self> {
+        let wanted = store.entailment_model(&settings.nli)?;
+        let (folder, graph) = wanted.fetch()?;
+        Ok(Self { name: wanted.name(), folder, graph, runtime: store.fetch_runtime()? })
+    }
+
+    pub fn load(&self, engine: &Engine) -> Result<Classifier> {
+        Classifier::load(&self.folder, &self.graph, &self.runtime, engine.thread_count())
+    }
+}

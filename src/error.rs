@@ -1,0 +1,71 @@
+//! The library's one error type.
+
+use std::fmt;
+
+/// Why a [`Detector`](crate::Detector) could not be built, or could not answer.
+///
+/// Its message names the cause and, where there is one, the next step.
+pub struct Error(anyhow::Error);
+
+impl Error {
+    pub(crate) fn new(cause: anyhow::Error) -> Self {
+        Self(cause)
+    }
+
+    /// Whether a setting or an argument was wrong, as opposed to a file, a model or the network.
+    pub fn is_usage(&self) -> bool {
+        self.0.is::<Usage>()
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:#}", self.0)
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// A mistake in a flag or a setting, for which the program exits with 2.
+#[derive(Debug)]
+pub struct Usage(pub String);
+
+impl fmt::Display for Usage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Usage {}
+
+/// Like `anyhow::ensure!`, for a [`Usage`] error.
+macro_rules! require {
+    ($condition:expr, $($message:tt)+) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err($crate::error::Usage(format!($($message)+)).into());
+        }
+    };
+}
+pub(crate) use require;
+
+/// The error for a name that is not among `known`, with the nearest one if it looks like a typo.
+pub fn unknown_name<'a>(
+    kind: &str,
+    name: &str,
+    known: impl IntoIterator<Item = &'a str>,
+) -> anyhow::Error {
+    let known: Vec<&str> = known.into_iter().collect();
+    let distance = |other: &str| strsim::levenshtein(&name.to_lowercase(), &other.to_lowercase());
+    let advice = match known.iter().min_by_key(|other| distance(other)) {
+        Some(nearest) if distance(nearest) <= 2 => format!("did you mean {nearest}?"),
+        _ => format!("choose from {}", known.join(", ")),
+    };
+    Usage(format!("there is no {kind} named {name:?}\n  {advice}")).into()
+}

@@ -1,0 +1,168 @@
+//! Everything the models say about one question. Scores and reports are pure functions of it.
+
+use ndarray::Array2;
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone)]
+pub struct Evidence {
+    /// The greedy answer, or the one supplied.
+    pub answer: Answer,
+    pub samples: Vec<Answer>,
+    pub measurements: Measurements,
+}
+
+/// One answer: the one that is judged, or a sample.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Answer {
+    pub(crate) text: String,
+    pub(crate) tokens: Vec<u32>,
+    pub(crate) logprobs: Vec<f32>,
+    /// Of the distribution from which each token came, in nats.
+    pub(crate) entropies: Vec<f32>,
+    pub(crate) stop_logprob: Option<f32>,
+    pub(crate) cluster: Option<usize>,
+    pub(crate) finish: Finish,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) vector: Option<Vec<f32>>,
+}
+
+/// Why an answer ends.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Finish {
+    /// At a stop or at end-of-text. A supplied text counts as complete too.
+    #[default]
+    Stop,
+    /// It was cut off at the token limit.
+    Length,
+}
+
+/// What was measured between the answers. Index 0 is the answer, and `i + 1` is sample `i`.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Measurements {
+    /// Inner products of the vectors; zeros for an answer that has none.
+    #[serde(with = "nested_rows")]
+    pub gram: Array2<f32>,
+    /// The sum of each vector's coordinates, which with `width` lets a score centre them.
+    pub sums: Vec<f32>,
+    pub width: usize,
+    pub entailments: Vec<Entailment>,
+}
+
+/// One directed decision of the entailment model.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Entailment {
+    pub premise: usize,
+    pub hypothesis: usize,
+    pub probability: f32,
+    /// Whether entailment had the largest logit.
+    pub entails: bool,
+}
+
+impl Answer {
+    /// The text, without its stop and the white space around it. It may be empty.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The model's token ids for the text.
+    pub fn tokens(&self) -> &[u32] {
+        &self.tokens
+    }
+
+    /// Each token's natural log-probability, before temperature and cut-offs.
+    pub fn logprobs(&self) -> &[f32] {
+        &self.logprobs
+    }
+
+    /// An index into [`Assessment::clusters`](crate::Assessment::clusters); `None` for an empty
+    /// sample, and for an answer that agrees with no cluster.
+    pub fn cluster(&self) -> Option<usize> {
+        self.cluster
+    }
+
+    /// Why the answer ends.
+    pub fn finish(&self) -> Finish {
+        self.finish
+    }
+
+    /// The chosen layer's output at the last token, if the builder asked for
+    /// [`vectors`](crate::DetectorBuilder::vectors).
+    pub fn vector(&self) -> Option<&[f32]> {
+        self.vector.as_deref()
+    }
+}
+
+impl Evidence {
+    /// Takes the inner products of the answers' vectors. Nothing is clustered yet.
+    pub fn new(answer: Answer, samples: Vec<Answer>) -> Self {
+        let mut evidence = Self { answer, samples, measurements: Measurements::default() };
+        let vectors: Vec<_> = evidence.answers().map(|a| a.vector().unwrap_or_default()).collect();
+        let width = vectors.iter().map(|vector| vector.len()).max().unwrap_or(0);
+        let product = |(i, j): (usize, usize)| {
+            let terms = vectors[i].iter().zip(vectors[j]);
+            terms.fold(0.0, |sum, (&a, &b)| sum + f64::from(a) * f64::from(b)) as f32
+        };
+        let sum = |vector: &&[f32]| vector.iter().fold(0.0, |sum, &x| sum + f64::from(x)) as f32;
+        evidence.measurements = Measurements {
+            gram: Array2::from_shape_fn((vectors.len(), vectors.len()), product),
+            sums: vectors.iter().map(sum).collect(),
+            width,
+            entailments: Vec::new(),
+        };
+        evidence
+    }
+
+    /// The answer and then the samples: the order of [`Measurements`].
+    pub fn answers(&self) -> impl Iterator<Item = &Answer> {
+        std::iter::once(&self.answer).chain(&self.samples)
+    }
+
+    pub fn answers_mut(&mut self) -> impl Iterator<Item = &mut Answer> {
+        std::iter::once(&mut self.answer).chain(&mut self.samples)
+    }
+
+    /// The samples that enter the scores, with their indices in [`Measurements`].
+    pub fn spoken_samples(&self) -> Vec<(usize, &Answer)> {
+        self.answers().enumerate().skip(1).filter(|(_, sample)| !sample.text.is_empty()).collect()
+    }
+
+    /// Zero if either vector is all zeros.
+    pub fn cosine(&self, i: usize, j: usize) -> f64 {
+        let product = |i, j| f64::from(self.measurements.gram[[i, j]]);
+        let norms = (product(i, i) * product(j, j)).sqrt();
+        if norms > 0.0 { (product(i, j) / norms).clamp(-1.0, 1.0) } else { 0.0 }
+    }
+}
+
+/// A matrix as a list of rows, which any JSON reader understands.
+mod nested_rows {
+    use ndarray::Array2;
+    use serde::{Deserialize, Deserializer, Serializer, de::Error};
+
+    pub fn serialize<S: Serializer>(matrix: &Array2<f32>, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_seq(matrix.rows().into_iter().map(|row| row.to_vec()))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Array2<f32>, D::Error> {
+        let rows = Vec::<Vec<f32>>::deserialize(from)?;
+        Array2::from_shape_vec((rows.len(), rows.len()), rows.concat())
+            .map_err(|_| D::Error::custom("the Gram matrix is not square"))
+    }
+}
+
+#[cfg(test)]
+impl Answer {
+    /// A made-up answer of one token.
+    pub(crate) fn made_up(text: &str, cluster: Option<usize>, vector: &[f32]) -> Self {
+        Self {
+            text: text.to_owned(),
+            tokens: vec![1],
+            logprobs: vec![-1.0],
+            cluster,
+            vector: Some(vector.to_vec()),
+            ..Self::default()
+        }
+    }
+}

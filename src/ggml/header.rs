@@ -1,0 +1,139 @@
+//! Reading a GGUF file's header, to refuse a bad file before llama.cpp can abort on it.
+
+use std::collections::HashSet;
+use std::ffi::{CStr, CString};
+use std::io::Read;
+use std::path::Path;
+use std::ptr::{self, NonNull};
+
+use anyhow::{Result, anyhow, bail, ensure};
+use bytesize::ByteSize;
+use llama_cpp_sys_2 as sys;
+
+use super::{backend, c_path, last_errors};
+use crate::text_file;
+
+pub struct Header(NonNull<sys::gguf_context>);
+
+impl Header {
+    /// Fails, saying why, unless the file is a whole GGUF file of a decoder.
+    pub fn of_decoder(path: &Path) -> Result<Self> {
+        let name = path.display();
+        let file = text_file::open(path)?;
+        let length = file.metadata()?.len();
+        let mut start = Vec::new();
+        file.take(64).read_to_end(&mut start)?;
+        if !start.starts_with(b"GGUF") {
+            bail!("{name} is {}", impostor(&start));
+        }
+        let again = "download it again";
+        let header = Self::parse(path)?.ok_or_else(|| {
+            anyhow!("{name} is cut off or damaged in its header ({})\n  {again}", last_errors())
+        })?;
+        let (has, needs) = (ByteSize(length), ByteSize(header.data_end()));
+        ensure!(
+            has >= needs,
+            "{name} is cut off: it has {} and should have {}\n  {again}",
+            has.display().si(),
+            needs.display().si()
+        );
+        if let Some(kind) = header.other_kind() {
+            bail!("{name} is {kind}\n  choose a decoder, such as a LLaMA or Mistral model");
+        }
+        ensure!(
+            !header.repeats_a_token(),
+            "{name} has a vocabulary that holds a token twice\n  convert the model again"
+        );
+        Ok(header)
+    }
+
+    fn parse(path: &Path) -> Result<Option<Self>> {
+        backend()?;
+        let path = c_path(path)?;
+        let parameters = sys::gguf_init_params { no_alloc: true, ctx: ptr::null_mut() };
+        // SAFETY: the path is NUL-terminated; the result is null or a context that we own.
+        Ok(NonNull::new(unsafe { sys::gguf_init_from_file(path.as_ptr(), parameters) }).map(Self))
+    }
+
+    fn other_kind(&self) -> Option<String> {
+        let architecture = self.text("general.architecture").unwrap_or_default();
+        let causal = self.key(&format!("{architecture}.attention.causal"), sys::GGUF_TYPE_BOOL);
+        // SAFETY: `key` has checked the index and the type.
+        let is_causal = causal.is_none_or(|key| unsafe { sys::gguf_get_val_bool(self.raw(), key) });
+        let kind = match architecture.as_str() {
+            "clip" => "a vision projector",
+            "t5" => "an encoder-decoder model",
+            name if !is_causal || name.contains("bert") || name == "t5encoder" => {
+                "an encoder-only model"
+            }
+            _ => return None,
+        };
+        Some(format!("{kind} ({architecture})"))
+    }
+
+    pub fn text(&self, name: &str) -> Option<String> {
+        let key = self.key(name, sys::GGUF_TYPE_STRING)?;
+        // SAFETY: `key` has checked the index and the type; the string lives as long as `self`.
+        let text = unsafe { CStr::from_ptr(sys::gguf_get_val_str(self.raw(), key)) };
+        Some(text.to_string_lossy().into_owned())
+    }
+
+    fn repeats_a_token(&self) -> bool {
+        let Some(key) = self.key("tokenizer.ggml.tokens", sys::GGUF_TYPE_ARRAY) else {
+            return false;
+        };
+        let mut seen = HashSet::new();
+        // SAFETY: the key is an array, read within its length and only if it holds strings.
+        unsafe {
+            sys::gguf_get_arr_type(self.raw(), key) == sys::GGUF_TYPE_STRING
+                && (0..sys::gguf_get_arr_n(self.raw(), key))
+                    .map(|index| CStr::from_ptr(sys::gguf_get_arr_str(self.raw(), key, index)))
+                    // llama.cpp gives empty tokens names of their own.
+                    .any(|token| !token.is_empty() && !seen.insert(token))
+        }
+    }
+
+    fn data_end(&self) -> u64 {
+        let header = self.raw();
+        // SAFETY: every index is below the tensor count.
+        let ends = (0..unsafe { sys::gguf_get_n_tensors(header) }).map(|tensor| unsafe {
+            sys::gguf_get_data_offset(header)
+                .saturating_add(sys::gguf_get_tensor_offset(header, tensor))
+                .saturating_add(sys::gguf_get_tensor_size(header, tensor))
+        });
+        ends.max().unwrap_or(0) as u64
+    }
+
+    /// The key's index, if it has this type. ggml aborts on reading a key as another.
+    fn key(&self, name: &str, kind: sys::gguf_type) -> Option<i64> {
+        let name = CString::new(name).ok()?;
+        // SAFETY: the name is NUL-terminated, and the type is asked only of a key that exists.
+        unsafe {
+            let key = sys::gguf_find_key(self.raw(), name.as_ptr());
+            (key >= 0 && sys::gguf_get_kv_type(self.raw(), key) == kind).then_some(key)
+        }
+    }
+
+    fn raw(&self) -> *const sys::gguf_context {
+        self.0.as_ptr()
+    }
+}
+
+impl Drop for Header {
+    fn drop(&mut self) {
+        // SAFETY: the context is ours, and nothing borrowed from it remains.
+        unsafe { sys::gguf_free(self.0.as_ptr()) }
+    }
+}
+
+/// What a file that is named like a model really is, and what to do.
+fn impostor(start: &[u8]) -> &'static str {
+    match start.trim_ascii_start() {
+        [] => "empty\n  download it again",
+        [b'<', ..] => "an HTML page, not a model\n  download the file itself, not its web page",
+        text if text.starts_with(b"version https://git-lfs") => {
+            "a Git LFS pointer, not a model\n  run `git lfs pull` in its repository"
+        }
+        _ => "not a GGUF file\n  name a GGUF file, or a folder of safetensors files",
+    }
+}

@@ -1,0 +1,70 @@
+//! llama.cpp's process-wide state: the back end, the log and the abort handler.
+
+use std::cell::RefCell;
+use std::ffi::{CStr, c_char, c_void};
+use std::io::Write;
+use std::sync::OnceLock;
+
+use anyhow::{Result, anyhow};
+use llama_cpp_2::llama_backend::LlamaBackend;
+use llama_cpp_sys_2 as sys;
+
+thread_local! {
+    /// llama.cpp returns only null on failure, and logs the reason on the calling thread.
+    static ERRORS: RefCell<Vec<String>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Starts llama.cpp on first use, with its log kept off the terminal.
+pub fn backend() -> Result<&'static LlamaBackend> {
+    static BACKEND: OnceLock<llama_cpp_2::Result<LlamaBackend>> = OnceLock::new();
+    let started = BACKEND.get_or_init(|| {
+        // SAFETY: the callback lives as long as the process and uses no user data.
+        unsafe { sys::llama_log_set(Some(keep_errors), std::ptr::null_mut()) };
+        LlamaBackend::init()
+    });
+    started.as_ref().map_err(|error| anyhow!("llama.cpp did not start: {error}"))
+}
+
+/// Takes the first reason that llama.cpp has logged on this thread; the later ones only echo it.
+pub fn last_errors() -> String {
+    let first = ERRORS.take().into_iter().next();
+    first.unwrap_or_else(|| "llama.cpp gave no reason".to_owned())
+}
+
+unsafe extern "C" fn keep_errors(level: sys::ggml_log_level, text: *const c_char, _: *mut c_void) {
+    if level == sys::GGML_LOG_LEVEL_ERROR {
+        // SAFETY: llama.cpp passes a NUL-terminated string that outlives this call.
+        let text = unsafe { CStr::from_ptr(text) }.to_string_lossy();
+        let _ = ERRORS.try_with(|errors| errors.borrow_mut().push(text.trim().to_owned()));
+    }
+}
+
+/// Makes a failed assertion in llama.cpp end the program with a message and exit code 1.
+/// This is for the command line; a library must not end its host.
+pub fn explain_aborts() {
+    unsafe extern "C" {
+        fn _exit(status: i32) -> !;
+    }
+    unsafe extern "C" fn explain(reason: *const c_char) {
+        // SAFETY: ggml passes a NUL-terminated string that outlives this call.
+        let reason = unsafe { CStr::from_ptr(reason) }.to_string_lossy();
+        let _ = writeln!(
+            std::io::stderr(),
+            "error: llama.cpp cannot go on: {}\n  the model file may be damaged, or of a kind \
+             that is not supported; fetch it again, or try another",
+            reason.escape_debug()
+        );
+        // SAFETY: unlike `exit`, this runs no destructor on state that llama.cpp left half done.
+        unsafe { _exit(1) }
+    }
+    // SAFETY: the callback lives as long as the process.
+    unsafe { sys::ggml_set_abort_callback(Some(explain)) };
+}
+
+/// The vector instructions that this build of llama.cpp uses.
+pub fn cpu_features() -> Vec<String> {
+    // SAFETY: the result is a static NUL-terminated string, which is copied at once.
+    let info = unsafe { CStr::from_ptr(sys::llama_print_system_info()) }.to_string_lossy();
+    let name = |item: &str| Some(item.trim().strip_suffix(" = 1")?.rsplit(' ').next()?.to_owned());
+    info.split('|').filter_map(name).collect()
+}

@@ -1,0 +1,79 @@
+//! Quantization types, and the call into llama.cpp's quantizer.
+
+use std::fmt;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use llama_cpp_sys_2 as sys;
+
+use super::{backend, c_path, last_errors};
+use crate::error::unknown_name;
+
+/// A type that can be made without an importance matrix.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Quant {
+    name: &'static str,
+    file_type: sys::llama_ftype,
+    /// Roughly, for checking disk and memory beforehand.
+    bits: f64,
+}
+
+const fn quant(name: &'static str, file_type: sys::llama_ftype, bits: f64) -> Quant {
+    Quant { name, file_type, bits }
+}
+
+const ALL: [Quant; 15] = [
+    Quant::F16,
+    quant("Q8_0", sys::LLAMA_FTYPE_MOSTLY_Q8_0, 8.5),
+    quant("Q6_K", sys::LLAMA_FTYPE_MOSTLY_Q6_K, 6.6),
+    quant("Q5_1", sys::LLAMA_FTYPE_MOSTLY_Q5_1, 6.1),
+    quant("Q5_K_M", sys::LLAMA_FTYPE_MOSTLY_Q5_K_M, 5.7),
+    quant("Q5_K_S", sys::LLAMA_FTYPE_MOSTLY_Q5_K_S, 5.6),
+    quant("Q5_0", sys::LLAMA_FTYPE_MOSTLY_Q5_0, 5.6),
+    quant("Q4_1", sys::LLAMA_FTYPE_MOSTLY_Q4_1, 5.1),
+    quant("Q4_K_M", sys::LLAMA_FTYPE_MOSTLY_Q4_K_M, 4.9),
+    quant("Q4_K_S", sys::LLAMA_FTYPE_MOSTLY_Q4_K_S, 4.7),
+    quant("Q4_0", sys::LLAMA_FTYPE_MOSTLY_Q4_0, 4.7),
+    quant("Q3_K_L", sys::LLAMA_FTYPE_MOSTLY_Q3_K_L, 4.4),
+    quant("Q3_K_M", sys::LLAMA_FTYPE_MOSTLY_Q3_K_M, 4.0),
+    quant("Q3_K_S", sys::LLAMA_FTYPE_MOSTLY_Q3_K_S, 3.7),
+    quant("Q2_K", sys::LLAMA_FTYPE_MOSTLY_Q2_K, 3.2),
+];
+
+impl Quant {
+    pub const F16: Self = quant("F16", sys::LLAMA_FTYPE_MOSTLY_F16, 16.0);
+
+    /// Letter case is ignored.
+    pub fn named(name: &str) -> Result<Self> {
+        let found = ALL.into_iter().find(|quant| quant.name.eq_ignore_ascii_case(name));
+        found.ok_or_else(|| unknown_name("quantization", name, ALL.map(|quant| quant.name)))
+    }
+
+    /// The value of a GGUF file's `general.file_type`.
+    pub fn file_type(self) -> u32 {
+        self.file_type
+    }
+
+    pub fn estimate_bytes(self, f16_bytes: u64) -> u64 {
+        (f16_bytes as f64 * self.bits / 16.0) as u64
+    }
+}
+
+impl fmt::Display for Quant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name)
+    }
+}
+
+pub fn quantize(source: &Path, target: &Path, quant: Quant) -> Result<()> {
+    backend()?;
+    let (source, target) = (c_path(source)?, c_path(target)?);
+    // SAFETY: both paths are NUL-terminated, and the default parameters hold only null pointers.
+    let status = unsafe {
+        let mut parameters = sys::llama_model_quantize_default_params();
+        parameters.ftype = quant.file_type;
+        sys::llama_model_quantize(source.as_ptr(), target.as_ptr(), &raw const parameters)
+    };
+    ensure!(status == 0, "quantizing to {quant} failed: {}\n  is the disk full?", last_errors());
+    Ok(())
+}

@@ -1,0 +1,179 @@
+//! A llama.cpp context: its KV cells, the prompt that they hold, and one decoding step.
+
+use std::num::NonZeroU32;
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow, ensure};
+use llama_cpp_2::context::LlamaContext;
+use llama_cpp_2::context::params::LlamaContextParams;
+use llama_cpp_2::llama_batch::LlamaBatch;
+use llama_cpp_2::model::LlamaModel;
+use llama_cpp_2::token::LlamaToken;
+
+use super::tap::Tap;
+use crate::ggml;
+
+/// More than the 256 sequences that a step can have.
+const BATCH: usize = 512;
+
+/// The sequence that holds the prompt.
+pub const TRUNK: i32 = 0;
+
+self_cell::self_cell! {
+    struct Loaded {
+        owner: Arc<LlamaModel>,
+        #[covariant]
+        dependent: LlamaContext,
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Room {
+    pub cells: usize,
+    pub sequences: usize,
+}
+
+impl Room {
+    pub fn holds(self, needed: Self) -> bool {
+        self.cells >= needed.cells && self.sequences >= needed.sequences
+    }
+
+    pub fn grown_to(self, needed: Self) -> Self {
+        Self {
+            cells: self.cells.max(needed.cells),
+            sequences: self.sequences.max(needed.sequences),
+        }
+    }
+}
+
+/// One token for one sequence, at its `depth` past the prompt.
+pub struct Row {
+    pub token: u32,
+    pub sequence: i32,
+    pub depth: usize,
+}
+
+pub struct Context {
+    loaded: Loaded,
+    /// Declared after `loaded`, which points to it and so must be dropped first.
+    tap: Arc<Tap>,
+    room: Room,
+    /// The chunks of the prompt in the cells.
+    prompt: Vec<Vec<u32>>,
+    prompt_length: usize,
+    used_cells: usize,
+    /// Where the last batch's first logits are.
+    first_output: usize,
+}
+
+impl Context {
+    pub fn new(model: Arc<LlamaModel>, room: Room, layer: u32, threads: usize) -> Result<Self> {
+        // llama.cpp pads to this anyway.
+        let room = Room { cells: room.cells.next_multiple_of(256), ..room };
+        let mut parameters = LlamaContextParams::default()
+            .with_n_ctx(NonZeroU32::new(room.cells.try_into()?))
+            .with_n_batch(BATCH as u32)
+            .with_n_ubatch(BATCH as u32)
+            .with_n_seq_max(room.sequences as u32)
+            .with_kv_unified(true)
+            .with_n_threads(threads as i32)
+            .with_n_threads_batch(threads as i32);
+        if std::env::var("NOFA").is_ok() {
+            parameters = parameters
+                .with_flash_attention_policy(llama_cpp_sys_2::LLAMA_FLASH_ATTN_TYPE_DISABLED);
+        }
+        let tap = Tap::new(layer)?;
+        tap.attach(&mut parameters);
+        let backend = ggml::backend()?;
+        let loaded = Loaded::try_new(model, |model| model.new_context(backend, parameters))
+            .map_err(|_| {
+                anyhow!(
+                    "cannot make room for {} tokens: {}\n  \
+                 shorten the passage, or lower --samples or --max-tokens",
+                    room.cells,
+                    ggml::last_errors()
+                )
+            })?;
+        Ok(Self {
+            loaded,
+            tap,
+            room,
+            prompt: Vec::new(),
+            prompt_length: 0,
+            used_cells: 0,
+            first_output: 0,
+        })
+    }
+
+    pub fn room(&self) -> Room {
+        self.room
+    }
+
+    pub fn free_cells(&self) -> usize {
+        self.room.cells - self.used_cells
+    }
+
+    /// Leaves only this prompt in the cells, reading just the chunks that differ from the last
+    /// prompt's. The final chunk is always read, for its logits.
+    pub fn read_prompt(&mut self, chunks: &[Vec<u32>]) -> Result<()> {
+        let (_, leading) = chunks.split_last().ok_or_else(|| anyhow!("the prompt is empty"))?;
+        let kept = leading.iter().zip(&self.prompt).take_while(|(new, old)| new == old).count();
+        self.used_cells = chunks[..kept].iter().map(Vec::len).sum();
+        let first_stale = Some(self.used_cells as u32);
+        self.loaded.with_dependent_mut(|_, context| {
+            context.llama_kv_cache_seq_keep(TRUNK);
+            context.clear_kv_cache_seq(Some(TRUNK as u32), first_stale, None)
+        })?;
+        self.prompt = chunks.to_vec();
+        self.prompt_length = chunks.iter().map(Vec::len).sum();
+        for tokens in chunks[kept..].iter().flat_map(|chunk| chunk.chunks(BATCH)) {
+            let mut batch = LlamaBatch::new(tokens.len(), 1);
+            for (position, &token) in (self.used_cells..).zip(tokens) {
+                let is_last = position + 1 == self.prompt_length;
+                batch.add(LlamaToken(token as i32), position as i32, &[TRUNK], is_last)?;
+            }
+            decode(&mut self.loaded, &mut batch)?;
+            self.used_cells += tokens.len();
+            self.first_output = tokens.len() - 1;
+        }
+        Ok(())
+    }
+
+    /// Lets `child` share all of `parent`'s cells. Nothing is copied.
+    pub fn fork(&mut self, parent: i32, child: i32) -> Result<()> {
+        Ok(self.loaded.with_dependent_mut(|_, context| {
+            context.copy_kv_cache_seq(parent, child, None, None)
+        })?)
+    }
+
+    /// Decodes the rows in one batch, and gives each one's vector.
+    pub fn step(&mut self, rows: &[Row]) -> Result<Vec<Arc<[f32]>>> {
+        let mut batch = LlamaBatch::new(rows.len(), 1);
+        for row in rows {
+            let position = (self.prompt_length + row.depth) as i32;
+            batch.add(LlamaToken(row.token as i32), position, &[row.sequence], true)?;
+        }
+        let values = self.tap.record(|| decode(&mut self.loaded, &mut batch))?;
+        self.used_cells += rows.len();
+        self.first_output = 0;
+        let width = self.loaded.borrow_owner().n_embd() as usize;
+        ensure!(
+            values.len() == rows.len() * width,
+            "this model's architecture does not show the output of its layers\n  \
+             choose a LLaMA or Mistral model"
+        );
+        ensure!(values.iter().all(|x| x.is_finite()), super::sampler::not_finite("vectors"));
+        Ok(values.chunks_exact(width).map(Arc::from).collect())
+    }
+
+    /// Of a row of the last step; after the prompt, of row 0.
+    pub fn logits(&self, row: usize) -> &[f32] {
+        self.loaded.borrow_dependent().get_logits_ith((self.first_output + row) as i32)
+    }
+}
+
+fn decode(loaded: &mut Loaded, batch: &mut LlamaBatch<'_>) -> Result<()> {
+    loaded
+        .with_dependent_mut(|_, context| context.decode(batch))
+        .map_err(|error| anyhow!("the model failed to decode ({error}): {}", ggml::last_errors()))
+}

@@ -1,0 +1,174 @@
+//! The language model on llama.cpp. Only this folder knows of KV cells. May import `ggml/`,
+//! `prompt/` and plain data.
+
+mod branches;
+mod context;
+mod sampler;
+mod tap;
+mod trail;
+mod vocabulary;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, anyhow, ensure};
+use itertools::Itertools;
+use llama_cpp_2::LlamaBackendDeviceType;
+use llama_cpp_2::model::LlamaModel;
+use llama_cpp_2::model::params::LlamaModelParams;
+
+use crate::backend::{ChatFormat, Continuations, LanguageModel, Prompt, Stops};
+use crate::error::require;
+use crate::ggml::{self, Header};
+use crate::settings::{Engine, Sampling};
+use branches::Guide;
+use context::{Context, Room};
+use sampler::Sampler;
+use vocabulary::Vocabulary;
+
+/// KV cells for the answers, to begin with. Short answers that share their starts need few.
+const FIRST_SPARE_CELLS: usize = 96;
+
+pub struct Llama {
+    name: String,
+    model: Arc<LlamaModel>,
+    vocabulary: Vocabulary,
+    chat_format: Option<ChatFormat>,
+    layer: u32,
+    /// The most tokens in a prompt and one answer.
+    limit: usize,
+    threads: usize,
+    context: Option<Context>,
+}
+
+impl Llama {
+    pub fn load(name: &str, path: &Path, engine: &Engine) -> Result<Self> {
+        let header = Header::of_decoder(path)?;
+        let mut parameters = LlamaModelParams::default();
+        if let Some(layers) = engine.gpu_layers {
+            parameters = parameters.with_n_gpu_layers(layers);
+        }
+        let model = LlamaModel::load_from_file(ggml::backend()?, path, &parameters)
+            .map_err(|_| anyhow!("cannot load {}: {}", path.display(), ggml::last_errors()))?;
+        ensure!(
+            !model.is_recurrent() && !model.is_hybrid(),
+            "{name} is a recurrent or hybrid model, whose state cannot be forked here\n  \
+             choose a transformer, such as a LLaMA or Mistral model"
+        );
+        let blocks = model.n_layer();
+        let layer = engine.layer.unwrap_or(blocks.div_ceil(2));
+        require!(
+            (1..=blocks).contains(&layer),
+            "{name} has no layer {layer}\n  set --layer between 1 and {blocks}"
+        );
+        let trained = model.n_ctx_train();
+        let model = Arc::new(model);
+        let vocabulary = Vocabulary::new(Arc::clone(&model));
+        Ok(Self {
+            name: name.to_owned(),
+            chat_format: header.text("tokenizer.chat_template").map(|t| vocabulary.chat_format(t)),
+            vocabulary,
+            model,
+            layer,
+            limit: engine.ctx_size.map_or(trained, |size| size.min(trained)) as usize,
+            threads: engine.thread_count(),
+            context: None,
+        })
+    }
+
+    /// How many tokens may follow a prompt of this length.
+    fn tokens_left(&self, prompt: usize, needed: usize) -> Result<usize> {
+        let (name, limit) = (&self.name, self.limit);
+        let what = if prompt >= limit { "prompt has" } else { "prompt and the answer have" };
+        let length = if prompt >= limit { prompt } else { prompt + needed };
+        let advice = match limit < self.model.n_ctx_train() as usize {
+            true => "raise --ctx-size",
+            false => "choose a model with a longer context",
+        };
+        ensure!(
+            prompt + needed <= limit,
+            "the {what} {length} tokens, and {name} holds {limit}\n  shorten the passage, or {advice}"
+        );
+        Ok(limit - prompt)
+    }
+
+    /// Starts with a small context, and starts again with a larger one if the answers outgrow it.
+    /// The same seeds give the same answers again.
+    fn follow(&mut self, chunks: &[Vec<u32>], guide: &Guide<'_>) -> Result<Continuations> {
+        let prompt_tokens = chunks.concat();
+        let (mut spare, mut prefill, started) = (FIRST_SPARE_CELLS, Duration::ZERO, Instant::now());
+        loop {
+            let room = Room { cells: prompt_tokens.len() + spare, sequences: guide.answer_count() };
+            // Taken, so that a context which fails half-way is dropped with its cells.
+            let mut context = match self.context.take() {
+                Some(context) if context.room().holds(room) => context,
+                smaller => {
+                    let room = smaller.map_or(room, |context| context.room().grown_to(room));
+                    Context::new(Arc::clone(&self.model), room, self.layer, self.threads)?
+                }
+            };
+            let reading = Instant::now();
+            context.read_prompt(chunks)?;
+            prefill += reading.elapsed();
+            let answers = branches::grow(&mut context, &self.vocabulary, guide)?;
+            spare = 3 * (context.room().cells - prompt_tokens.len());
+            self.context = Some(context);
+            if let Some(answers) = answers {
+                let decode = started.elapsed().saturating_sub(prefill);
+                return Ok(Continuations { answers, prompt_tokens, prefill, decode });
+            }
+        }
+    }
+}
+
+impl LanguageModel for Llama {
+    fn chat_format(&self) -> Option<&ChatFormat> {
+        self.chat_format.as_ref()
+    }
+
+    fn layer(&self) -> u32 {
+        self.layer
+    }
+
+    fn generate(&mut self, prompt: &Prompt, sampling: &Sampling) -> Result<Continuations> {
+        let chunks = self.vocabulary.prompt_chunks(&prompt.pieces)?;
+        let left = self.tokens_left(chunks.iter().map(Vec::len).sum(), 1)?;
+        let banned = prompt.banned.iter().filter_map(|text| self.vocabulary.first_token(text));
+        let sampler = Sampler::new(sampling, banned.collect(), prompt.key);
+        let max_tokens = sampling.max_tokens.min(left);
+        self.follow(&chunks, &Guide::Draw { sampler, stops: &prompt.stops, max_tokens })
+    }
+
+    fn replay(&mut self, prompt: &Prompt, texts: &[&str]) -> Result<Continuations> {
+        let chunks = self.vocabulary.prompt_chunks(&prompt.pieces)?;
+        let prompt_tokens = chunks.concat();
+        let tokens_of = |text: &&str| self.vocabulary.continuation(prompt, &prompt_tokens, text);
+        let scripts: Vec<Vec<u32>> = texts.iter().map(tokens_of).try_collect()?;
+        self.tokens_left(prompt_tokens.len(), scripts.iter().map(Vec::len).max().unwrap_or(0))?;
+        let mut replayed = self.follow(&chunks, &Guide::Follow(&scripts))?;
+        // Tokens may spell a text differently, for example where a vocabulary lacks a byte.
+        for (answer, text) in replayed.answers.iter_mut().zip(texts) {
+            let start = Stops::default().answer_start(text.as_bytes()).unwrap_or(text.len());
+            answer.text =
+                if answer.tokens.is_empty() { "" } else { text[start..].trim() }.to_owned();
+        }
+        Ok(replayed)
+    }
+}
+
+/// A processor that llama.cpp can compute on.
+pub struct Device {
+    pub description: String,
+    pub is_gpu: bool,
+}
+
+pub fn devices() -> Result<Vec<Device>> {
+    use LlamaBackendDeviceType::{Gpu, IntegratedGpu};
+    ggml::backend()?;
+    let devices = llama_cpp_2::list_llama_ggml_backend_devices().into_iter().map(|device| Device {
+        description: format!("{} ({})", device.description.trim(), device.backend),
+        is_gpu: matches!(device.device_type, Gpu | IntegratedGpu),
+    });
+    Ok(devices.collect())
+}

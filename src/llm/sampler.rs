@@ -1,0 +1,138 @@
+//! Choosing the next token on the host: temperature, then top-k, then top-p.
+
+use anyhow::{Result, anyhow, ensure};
+use itertools::Itertools;
+
+use crate::digest;
+use crate::settings::Sampling;
+
+pub fn not_finite(what: &str) -> anyhow::Error {
+    anyhow!(
+        "the model's {what} hold NaN or infinity\n  its file may be damaged; try another quantization"
+    )
+}
+
+/// The model's own distribution over the next token, before temperature and cut-offs.
+pub struct Distribution<'a> {
+    logits: &'a [f32],
+    log_total: f64,
+    pub entropy: f32,
+}
+
+impl<'a> Distribution<'a> {
+    pub fn new(logits: &'a [f32]) -> Result<Self> {
+        let top = logits.iter().copied().fold(f32::NEG_INFINITY, f32::max);
+        let (mut total, mut weighted) = (0.0, 0.0);
+        // Minus infinity is a token that the model rules out. NaN passes, and spoils the total.
+        for &logit in logits.iter().filter(|&&logit| logit != f32::NEG_INFINITY) {
+            let weight = f64::from((logit - top).exp());
+            total += weight;
+            weighted += weight * f64::from(logit - top);
+        }
+        ensure!(total.ln().is_finite(), not_finite("logits"));
+        let entropy = (total.ln() - weighted / total) as f32;
+        Ok(Self { logits, log_total: f64::from(top) + total.ln(), entropy })
+    }
+
+    pub fn logprob(&self, token: u32) -> f32 {
+        ((f64::from(self.logits[token as usize]) - self.log_total) as f32).max(f32::MIN)
+    }
+}
+
+pub struct Sampler<'a> {
+    pub sampling: &'a Sampling,
+    banned: Vec<u32>,
+    question_key: [u8; 32],
+}
+
+impl<'a> Sampler<'a> {
+    pub fn new(sampling: &'a Sampling, banned: Vec<u32>, question_key: [u8; 32]) -> Self {
+        Self { sampling, banned, question_key }
+    }
+
+    /// The token at `depth` for each of these answers, of which number 0 is the greedy one.
+    pub fn choose(&self, next: &Distribution<'_>, answers: &[usize], depth: usize) -> Vec<u32> {
+        let candidates = self.candidates(next.logits);
+        let total = candidates.last().map_or(0.0, |&(_, cumulative)| cumulative);
+        let choose = |&answer: &usize| {
+            let point = if answer == 0 { 0.0 } else { total * self.uniform(answer, depth) };
+            candidates
+                .iter()
+                .find(|&&(_, cumulative)| cumulative >= point)
+                .map_or(0, |&(token, _)| token)
+        };
+        answers.iter().map(choose).collect()
+    }
+
+    /// The tokens that may be drawn, likeliest first, with their cumulative weights.
+    fn candidates(&self, logits: &[f32]) -> Vec<(u32, f64)> {
+        let Sampling { temp, top_k, top_p, .. } = *self.sampling;
+        let allowed =
+            (0..).zip(logits.iter().copied()).filter(|(token, _)| !self.banned.contains(token));
+        let keep = if top_k == 0 { logits.len() } else { top_k.min(logits.len()) };
+        let likeliest = allowed.k_smallest_by(keep, |a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
+        let (mut top, mut total) = (None, 0.0);
+        let weighed = likeliest.map(|(token, logit)| {
+            total += (f64::from(logit - *top.get_or_insert(logit)) / temp).exp();
+            (token, total)
+        });
+        let weighed = weighed.collect_vec();
+        weighed
+            .into_iter()
+            .take_while_inclusive(|&(_, cumulative)| cumulative < top_p * total)
+            .collect()
+    }
+
+    /// A hash, where a stream would do, so that a draw depends on nothing drawn before or beside it.
+    fn uniform(&self, answer: usize, depth: usize) -> f64 {
+        let place = [self.sampling.seed, answer as u32, depth as u32].map(u32::to_le_bytes);
+        let [a, b, c, d, ..] = digest::of_parts([&self.question_key[..], place.as_flattened()]);
+        (f64::from(u32::from_le_bytes([a, b, c, d])) + 0.5) / 2_f64.powi(32)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shares(sampling: &Sampling, banned: &[u32]) -> Vec<f64> {
+        let logits = [0.1_f32, 0.4, 0.2, 0.3].map(f32::ln);
+        let sampler = Sampler::new(sampling, banned.to_vec(), [7; 32]);
+        let drawn =
+            sampler.choose(&Distribution::new(&logits).unwrap(), &(1..=20_000).collect_vec(), 0);
+        (0..4)
+            .map(|token| drawn.iter().filter(|&&t| t == token).count() as f64 / 20_000.0)
+            .collect()
+    }
+
+    fn assert_near(found: &[f64], expected: [f64; 4]) {
+        let near = |(a, b): (&f64, f64)| (a - b).abs() < 0.012 && (*a == 0.0) == (b == 0.0);
+        assert!(found.iter().zip(expected).all(near), "{found:?}");
+    }
+
+    #[test]
+    fn temperature_comes_before_top_k_and_top_p() {
+        // At temperature 0.5 the weights are 1, 16, 4 and 9.
+        let sampling = |top_k, top_p| Sampling { temp: 0.5, top_k, top_p, ..Sampling::default() };
+        assert_near(&shares(&sampling(0, 1.0), &[]), [1.0 / 30.0, 16.0 / 30.0, 4.0 / 30.0, 0.3]);
+        assert_near(&shares(&sampling(3, 1.0), &[]), [0.0, 16.0 / 29.0, 4.0 / 29.0, 9.0 / 29.0]);
+        // 25/29 reaches 0.85, where 25/30 would not.
+        assert_near(&shares(&sampling(3, 0.85), &[]), [0.0, 0.64, 0.0, 0.36]);
+        assert_near(&shares(&sampling(2, 1.0), &[1]), [0.0, 0.0, 4.0 / 13.0, 9.0 / 13.0]);
+    }
+
+    #[test]
+    fn log_probabilities_and_entropy_are_the_models_own() {
+        let logits = [5.0 + 2_f32.ln(), 5.0, 5.0, f32::NEG_INFINITY];
+        let next = Distribution::new(&logits).unwrap();
+        assert!((next.logprob(1) - 0.25_f32.ln()).abs() < 1e-6);
+        assert!((next.entropy - 1.5 * 2_f32.ln()).abs() < 1e-6);
+    }
+
+    #[test]
+    fn nan_or_infinity_in_the_logits_is_an_error() {
+        for bad in [f32::NAN, f32::INFINITY] {
+            assert!(Distribution::new(&[1.0, bad]).err().unwrap().to_string().contains("NaN"));
+        }
+    }
+}

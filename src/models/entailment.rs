@@ -1,0 +1,153 @@
+//! An entailment model's name becomes a folder with an ONNX graph, `tokenizer.json` and `config.json`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+
+use super::machine::check_disk;
+use super::shelf::{Shelf, Workshop};
+use super::source::{Source, checkpoint_files, total_bytes};
+use super::{Store, size_of_folder};
+use crate::convert::{self, deberta};
+use crate::error::require;
+use crate::settings::{Entry, RemoteFile};
+
+/// Where publishers put the unquantized graph.
+const GRAPHS: [&str; 2] = ["model.onnx", "onnx/model.onnx"];
+const COMPANIONS: [&str; 2] = ["config.json", "tokenizer.json"];
+
+/// An entailment model whose name has been understood. It may not be on disk yet.
+pub struct WantedNli<'a> {
+    store: &'a Store<'a>,
+    given: String,
+    source: Source,
+    pub shelf: Shelf,
+}
+
+impl Store<'_> {
+    pub fn entailment_model(&self, name: &str) -> Result<WantedNli<'_>> {
+        let source = Source::named(name, &self.settings.nli_models, "entailment model")?;
+        require!(
+            !matches!(&source, Source::Local(path) if !path.is_dir()),
+            "{name} is a file\n  name the folder that holds model.onnx, tokenizer.json and config.json"
+        );
+        let shelf = source.shelf(&self.home)?;
+        Ok(WantedNli { store: self, given: name.to_owned(), source, shelf })
+    }
+}
+
+impl WantedNli<'_> {
+    /// Of a path, only the last part.
+    pub fn name(&self) -> String {
+        match &self.source {
+            Source::Local(path) => path.file_name().unwrap_or_default().to_string_lossy().into(),
+            Source::Hub(_) => self.given.clone(),
+        }
+    }
+
+    /// Where the folder is, or will be.
+    pub fn path(&self) -> PathBuf {
+        match &self.source {
+            Source::Local(folder) if graph_in(folder).is_some() => folder.clone(),
+            _ => self.shelf.folder().join("onnx"),
+        }
+    }
+
+    /// Never a folder of the user's own.
+    pub fn remove(&self) -> Result<u64> {
+        self.shelf.remove(None, self.store.progress)
+    }
+
+    /// The folder and the graph in it.
+    pub fn fetch(&self) -> Result<(PathBuf, PathBuf)> {
+        let folder = self.path();
+        if !folder.exists() {
+            let workshop = self.shelf.workshop(self.store.progress)?;
+            // Another process may have made it while this one waited.
+            if !folder.exists() {
+                self.make(&workshop)?;
+            }
+            workshop.tidy()?;
+        }
+        let graph = graph_in(&folder).with_context(|| {
+            format!(
+                "{} has lost its model.onnx\n  run `cleanse models remove {}`",
+                folder.display(),
+                self.given
+            )
+        })?;
+        Ok((folder, graph))
+    }
+
+    fn make(&self, workshop: &Workshop) -> Result<()> {
+        let entry = match &self.source {
+            Source::Hub(entry) => entry,
+            Source::Local(folder) => {
+                check_disk(&self.given, self.shelf.folder(), size_of_folder(folder))?;
+                return self.convert(folder, workshop);
+            }
+        };
+        ensure!(!entry.export, self.needs_export());
+        let files = self.store.files_of(&self.given, entry)?;
+        let download = |files: &[RemoteFile], extra_bytes| {
+            self.store.download(&self.given, entry, files, workshop, extra_bytes)
+        };
+        if let Some(files) = onnx_files(&files) {
+            return Ok(fs::rename(download(&files, 0)?, self.path())?);
+        }
+        let files = checkpoint_files(&files).ok_or_else(|| self.needs_export())?;
+        self.check_before_download(entry, &files, workshop)?;
+        self.convert(&download(&files, total_bytes(&files))?, workshop)
+    }
+
+    /// Looks at `config.json` alone, so that no weights are fetched only to be refused.
+    fn check_before_download(
+        &self,
+        entry: &Entry,
+        files: &[RemoteFile],
+        workshop: &Workshop,
+    ) -> Result<()> {
+        let config = files.iter().find(|file| file.name == "config.json");
+        let folder = workshop.downloads()?;
+        super::hub::Hub::of(entry, &crate::progress::Silent)
+            .download(config.ok_or_else(|| self.needs_export())?, &folder)?;
+        self.check_is_deberta(&folder)
+    }
+
+    fn check_is_deberta(&self, folder: &Path) -> Result<()> {
+        ensure!(convert::model_type(folder)? == deberta::MODEL_TYPE, self.needs_export());
+        Ok(())
+    }
+
+    fn convert(&self, folder: &Path, workshop: &Workshop) -> Result<()> {
+        self.check_is_deberta(folder)?;
+        self.store.progress.say(&format!("Building the ONNX graph of {}", self.given));
+        let write = |draft: &Path| {
+            fs::create_dir(draft)?;
+            for name in COMPANIONS {
+                fs::copy(folder.join(name), draft.join(name))
+                    .with_context(|| format!("cannot copy {name}"))?;
+            }
+            deberta::to_onnx(folder, draft)
+        };
+        workshop.make(&self.path(), write).with_context(|| format!("cannot convert {}", self.given))
+    }
+
+    fn needs_export(&self) -> anyhow::Error {
+        let name = &self.given;
+        anyhow!("{name} has no ONNX file\n  make one with `scripts/export-nli {name}`")
+    }
+}
+
+fn graph_in(folder: &Path) -> Option<PathBuf> {
+    GRAPHS.iter().map(|name| folder.join(name)).find(|path| path.exists())
+}
+
+/// A published graph, with any weights beside it, if the repository has one.
+fn onnx_files(files: &[RemoteFile]) -> Option<Vec<RemoteFile>> {
+    let graph = GRAPHS.into_iter().find(|graph| files.iter().any(|file| file.name == *graph))?;
+    let is_needed =
+        |file: &&RemoteFile| file.name.starts_with(graph) || COMPANIONS.contains(&&*file.name);
+    Some(files.iter().filter(is_needed).cloned().collect())
+}

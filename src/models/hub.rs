@@ -1,0 +1,220 @@
+//! A client for one repository on the Hugging Face hub, which resumes, retries and checks hashes.
+
+use std::fs::{self, File};
+use std::io::{Read, Write};
+use std::path::{Component, Path};
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, ensure};
+use serde::Deserialize;
+use ureq::config::RedirectAuthHeaders;
+use ureq::http::{Response, StatusCode};
+use ureq::tls::{RootCerts, TlsConfig};
+use ureq::{Agent, Body};
+
+use super::machine::explain_full_disk;
+use super::source::revision;
+use super::variable;
+use crate::digest;
+use crate::progress::Progress;
+use crate::settings::{Entry, RemoteFile};
+
+/// Failures in a row, with nothing gained between them, before giving up.
+const ATTEMPTS: u32 = 5;
+const MAX_PAGES: usize = 100;
+
+pub struct Hub<'a> {
+    agent: Agent,
+    endpoint: String,
+    entry: &'a Entry,
+    progress: &'a dyn Progress,
+}
+
+enum Failure {
+    /// Another attempt may succeed, after the pause that the server asks for.
+    Passing(String, Option<Duration>),
+    Final(anyhow::Error),
+}
+
+impl<E: Into<anyhow::Error>> From<E> for Failure {
+    fn from(error: E) -> Self {
+        Self::Final(error.into())
+    }
+}
+
+fn passing(cause: impl ToString) -> Failure {
+    Failure::Passing(cause.to_string(), None)
+}
+
+#[derive(Deserialize)]
+struct Listed {
+    path: String,
+    #[serde(default)]
+    size: u64,
+    lfs: Option<Lfs>,
+}
+
+#[derive(Deserialize)]
+struct Lfs {
+    oid: String,
+}
+
+impl<'a> Hub<'a> {
+    pub fn of(entry: &'a Entry, progress: &'a dyn Progress) -> Self {
+        let seconds = variable("HF_HUB_DOWNLOAD_TIMEOUT").and_then(|text| text.parse::<u16>().ok());
+        let patience = Some(Duration::from_secs(seconds.unwrap_or(30).into()));
+        let config = Agent::config_builder()
+            .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
+            .user_agent(concat!("cleanse/", env!("CARGO_PKG_VERSION")))
+            // Ranges count the file's own bytes.
+            .accept_encoding("identity")
+            .redirect_auth_headers(RedirectAuthHeaders::SameHost)
+            .http_status_as_error(false)
+            .timeout_connect(patience)
+            .timeout_per_read(patience)
+            .build();
+        let endpoint = variable("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".into());
+        let endpoint = endpoint.trim_end_matches('/').to_owned();
+        Self { agent: config.into(), endpoint, entry, progress }
+    }
+
+    pub fn list(&self) -> Result<Vec<RemoteFile>> {
+        let (endpoint, repo, revision) = (&self.endpoint, &self.entry.repo, revision(self.entry));
+        let mut url = format!("{endpoint}/api/models/{repo}/tree/{revision}?recursive=true");
+        let mut files = Vec::new();
+        for _ in 0..MAX_PAGES {
+            let read_page = || {
+                let mut response = self.get(&url, 0)?;
+                let body = response.body_mut().read_to_vec().map_err(passing)?;
+                let page: Vec<Listed> = serde_json::from_slice(&body).map_err(|_| {
+                    anyhow!("{endpoint} sent no listing of {repo}\n  check HF_ENDPOINT")
+                })?;
+                Ok((page, next_page(&response)))
+            };
+            let (page, next) = self.persist(read_page, || 0)?;
+            files.extend(page.into_iter().map(|Listed { path, size, lfs }| RemoteFile {
+                name: path,
+                bytes: size,
+                sha256: lfs.map(|lfs| lfs.oid),
+            }));
+            // The token goes with every request, so a link to another host is not followed.
+            match next.filter(|next| next.starts_with(&format!("{endpoint}/"))) {
+                Some(next) => url = next,
+                None => break,
+            }
+        }
+        Ok(files)
+    }
+
+    /// The file gets its name in `folder` only once its size and hash are right.
+    pub fn download(&self, file: &RemoteFile, folder: &Path) -> Result<()> {
+        let (name, repo) = (&file.name, &self.entry.repo);
+        let stays_inside = Path::new(name).components().all(|c| matches!(c, Component::Normal(_)));
+        ensure!(stays_inside, "{repo} lists a file named {name:?}, which is no plain path");
+        let target = folder.join(name);
+        if target.exists() {
+            return Ok(());
+        }
+        fs::create_dir_all(target.parent().unwrap_or(folder))?;
+        let partial = target.with_added_extension("part");
+        let length = || partial.metadata().map_or(0, |facts| facts.len());
+        // A second time from the start, in case the damage was done here or on the way.
+        for _ in 0..2 {
+            self.persist(|| self.append_rest(file, &partial), length).map_err(explain_full_disk)?;
+            let found = digest::of_file(&partial)?;
+            if length() == file.bytes && file.sha256.as_ref().is_none_or(|hash| *hash == found) {
+                return Ok(fs::rename(&partial, &target)?);
+            }
+            fs::remove_file(&partial)?;
+        }
+        Err(anyhow!(
+            "{name} from {repo} arrived twice with the wrong hash, and was thrown away\n  \
+             check HF_ENDPOINT and any proxy, or the sha256 in your settings"
+        ))
+    }
+
+    fn append_rest(&self, file: &RemoteFile, partial: &Path) -> Result<(), Failure> {
+        let mut out = File::options().create(true).append(true).open(partial)?;
+        let mut done = out.metadata()?.len();
+        if done >= file.bytes {
+            return Ok(());
+        }
+        let (endpoint, repo, revision) = (&self.endpoint, &self.entry.repo, revision(self.entry));
+        let name = file.name.replace(' ', "%20");
+        let response = self.get(&format!("{endpoint}/{repo}/resolve/{revision}/{name}"), done)?;
+        if response.status() != StatusCode::PARTIAL_CONTENT {
+            out.set_len(0)?;
+            done = 0;
+        }
+        let mut body = response.into_body().into_reader();
+        let mut buffer = vec![0; 1 << 20];
+        while done < file.bytes {
+            let count = body.read(&mut buffer).map_err(passing)?;
+            if count == 0 {
+                return Err(passing(format!("{} ended early", file.name)));
+            }
+            out.write_all(&buffer[..count])?;
+            done += count as u64;
+            self.progress.downloaded(&file.name, done, file.bytes);
+        }
+        Ok(out.sync_all()?)
+    }
+
+    fn get(&self, url: &str, from_byte: u64) -> Result<Response<Body>, Failure> {
+        let mut request = self.agent.get(url);
+        if from_byte > 0 {
+            request = request.header("Range", format!("bytes={from_byte}-"));
+        }
+        if let Some(token) = variable("HF_TOKEN") {
+            request = request.header("Authorization", format!("Bearer {}", token.trim()));
+        }
+        let response = request.call().map_err(passing)?;
+        let (status, repo) = (response.status(), &self.entry.repo);
+        let advice = match status.as_u16() {
+            200 | 206 => return Ok(response),
+            408 | 429 | 500.. => {
+                let seconds = header(&response, "retry-after").and_then(|text| text.parse().ok());
+                return Err(Failure::Passing(status.to_string(), seconds.map(Duration::from_secs)));
+            }
+            401 | 403 => "check the name; if it is private or gated, get access and set HF_TOKEN",
+            _ => "check the repository's name and revision",
+        };
+        Err(anyhow!("the hub answered {status} for {repo}\n  {advice}").into())
+    }
+
+    /// Repeats `attempt` while its failures are passing ones. `gained` measures how far it has got.
+    fn persist<T>(
+        &self,
+        mut attempt: impl FnMut() -> Result<T, Failure>,
+        gained: impl Fn() -> u64,
+    ) -> Result<T> {
+        let (mut failures, mut furthest) = (0, gained());
+        loop {
+            let (cause, pause) = match attempt() {
+                Ok(result) => return Ok(result),
+                Err(Failure::Final(error)) => return Err(error),
+                Err(Failure::Passing(cause, pause)) => (cause, pause),
+            };
+            failures = if gained() > furthest { 1 } else { failures + 1 };
+            furthest = furthest.max(gained());
+            let (endpoint, repo) = (&self.endpoint, &self.entry.repo);
+            ensure!(
+                failures < ATTEMPTS,
+                "cannot download {repo} from {endpoint}: {cause}\n  \
+                 check the connection; the same command resumes where it stopped"
+            );
+            self.progress.say(&format!("Trying again ({cause})"));
+            let pause = pause.unwrap_or(Duration::from_millis(250 << failures));
+            std::thread::sleep(pause.min(Duration::from_secs(300)));
+        }
+    }
+}
+
+fn header<'a>(response: &'a Response<Body>, name: &str) -> Option<&'a str> {
+    response.headers().get(name)?.to_str().ok()
+}
+
+fn next_page(response: &Response<Body>) -> Option<String> {
+    let link = header(response, "link")?.split(',').find(|link| link.contains("rel=\"next\""))?;
+    Some(link.split_once('<')?.1.split_once('>')?.0.to_owned())
+}

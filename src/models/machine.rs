@@ -1,0 +1,54 @@
+//! Whether this machine has room for a model.
+
+use std::fmt::Display;
+use std::io;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use bytesize::ByteSize;
+use sysinfo::System;
+
+pub fn size(bytes: u64) -> impl Display {
+    ByteSize(bytes).display().si()
+}
+
+/// All of it, within any container's limit. What other programs hold now can be paged out.
+pub fn memory() -> Option<u64> {
+    let mut system = System::new().ok()?;
+    system.refresh_memory();
+    Some(system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory))
+}
+
+pub fn check_memory(name: &str, needed: u64) -> Result<()> {
+    let memory = memory().unwrap_or(u64::MAX);
+    ensure!(
+        needed <= memory,
+        "{name} needs {} of memory, and this machine has {}\n  \
+         choose a smaller model or quantization",
+        size(needed),
+        size(memory)
+    );
+    Ok(())
+}
+
+pub fn check_disk(name: &str, folder: &Path, needed: u64) -> Result<()> {
+    let free = fs4::available_space(folder)?;
+    ensure!(
+        needed <= free,
+        "preparing {name} needs {} of disk, and {} is free\n  \
+         free some space, or set CLEANSE_HOME to a folder on a larger disk",
+        size(needed),
+        size(free)
+    );
+    Ok(())
+}
+
+pub fn explain_full_disk(error: anyhow::Error) -> anyhow::Error {
+    use io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
+    match error.downcast_ref::<io::Error>().map(io::Error::kind) {
+        Some(StorageFull | QuotaExceeded | FileTooLarge) => {
+            anyhow::anyhow!("{error:#}\n  free some disk space, then run the same command again")
+        }
+        _ => error,
+    }
+}

@@ -1,0 +1,60 @@
+//! A name becomes a file on disk: the registry, the hub, conversion and the ONNX Runtime library.
+//! May import `convert/`, `ggml/` and plain data.
+
+mod entailment;
+mod hub;
+mod language;
+pub mod machine;
+mod runtime;
+mod shelf;
+mod source;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use crate::progress::Progress;
+use crate::settings::Settings;
+pub use shelf::{Shelf, size_of_folder};
+
+/// The program's own files, and the means to fetch those that are missing.
+pub struct Store<'a> {
+    home: PathBuf,
+    settings: &'a Settings,
+    progress: &'a dyn Progress,
+}
+
+impl<'a> Store<'a> {
+    /// Without `home`, `CLEANSE_HOME` or else the platform's cache folder is used.
+    pub fn new(
+        home: Option<PathBuf>,
+        settings: &'a Settings,
+        progress: &'a dyn Progress,
+    ) -> Result<Self> {
+        let home = home
+            .or_else(|| variable("CLEANSE_HOME").map(PathBuf::from))
+            .or_else(|| Some(dirs::cache_dir()?.join("cleanse")))
+            .context("there is no cache folder for the models\n  set CLEANSE_HOME")?;
+        Ok(Self { home: std::path::absolute(home)?, settings, progress })
+    }
+
+    pub fn home(&self) -> &std::path::Path {
+        &self.home
+    }
+
+    fn may_download(&self, what: &str) -> Result<()> {
+        let hub_offline = variable("HF_HUB_OFFLINE")
+            .is_some_and(|value| ["1", "on", "yes", "true"].contains(&&*value.to_lowercase()));
+        anyhow::ensure!(
+            !self.settings.engine.offline && !hub_offline,
+            "{what} is not on this machine, and downloads are off\n  \
+             run once without --offline or HF_HUB_OFFLINE"
+        );
+        Ok(())
+    }
+}
+
+/// An empty variable counts as unset.
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}

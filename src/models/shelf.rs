@@ -1,0 +1,111 @@
+//! The folder of one model. A file appears in it whole or not at all.
+
+use std::fs::{self, File, TryLockError};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use crate::progress::Progress;
+
+pub struct Shelf {
+    folder: PathBuf,
+}
+
+/// The right to change a shelf, with room for unfinished work. One process holds it at a time.
+pub struct Workshop {
+    folder: PathBuf,
+    _lock: File,
+}
+
+impl Shelf {
+    pub(super) fn at(folder: PathBuf) -> Self {
+        Self { folder }
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// Waits for any other process that is at work here.
+    pub(super) fn workshop(&self, progress: &dyn Progress) -> Result<Workshop> {
+        let cannot_write =
+            || format!("cannot write to {} (CLEANSE_HOME moves it)", self.folder.display());
+        fs::create_dir_all(&self.folder).with_context(cannot_write)?;
+        // Beside the folder, so that removing the folder cannot hand the lock to two processes.
+        let lock =
+            File::create(self.folder.with_added_extension("lock")).with_context(cannot_write)?;
+        match lock.try_lock() {
+            Err(TryLockError::WouldBlock) => {
+                progress.say("Waiting for another cleanse that is fetching the same files");
+                lock.lock()?;
+            }
+            other => other?,
+        }
+        Ok(Workshop { folder: self.folder.join("unfinished"), _lock: lock })
+    }
+
+    /// Removes one item, or the whole shelf, and gives the bytes freed.
+    pub(super) fn remove(&self, item: Option<&Path>, progress: &dyn Progress) -> Result<u64> {
+        if !self.folder.exists() {
+            return Ok(0);
+        }
+        let _workshop = self.workshop(progress)?;
+        let before = size_of_folder(&self.folder);
+        remove_all(item.unwrap_or(&self.folder))?;
+        Ok(before.saturating_sub(size_of_folder(&self.folder)))
+    }
+}
+
+impl Workshop {
+    /// Downloads outlive a failure, so that the next run resumes them.
+    pub fn downloads(&self) -> Result<PathBuf> {
+        let folder = self.folder.join("downloads");
+        fs::create_dir_all(&folder)?;
+        Ok(folder)
+    }
+
+    pub fn drop_downloads(&self) -> Result<()> {
+        remove_all(&self.folder.join("downloads"))
+    }
+
+    /// For a file that is whole, but is only a step towards another.
+    pub fn intermediate(&self, name: &str) -> PathBuf {
+        self.folder.join(name)
+    }
+
+    /// Lets `write` make a file or a folder under another name, and moves it to `target` if it succeeds.
+    pub fn make(&self, target: &Path, write: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+        let draft = self.folder.join("draft");
+        remove_all(&draft)?;
+        fs::create_dir_all(&self.folder)?;
+        let made = write(&draft).and_then(|()| {
+            File::open(&draft)?.sync_all()?;
+            Ok(fs::rename(&draft, target)?)
+        });
+        remove_all(&draft)?;
+        made.map_err(super::machine::explain_full_disk)
+    }
+
+    /// Removes all that was needed only on the way.
+    pub fn tidy(self) -> Result<()> {
+        remove_all(&self.folder)
+    }
+}
+
+fn remove_all(path: &Path) -> Result<()> {
+    let removed = match path.symlink_metadata() {
+        Ok(facts) if facts.is_dir() => fs::remove_dir_all(path),
+        Ok(_) => fs::remove_file(path),
+        Err(_) => Ok(()),
+    };
+    removed.with_context(|| format!("cannot remove {}", path.display()))
+}
+
+pub fn size_of_folder(folder: &Path) -> u64 {
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    let size = |entry: fs::DirEntry| match entry.metadata() {
+        Ok(facts) if facts.is_dir() => size_of_folder(&entry.path()),
+        facts => facts.map_or(0, |facts| facts.len()),
+    };
+    entries.map(size).sum()
+}

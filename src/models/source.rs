@@ -1,0 +1,141 @@
+//! Where a model comes from, and where what is made of it is kept.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use itertools::Itertools;
+
+use super::Store;
+use super::hub::Hub;
+use super::machine::{self, size};
+use super::shelf::{Shelf, Workshop};
+use crate::digest;
+use crate::error::{require, unknown_name};
+use crate::settings::{Entry, RemoteFile};
+
+pub enum Source {
+    Local(PathBuf),
+    Hub(Entry),
+}
+
+impl Source {
+    /// A registry name wins over a file of that name in the working folder.
+    pub fn named(name: &str, registry: &BTreeMap<String, Entry>, kind: &str) -> Result<Self> {
+        if let Some(entry) = registry.get(name) {
+            return Ok(Self::Hub(entry.clone()));
+        }
+        if Path::new(name).exists() {
+            // Not canonicalised: a split GGUF is found by the names of its links.
+            return Ok(Self::Local(std::path::absolute(name)?));
+        }
+        if let Some(repo) = name.strip_prefix("hf.co/") {
+            let is_part = |part: &str| {
+                part.starts_with(|c: char| c.is_ascii_alphanumeric())
+                    && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+            };
+            require!(
+                repo.split_once('/').is_some_and(|(owner, name)| is_part(owner) && is_part(name)),
+                "{name:?} is no repository\n  write it as hf.co/OWNER/REPO"
+            );
+            return Ok(Self::Hub(Entry { repo: repo.to_owned(), ..Entry::default() }));
+        }
+        if name.contains(['/', '\\']) || name.ends_with(".gguf") {
+            bail!(
+                "there is no file or folder {name}\n  for a model on the hub, write hf.co/OWNER/REPO"
+            );
+        }
+        Err(unknown_name(kind, name, registry.keys().map(String::as_str)))
+    }
+
+    /// Named for the source and not for the registry's entry, so that a changed entry or a changed
+    /// folder can never meet the old weights.
+    pub fn shelf(&self, home: &Path) -> Result<Shelf> {
+        let (label, parts) = match self {
+            Self::Hub(entry) => {
+                (Path::new(&entry.repo), vec![entry.repo.clone(), revision(entry).into()])
+            }
+            Self::Local(path) => (path.as_path(), fingerprint(path)?),
+        };
+        let label = label.file_name().unwrap_or_default().to_string_lossy();
+        Ok(Shelf::at(home.join("models").join(format!("{label}-{}", digest::short(parts)))))
+    }
+}
+
+fn fingerprint(path: &Path) -> Result<Vec<String>> {
+    let mut parts = vec![path.display().to_string()];
+    if path.is_dir() {
+        for entry in path.read_dir()? {
+            let path = entry?.path();
+            if path
+                .extension()
+                .is_some_and(|x| ["safetensors", "json", "model", "jinja"].iter().any(|y| x == *y))
+            {
+                let facts = path.metadata()?;
+                parts.push(format!("{} {} {:?}", path.display(), facts.len(), facts.modified()?));
+            }
+        }
+    }
+    Ok(parts.into_iter().sorted().collect())
+}
+
+pub fn revision(entry: &Entry) -> &str {
+    entry.revision.as_deref().unwrap_or("main")
+}
+
+pub fn total_bytes(files: &[RemoteFile]) -> u64 {
+    files.iter().map(|file| file.bytes).sum()
+}
+
+/// The files of a safetensors checkpoint that conversion reads, if there is one.
+pub fn checkpoint_files(files: &[RemoteFile]) -> Option<Vec<RemoteFile>> {
+    let is_weights = |name: &str| name.starts_with("model") && name.ends_with(".safetensors");
+    let companions = [
+        "config.json",
+        "model.safetensors.index.json",
+        "tokenizer.json",
+        "tokenizer.model",
+        "tokenizer_config.json",
+        "chat_template.jinja",
+    ];
+    let needed =
+        files.iter().filter(|file| is_weights(&file.name) || companions.contains(&&*file.name));
+    files.iter().any(|file| is_weights(&file.name)).then(|| needed.cloned().collect())
+}
+
+impl Store<'_> {
+    /// The entry's pinned files, or else the hub's listing.
+    pub(super) fn files_of(&self, name: &str, entry: &Entry) -> Result<Vec<RemoteFile>> {
+        self.may_download(name)?;
+        match entry.files.is_empty() {
+            true => Hub::of(entry, self.progress).list(),
+            false => Ok(entry.files.clone()),
+        }
+    }
+
+    /// Downloads into the workshop, if the disk has room for that and for `extra_bytes` more.
+    pub(super) fn download(
+        &self,
+        name: &str,
+        entry: &Entry,
+        files: &[RemoteFile],
+        workshop: &Workshop,
+        extra_bytes: u64,
+    ) -> Result<PathBuf> {
+        let folder = workshop.downloads()?;
+        let bytes = total_bytes(files);
+        let missing = bytes.saturating_sub(super::size_of_folder(&folder));
+        machine::check_disk(name, &folder, missing.saturating_add(extra_bytes))?;
+        let untested = if entry.untested { "; this entry is untested" } else { "" };
+        self.progress.say(&format!(
+            "Downloading {name} ({}) from {}{untested}",
+            size(bytes),
+            entry.repo
+        ));
+        let hub = Hub::of(entry, self.progress);
+        for file in files {
+            hub.download(file, &folder)?;
+        }
+        Ok(folder)
+    }
+}

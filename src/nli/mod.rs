@@ -1,0 +1,130 @@
+//! The entailment model on ONNX Runtime. May import `convert/` and plain data.
+
+mod encoder;
+mod packed;
+mod runtime;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use itertools::Itertools;
+use ort::session::Session;
+use ort::value::{DynValue, Tensor};
+use serde::Deserialize;
+use tokenizers::Encoding;
+
+use crate::backend::{EntailmentModel, Judgement, Pair};
+use crate::convert::{deberta, read_json};
+use encoder::Encoder;
+use packed::Buckets;
+pub use runtime::start as start_runtime;
+
+pub struct Classifier {
+    session: Session,
+    encoder: Encoder,
+    /// `Some` for a graph that `convert/deberta.rs` built, which takes several pairs at once.
+    buckets: Option<Buckets>,
+    entailment: usize,
+}
+
+#[derive(Deserialize)]
+struct Config {
+    #[serde(default)]
+    id2label: BTreeMap<usize, String>,
+    max_position_embeddings: Option<usize>,
+}
+
+type Inputs = Vec<(String, DynValue)>;
+
+impl Classifier {
+    /// `folder` holds `config.json` and `tokenizer.json`; `library` is ONNX Runtime's.
+    pub fn load(folder: &Path, graph: &Path, library: &Path, threads: usize) -> Result<Self> {
+        let config_file = folder.join("config.json");
+        let config: Config = read_json(&config_file)?;
+        let entailment =
+            config.entailment_label().with_context(|| config_file.display().to_string())?;
+        let session = runtime::session(library, graph, threads)?;
+        let is_packed = session.inputs().iter().any(|input| input.name() == deberta::input::TOKENS);
+        let buckets = is_packed.then(|| read_json(&config_file)).transpose()?;
+        // RoBERTa's count includes two positions that hold no token.
+        let trained = config.max_position_embeddings.unwrap_or(512).min(512);
+        // Relative positions have no last one, so DeBERTa can take long answers whole.
+        let most = if is_packed { 4 * trained } else { trained };
+        let encoder = Encoder::load(&folder.join("tokenizer.json"), trained, most)?;
+        Ok(Self { session, encoder, buckets, entailment })
+    }
+
+    fn logits(&mut self, pairs: &[Encoding]) -> Result<Vec<Vec<f32>>> {
+        let batches: Vec<(usize, Inputs)> = match &self.buckets {
+            Some(buckets) => packed::batches(pairs)
+                .into_iter()
+                .map(|batch| Ok((batch.len(), buckets.inputs(batch)?)))
+                .collect::<Result<_>>()?,
+            None => pairs
+                .iter()
+                .map(|pair| Ok((1, self.standard_inputs(pair)?)))
+                .collect::<Result<_>>()?,
+        };
+        let mut logits = Vec::new();
+        for (count, inputs) in batches {
+            let outputs = self.session.run(inputs).context("the entailment model failed")?;
+            let (_, values) = outputs[0].try_extract_tensor::<f32>()?;
+            ensure!(
+                values.len() / count > self.entailment,
+                "the entailment model gives fewer logits than config.json has labels"
+            );
+            logits.extend(values.chunks_exact(values.len() / count).map(<[f32]>::to_vec));
+        }
+        Ok(logits)
+    }
+
+    /// The inputs of a classifier exported from transformers. One pair at a time needs no padding.
+    fn standard_inputs(&self, pair: &Encoding) -> Result<Inputs> {
+        let input = |name: &str| {
+            let values = match name {
+                "input_ids" => pair.get_ids(),
+                "attention_mask" => pair.get_attention_mask(),
+                "token_type_ids" => pair.get_type_ids(),
+                _ => bail!(
+                    "the entailment model has an unknown input, {name}\n  export it with scripts/export-nli"
+                ),
+            };
+            let values = values.iter().map(|&value| i64::from(value)).collect_vec();
+            Ok((name.to_owned(), Tensor::from_array(([1, values.len()], values))?.into_dyn()))
+        };
+        self.session.inputs().iter().map(|outlet| input(outlet.name())).collect()
+    }
+}
+
+impl EntailmentModel for Classifier {
+    fn judge(&mut self, pairs: &[Pair<'_>]) -> Result<Vec<Judgement>> {
+        let encoded: Vec<Encoding> =
+            pairs.iter().map(|pair| self.encoder.encode(pair)).try_collect()?;
+        let logits = self.logits(&encoded)?;
+        let judge = |logits: &Vec<f32>| {
+            ensure!(
+                logits.iter().all(|x| x.is_finite()),
+                "the entailment model's logits hold NaN or infinity"
+            );
+            let own = logits[self.entailment];
+            let probability = logits.iter().map(|other| (other - own).exp()).sum::<f32>().recip();
+            Ok(Judgement { probability, entails: logits.iter().all(|&other| other <= own) })
+        };
+        logits.iter().map(judge).collect()
+    }
+}
+
+impl Config {
+    fn entailment_label(&self) -> Result<usize> {
+        let found =
+            self.id2label.iter().find(|(_, label)| label.eq_ignore_ascii_case("entailment"));
+        found.map(|(&index, _)| index).ok_or_else(|| {
+            let labels = self.id2label.values().join(", ");
+            anyhow!("no label is \"entailment\" in id2label ({labels})\n  choose an NLI model, or name its labels")
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests;

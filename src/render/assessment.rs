@@ -1,0 +1,99 @@
+//! One assessment in plain words.
+
+use std::cmp::Reverse;
+
+use console::{Term, style};
+use itertools::Itertools;
+
+use super::terminal::{columns, harmless, wrapped};
+use crate::assessment::{Assessment, Status, Timings, Verdict};
+use crate::evidence::{Answer, Finish};
+
+pub fn summary(assessment: &Assessment) -> String {
+    let answer = match assessment.answer() {
+        Some(answer) => style(harmless(answer.text())).bold(),
+        None => style("(no answer)".to_owned()).dim(),
+    };
+    let mut lines = vec![answer.to_string(), String::new(), agreement(assessment)];
+    lines.extend(rivals(assessment));
+    if let (Status::Ok, Some(score)) = (assessment.status(), assessment.scores().cleanse()) {
+        let caveat = style("(measures agreement, not truth)").dim();
+        lines.push(format!("Cleanse score {score:.2} {caveat}"));
+    }
+    lines.join("\n")
+}
+
+fn agreement(assessment: &Assessment) -> String {
+    let Some(verdict) = assessment.verdict() else {
+        let reason = match assessment.status() {
+            Status::TooFewSamples => "fewer than two samples say anything",
+            Status::NoSimilarity => "no two samples have similar vectors",
+            Status::Refused => "the model declines to answer",
+            Status::Ok | Status::Failed => "the question failed",
+        };
+        return format!("{}: {reason}", style("no verdict").yellow().bold());
+    };
+    let word = match verdict {
+        Verdict::Consistent => style(verdict).green(),
+        Verdict::Mixed => style(verdict).yellow(),
+        Verdict::Inconsistent => style(verdict).red(),
+    };
+    let (agreeing, all) = (assessment.agreeing(), assessment.samples().len());
+    let verb = if agreeing == 1 { "agrees" } else { "agree" };
+    format!("{}: {agreeing} of {all} {verb} with this answer", word.bold())
+}
+
+fn rivals(assessment: &Assessment) -> Vec<String> {
+    let own = assessment.answer().and_then(Answer::cluster);
+    let others =
+        assessment.clusters().iter().enumerate().filter(|&(number, _)| Some(number) != own);
+    let line = |(count, text): (usize, &str)| {
+        let start = format!("  {count} {} ", if count == 1 { "says" } else { "say " });
+        wrapped(&format!("{start}{}", harmless(text)), &Term::stdout(), start.len())
+    };
+    let rivals = others.map(|(_, cluster)| (cluster.size(), cluster.text()));
+    rivals.sorted_by_key(|&(count, _)| Reverse(count)).map(line).collect()
+}
+
+/// What `--explain` adds.
+pub fn explanation(assessment: &Assessment) -> String {
+    let heading = |text: &str| format!("\n{}", style(text).bold());
+    let number = |value: Option<f64>| value.map_or("-".to_owned(), |value| format!("{value:.3}"));
+    let row = |name: &str, value, note: &str| vec![name.to_owned(), number(value), note.to_owned()];
+
+    let sample = |(index, sample): (usize, &Answer)| {
+        let logprob: f32 = sample.logprobs().iter().sum();
+        let cut = if sample.finish() == Finish::Length { " (cut off)" } else { "" };
+        let (cluster, logprob, text) = match sample.cluster() {
+            Some(cluster) => (cluster.to_string(), format!("{logprob:.2}"), sample.text()),
+            None => ("-".to_owned(), "-".to_owned(), "(empty)"),
+        };
+        vec![(index + 1).to_string(), cluster, logprob, format!("{text}{cut}")]
+    };
+    let header = ["sample", "cluster", "log-prob", "text"].map(String::from).to_vec();
+    let samples = [header].into_iter().chain(assessment.samples().iter().enumerate().map(sample));
+
+    let (scores, similarity) = (assessment.scores(), assessment.similarity());
+    let sums = [
+        row("intra-cluster", similarity.map(|s| s.intra()), "sum of cosines within clusters"),
+        row("inter-cluster", similarity.map(|s| s.inter()), "sum of cosines between clusters"),
+        row("Cleanse", scores.cleanse(), "intra / (intra + inter)"),
+    ];
+    let baselines = [
+        row("cosine", scores.cosine(), "higher is more confident"),
+        row("lexical", scores.lexical(), "higher is more confident"),
+        row("LN-entropy", scores.ln_entropy(), "lower is more confident"),
+        row("perplexity", scores.perplexity(), "lower is more confident"),
+    ];
+    let Timings { prefill_ms, decode_ms, nli_ms } = assessment.timings;
+    [
+        heading("Samples"),
+        columns(samples, |column| column < 3),
+        heading("Similarity"),
+        columns(sums, |column| column == 1),
+        heading("Baselines"),
+        columns(baselines, |column| column == 1),
+        format!("\nPrompt {prefill_ms} ms, answers {decode_ms} ms, clustering {nli_ms} ms"),
+    ]
+    .join("\n")
+}

@@ -1,0 +1,92 @@
+//! Merging the built-in settings, the user's files and flags.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use bytesize::ByteSize;
+use toml::{Table, Value};
+
+use super::Settings;
+use crate::error::Usage;
+use crate::text_file;
+
+const BUILT_IN: &str = include_str!("../../models.toml");
+
+/// Where the user's own `models.toml` is looked for.
+pub fn user_file() -> Option<PathBuf> {
+    Some(dirs::config_dir()?.join("cleanse").join("models.toml"))
+}
+
+/// What goes on top of the built-in settings and the user's `models.toml`.
+#[derive(Debug, Clone, Default)]
+pub struct Layers {
+    pub config: Option<PathBuf>,
+    overrides: Table,
+}
+
+impl Layers {
+    /// Overrides one key, such as `sampling.temp`.
+    pub fn set(&mut self, key: &str, value: impl Into<Value>) {
+        let nest = |inner, part: &str| Value::Table(Table::from_iter([(part.to_owned(), inner)]));
+        if let Value::Table(table) = key.rsplit('.').fold(value.into(), nest) {
+            merge(&mut self.overrides, table);
+        }
+    }
+
+    pub fn load(&self) -> Result<Settings> {
+        let mut merged: Table = BUILT_IN.parse()?;
+        for path in user_file().filter(|path| path.exists()).iter().chain(&self.config) {
+            merge(&mut merged, read(path)?);
+        }
+        merge(&mut merged, self.overrides.clone());
+        let settings: Settings = merged.try_into().map_err(|error| Usage(format!("{error}")))?;
+        settings.check()?;
+        Ok(settings)
+    }
+}
+
+fn read(path: &Path) -> Result<Table> {
+    let text = text_file::read(path, ByteSize::mib(1))?;
+    // Read as settings first, while an error can still be traced to its line.
+    if let Err(error) = toml::from_str::<Settings>(&text) {
+        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+        let (file, line) = (path.display(), before.matches('\n').count() + 1);
+        return Err(Usage(format!("{file}, line {line}: {}", error.message())).into());
+    }
+    let mut table: Table = text.parse()?;
+    let path = std::path::absolute(path)?;
+    anchor_paths(&mut table, path.parent().context("the settings file is in no folder")?);
+    Ok(table)
+}
+
+/// Makes relative paths start at the file's folder, so that it means the same from anywhere.
+fn anchor_paths(table: &mut Table, folder: &Path) {
+    let anchor = |text: &mut String| *text = folder.join(&text).to_string_lossy().into_owned();
+    for key in ["model", "nli"] {
+        if let Some(Value::String(name)) = table.get_mut(key)
+            && (name.starts_with('.') || folder.join(&name).exists())
+        {
+            anchor(name);
+        }
+    }
+    let library = table.get_mut("engine").and_then(|engine| engine.get_mut("onnxruntime"));
+    if let Some(Value::String(path)) = library {
+        anchor(path);
+    }
+}
+
+fn merge(base: &mut Table, later: Table) {
+    for (key, value) in later {
+        match (base.get_mut(&key), value) {
+            (Some(Value::Table(inner)), Value::Table(value)) => merge(inner, value),
+            (_, value) => drop(base.insert(key, value)),
+        }
+    }
+}
+
+#[cfg(test)]
+impl Settings {
+    pub fn built_in() -> Self {
+        toml::from_str(BUILT_IN).unwrap()
+    }
+}

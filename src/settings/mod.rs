@@ -1,0 +1,189 @@
+//! The contents of `models.toml`, which documents every key. Plain data.
+//!
+//! Every key has a serde default so that a file may set only some of them. The real defaults are
+//! those of the built-in file.
+
+mod layers;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{require, unknown_name};
+pub use layers::{Layers, user_file};
+
+/// llama.cpp holds 256 sequences, and the answer takes one.
+pub const MAX_SAMPLES: usize = 255;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub model: String,
+    pub nli: String,
+    pub prompt: String,
+    pub sampling: Sampling,
+    pub engine: Engine,
+    pub verdict: VerdictRules,
+    pub prompts: BTreeMap<String, PromptTemplate>,
+    pub models: BTreeMap<String, Entry>,
+    pub nli_models: BTreeMap<String, Entry>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Sampling {
+    pub samples: usize,
+    pub temp: f64,
+    pub top_k: usize,
+    pub top_p: f64,
+    pub max_tokens: usize,
+    pub seed: u32,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Engine {
+    pub offline: bool,
+    pub layer: Option<u32>,
+    pub ctx_size: Option<u32>,
+    pub threads: Option<u16>,
+    pub gpu_layers: Option<u32>,
+    pub onnxruntime: Option<PathBuf>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct VerdictRules {
+    pub consistent: f64,
+    pub inconsistent: f64,
+    pub refusals: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct PromptTemplate {
+    pub chat: bool,
+    pub system: Option<String>,
+    pub with_passage: String,
+    pub without_passage: String,
+    pub answer_cue: String,
+    pub stop: Vec<String>,
+    pub stop_tokens: Vec<String>,
+    pub banned: Vec<String>,
+    pub first_reference_only: bool,
+    pub examples: Vec<Example>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Example {
+    pub context: Option<String>,
+    pub question: String,
+    pub answer: String,
+}
+
+/// A model on the Hugging Face hub.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Entry {
+    pub about: String,
+    pub repo: String,
+    pub revision: Option<String>,
+    pub quant: Option<String>,
+    pub untested: bool,
+    pub export: bool,
+    pub files: Vec<RemoteFile>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RemoteFile {
+    pub name: String,
+    pub bytes: u64,
+    /// The hub lists none for small files.
+    pub sha256: Option<String>,
+}
+
+impl Settings {
+    pub fn template(&self) -> Result<&PromptTemplate> {
+        self.prompts.get(&self.prompt).ok_or_else(|| {
+            unknown_name("prompt", &self.prompt, self.prompts.keys().map(String::as_str))
+        })
+    }
+
+    fn check(&self) -> Result<()> {
+        self.sampling.check()?;
+        self.template()?.check(&self.prompt)?;
+        let VerdictRules { consistent, inconsistent, .. } = self.verdict;
+        require!(
+            0.0 <= inconsistent && inconsistent <= consistent && consistent <= 1.0,
+            "the verdict's cut-offs are {inconsistent} and {consistent}\n  \
+             set them so that 0 <= inconsistent <= consistent <= 1"
+        );
+        require!(
+            self.engine.threads.is_none_or(|threads| (1..=512).contains(&threads)),
+            "--threads must be between 1 and 512"
+        );
+        require!(self.engine.ctx_size != Some(0), "--ctx-size must be at least 1");
+        for (name, entry) in self.models.iter().chain(&self.nli_models) {
+            require!(
+                !entry.repo.is_empty(),
+                "the model {name:?} has no repo\n  add repo = \"OWNER/REPO\" to its table"
+            );
+        }
+        Ok(())
+    }
+}
+
+impl Sampling {
+    fn check(&self) -> Result<()> {
+        let perfect = "the score would always be perfect";
+        require!(
+            self.samples >= 2,
+            "with fewer than 2 samples {perfect}\n  set --samples to 2 or more"
+        );
+        require!(self.samples <= MAX_SAMPLES, "--samples can be at most {MAX_SAMPLES}");
+        require!(
+            self.temp > 0.0 && self.temp.is_finite(),
+            "--temp must be a number above 0: at 0 the samples are identical and {perfect}"
+        );
+        require!(
+            self.top_k != 1,
+            "with --top-k 1 the samples are identical and {perfect}\n  use 2 or more, or 0 for all"
+        );
+        require!(self.top_p > 0.0 && self.top_p <= 1.0, "--top-p must be above 0 and at most 1");
+        require!(self.max_tokens > 0, "--max-tokens must be at least 1");
+        Ok(())
+    }
+}
+
+impl PromptTemplate {
+    fn check(&self, name: &str) -> Result<()> {
+        let (with, without) = (&self.with_passage, &self.without_passage);
+        require!(
+            with.is_empty() || with.contains("{question}") && with.contains("{context}"),
+            "prompts.{name}.with_passage must hold both {{context}} and {{question}}"
+        );
+        require!(
+            without.is_empty() || without.contains("{question}") && !without.contains("{context}"),
+            "prompts.{name}.without_passage must hold {{question}}, and no {{context}}"
+        );
+        require!(
+            !self.stop.iter().chain(&self.stop_tokens).chain(&self.banned).any(String::is_empty),
+            "prompts.{name} has an empty string in stop, stop_tokens or banned\n  remove it"
+        );
+        Ok(())
+    }
+}
+
+impl Engine {
+    /// Hyper-threads add little to matrix work, so the default counts physical cores.
+    pub fn thread_count(&self) -> usize {
+        self.threads.map(usize::from).unwrap_or_else(|| {
+            let allowed = std::thread::available_parallelism().map_or(1, usize::from);
+            sysinfo::System::physical_core_count().map_or(allowed, |cores| cores.clamp(1, allowed))
+        })
+    }
+}

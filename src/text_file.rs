@@ -1,0 +1,84 @@
+//! Users' files as text: UTF-8, or UTF-16 with a byte-order mark.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use bytesize::ByteSize;
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+const NOT_UNICODE: &str = "the text is not UTF-8\n  save it again with the encoding UTF-8";
+
+pub fn open(path: &Path) -> Result<File> {
+    File::open(path).with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// The whole file, which may hold at most `limit` bytes.
+pub fn read(path: &Path, limit: ByteSize) -> Result<String> {
+    let (file, name) = (open(path)?, path.display());
+    let too_large = || anyhow!("{name} is larger than the limit of {limit}\n  use a smaller file");
+    ensure!(file.metadata()?.len() <= limit.0, too_large());
+    // A pipe has no length to check beforehand.
+    let mut bytes = Vec::new();
+    file.take(limit.0 + 1)
+        .read_to_end(&mut bytes)
+        .with_context(|| format!("cannot read {name}"))?;
+    ensure!(bytes.len() as u64 <= limit.0, too_large());
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    ensure!(!malformed && !text.contains("\0\0\0"), "{name}: {NOT_UNICODE}");
+    Ok(text.into_owned())
+}
+
+/// A line that is not blank, counted from 1.
+pub struct Line {
+    pub number: usize,
+    /// An error here concerns this line alone.
+    pub text: Result<String>,
+}
+
+/// The lines of a stream, each given as soon as it has arrived.
+pub fn lines(source: impl Read, limit: ByteSize) -> impl Iterator<Item = io::Result<Line>> {
+    let decoder = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
+    let mut reader = BufReader::new(decoder);
+    (1..)
+        .map_while(move |number| {
+            let text = next_line(&mut reader, limit).transpose()?;
+            Some(text.map(|text| Line { number, text }))
+        })
+        .filter(|line| !matches!(line, Ok(Line { text: Ok(text), .. }) if text.trim().is_empty()))
+}
+
+fn next_line(reader: &mut impl BufRead, limit: ByteSize) -> io::Result<Option<Result<String>>> {
+    let mut bytes = Vec::new();
+    let length = reader.take(limit.0 + 1).read_until(b'\n', &mut bytes)?;
+    if length as u64 > limit.0 && !bytes.ends_with(b"\n") {
+        reader.skip_until(b'\n')?;
+        return Ok(Some(Err(anyhow!("the line is longer than the limit of {limit}"))));
+    }
+    Ok((length > 0).then(|| String::from_utf8(bytes).map_err(|_| anyhow!(NOT_UNICODE))))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read_lines(bytes: &[u8]) -> Vec<(usize, Option<String>)> {
+        lines(bytes, ByteSize(8))
+            .map(|line| line.unwrap())
+            .map(|line| (line.number, line.text.ok().map(|text| text.trim().to_owned())))
+            .collect()
+    }
+
+    #[test]
+    fn a_bad_line_leaves_its_neighbours_readable() {
+        let found = read_lines(b"\xef\xbb\xbfone\r\n\n\xff\xff\nfar too long a line\nlast");
+        let text = |text: &str| Some(text.to_owned());
+        assert_eq!(found, [(1, text("one")), (3, None), (4, None), (5, text("last"))]);
+    }
+
+    #[test]
+    fn utf16_with_a_mark_is_text() {
+        assert_eq!(read_lines(b"\xff\xfeh\0\xe9\0\n\0"), [(1, Some("hé".to_owned()))]);
+    }
+}
