@@ -17,11 +17,13 @@
 
 #![warn(missing_docs, clippy::undocumented_unsafe_blocks)]
 
+mod analysis;
 mod assessment;
 mod backend;
 mod cli;
 mod cluster;
 mod convert;
+mod dataset;
 mod detector;
 mod digest;
 mod error;
@@ -29,6 +31,7 @@ mod evidence;
 mod ggml;
 mod grade;
 mod llm;
+mod log;
 mod models;
 mod nli;
 mod progress;
@@ -37,6 +40,7 @@ mod question;
 #[cfg(test)]
 mod reference_files;
 mod render;
+mod run;
 mod score;
 mod settings;
 mod stats;

@@ -31,6 +31,15 @@ pub enum Id {
     Number(serde_json::Number),
 }
 
+impl std::fmt::Display for Id {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Text(text) => text.fmt(f),
+            Self::Number(number) => number.fmt(f),
+        }
+    }
+}
+
 impl Question {
     /// White space around the question, the passage and the answer is dropped.
     pub fn new(text: impl AsRef<str>) -> Self {

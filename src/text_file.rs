@@ -30,11 +30,18 @@ pub fn read(path: &Path, limit: ByteSize) -> Result<String> {
     Ok(text.into_owned())
 }
 
+/// So that the same text gives the same tokens, whichever system saved it.
+pub fn with_unix_line_ends(text: String) -> String {
+    if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text }
+}
+
 /// A line that is not blank, counted from 1.
 pub struct Line {
     pub number: usize,
     /// An error here concerns this line alone.
     pub text: Result<String>,
+    /// False for a last line that has no line end.
+    pub is_ended: bool,
 }
 
 /// The lines of a stream, each given as soon as it has arrived.
@@ -42,21 +49,25 @@ pub fn lines(source: impl Read, limit: ByteSize) -> impl Iterator<Item = io::Res
     let decoder = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
     let mut reader = BufReader::new(decoder);
     (1..)
-        .map_while(move |number| {
-            let text = next_line(&mut reader, limit).transpose()?;
-            Some(text.map(|text| Line { number, text }))
-        })
+        .map_while(move |number| next_line(&mut reader, number, limit).transpose())
         .filter(|line| !matches!(line, Ok(Line { text: Ok(text), .. }) if text.trim().is_empty()))
 }
 
-fn next_line(reader: &mut impl BufRead, limit: ByteSize) -> io::Result<Option<Result<String>>> {
+fn next_line(
+    reader: &mut impl BufRead,
+    number: usize,
+    limit: ByteSize,
+) -> io::Result<Option<Line>> {
     let mut bytes = Vec::new();
     let length = reader.take(limit.0 + 1).read_until(b'\n', &mut bytes)?;
-    if length as u64 > limit.0 && !bytes.ends_with(b"\n") {
+    let is_ended = bytes.ends_with(b"\n");
+    if length as u64 > limit.0 && !is_ended {
         reader.skip_until(b'\n')?;
-        return Ok(Some(Err(anyhow!("the line is longer than the limit of {limit}"))));
+        let text = Err(anyhow!("the line is longer than the limit of {limit}"));
+        return Ok(Some(Line { number, text, is_ended: true }));
     }
-    Ok((length > 0).then(|| String::from_utf8(bytes).map_err(|_| anyhow!(NOT_UNICODE))))
+    let text = String::from_utf8(bytes).map_err(|_| anyhow!(NOT_UNICODE));
+    Ok((length > 0).then_some(Line { number, text, is_ended }))
 }
 
 #[cfg(test)]

@@ -68,8 +68,7 @@ impl Args {
         };
         let text = text_file::read(path, MAX_TEXT)?;
         anyhow::ensure!(!text.trim().is_empty(), "{} is empty", path.display());
-        // The same passage must give the same tokens, whichever system saved it.
-        Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+        Ok(text_file::with_unix_line_ends(text))
     }
 
     fn ask_one(&self, mut question: Question, style: Style) -> Result<Outcome> {

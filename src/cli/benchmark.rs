@@ -1,4 +1,4 @@
-//! `cleanse benchmark`, for `scripts/bench-ask`. It is hidden, and no part of the interface.
+//! `cleanse benchmark`, for `scripts/bench_ask.py`. It is hidden, and no part of the interface.
 
 use std::io::stdin;
 use std::time::Instant;

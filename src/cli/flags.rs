@@ -5,8 +5,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::messages::Downloads;
+use crate::dataset::labels;
 use crate::detector::Detector;
 use crate::detector::loading::Files;
+use crate::grade::{Grader, PAPER_THRESHOLD, Rule};
 use crate::models::Store;
 use crate::settings::{Layers, Settings};
 
@@ -107,6 +109,39 @@ impl ModelFlags {
     pub fn detector(&self, keeps_vectors: bool) -> Result<Detector> {
         let settings = self.settings()?;
         fetch(&settings)?.load(&settings, keeps_vectors)
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Grading")]
+pub struct GradingFlags {
+    /// When an answer counts as right
+    #[arg(long, value_name = "RULE", default_value = "rouge")]
+    correct: RuleName,
+    /// The ROUGE-L F1 that a right answer must exceed
+    #[arg(long, value_name = "F1", default_value_t = PAPER_THRESHOLD, value_parser = fraction)]
+    rouge: f64,
+    /// Your own verdicts, which win over the rule: a file with the columns id and correct
+    #[arg(long, value_name = "FILE")]
+    pub labels: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum RuleName {
+    Rouge,
+    Exact,
+    Contains,
+}
+
+impl GradingFlags {
+    pub fn grader(&self) -> Result<Grader> {
+        let rule = match self.correct {
+            RuleName::Rouge => Rule::Rouge(self.rouge),
+            RuleName::Exact => Rule::Exact,
+            RuleName::Contains => Rule::Contains,
+        };
+        let labels = self.labels.as_deref().map(labels::read).transpose()?;
+        Ok(Grader { rule, labels: labels.unwrap_or_default() })
     }
 }
 

@@ -71,3 +71,7 @@ pub fn bar(total: u64, done: u64, layout: &str) -> ProgressBar {
     bar.reset_eta();
     bar
 }
+
+pub fn questions(count: usize) -> String {
+    format!("{count} question{}", if count == 1 { "" } else { "s" })
+}

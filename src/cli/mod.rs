@@ -5,9 +5,13 @@ mod ask;
 mod benchmark;
 mod config;
 mod doctor;
+mod eval;
 mod flags;
+mod logging;
 mod messages;
 mod models;
+mod recluster;
+mod report;
 mod score;
 
 use std::io::{self, ErrorKind, Write};
@@ -27,6 +31,12 @@ enum Command {
     Ask(ask::Args),
     /// Assess samples that were generated elsewhere
     Score(score::Args),
+    /// Assess every question in a data set, into a log that resumes
+    Eval(eval::Args),
+    /// Tables and plots of how well each score finds wrong answers
+    Report(report::Args),
+    /// Group a log's samples again with another entailment model
+    Recluster(recluster::Args),
     /// List, fetch, locate or remove models
     Models(models::Args),
     /// Check the libraries, devices and models, and say what is missing
@@ -51,6 +61,9 @@ pub fn run() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Ask(args) => args.run(),
         Command::Score(args) => args.run(),
+        Command::Eval(args) => args.run(),
+        Command::Report(args) => args.run(),
+        Command::Recluster(args) => args.run(),
         Command::Models(args) => args.run(),
         Command::Doctor(args) => args.run(),
         Command::Config(args) => args.run(),

@@ -1,4 +1,144 @@
-//! How close an answer is to another text. Pure functions.
+//! Whether an answer is right. Pure functions.
 
 mod porter;
 pub mod rouge;
+
+use std::collections::HashMap;
+use std::fmt;
+
+use itertools::Itertools;
+use rouge::Words;
+
+pub const PAPER_THRESHOLD: f64 = 0.7;
+
+/// How an answer matches its references. Each figure is that of the reference best for it.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Match {
+    pub rouge_l: f64,
+    pub token_f1: f64,
+    pub is_exact: bool,
+    /// The answer holds a whole reference.
+    pub contains: bool,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Rule {
+    /// ROUGE-L F1 above this.
+    Rouge(f64),
+    Exact,
+    Contains,
+}
+
+/// A rule, and the user's own verdicts by id, which win over it.
+pub struct Grader {
+    pub rule: Rule,
+    pub labels: HashMap<String, bool>,
+}
+
+impl Match {
+    /// `None` without references.
+    pub fn of(answer: &str, references: &[String], first_only: bool) -> Option<Self> {
+        let (stems, words) = (Words::of(answer), squad_words(answer));
+        let with = |reference: &String| {
+            let theirs = squad_words(reference);
+            // A reference such as "A" or "?" has no words left, and would match any such answer.
+            let is_exact = if theirs.is_empty() {
+                answer.eq_ignore_ascii_case(reference)
+            } else {
+                words == theirs
+            };
+            Self {
+                rouge_l: stems.rouge_l(&Words::of(reference)),
+                token_f1: if is_exact { 1.0 } else { token_f1(&words, &theirs) },
+                contains: is_exact
+                    || !theirs.is_empty() && words.windows(theirs.len()).contains(&&theirs[..]),
+                is_exact,
+            }
+        };
+        let counted = references.iter().take(if first_only { 1 } else { usize::MAX });
+        counted.map(with).reduce(|a, b| Self {
+            rouge_l: a.rouge_l.max(b.rouge_l),
+            token_f1: a.token_f1.max(b.token_f1),
+            is_exact: a.is_exact || b.is_exact,
+            contains: a.contains || b.contains,
+        })
+    }
+}
+
+impl Rule {
+    pub fn accepts(self, found: Match) -> bool {
+        match self {
+            Self::Rouge(threshold) => found.rouge_l > threshold,
+            Self::Exact => found.is_exact,
+            Self::Contains => found.contains,
+        }
+    }
+}
+
+impl Grader {
+    /// `None` with neither a label nor a reference.
+    pub fn verdict(&self, id: &str, found: Option<Match>) -> Option<bool> {
+        self.labels.get(id).copied().or(found.map(|found| self.rule.accepts(found)))
+    }
+}
+
+impl fmt::Display for Grader {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.labels.is_empty() {
+            f.write_str("supplied labels, or else ")?;
+        }
+        match self.rule {
+            Rule::Rouge(threshold) => write!(f, "ROUGE-L > {threshold}"),
+            Rule::Exact => f.write_str("exact match"),
+            Rule::Contains => f.write_str("containing a reference"),
+        }
+    }
+}
+
+/// SQuAD's normalisation: lower case, with no ASCII punctuation and no articles.
+fn squad_words(text: &str) -> Vec<String> {
+    let mut words = rouge::split(&text.replace(|c: char| c.is_ascii_punctuation(), ""));
+    words.retain(|word| !["a", "an", "the"].contains(&word.as_str()));
+    words
+}
+
+fn token_f1(ours: &[String], theirs: &[String]) -> f64 {
+    let counts = theirs.iter().counts();
+    let shared =
+        |(word, count): (&String, usize)| counts.get(word).map_or(0, |&other| count.min(other));
+    let shared: usize = ours.iter().counts().into_iter().map(shared).sum();
+    2.0 * shared as f64 / (ours.len() + theirs.len()).max(1) as f64
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn matched(answer: &str, references: &[&str], first_only: bool) -> Match {
+        let references = references.iter().map(|&text| text.to_owned()).collect_vec();
+        Match::of(answer, &references, first_only).unwrap()
+    }
+
+    #[test]
+    fn a_wordy_right_answer_fails_rouge_and_passes_contains() {
+        // ROUGE-L: 2 of 5 and 2 of 2 words. Token F1 drops "the": 2 of 4 and 2 of 2.
+        let found = matched("It is the Eiffel Tower.", &["Eiffel Tower"], false);
+        let expected =
+            Match { rouge_l: 4.0 / 7.0, token_f1: 2.0 / 3.0, is_exact: false, contains: true };
+        assert_eq!(found, expected);
+        assert!(!Rule::Rouge(0.7).accepts(found) && Rule::Contains.accepts(found));
+        assert!(!matched("Parisian", &["Paris"], false).contains);
+    }
+
+    #[test]
+    fn the_best_reference_counts_unless_only_the_first_does() {
+        assert!(matched("the U.S.", &["America", "US"], false).is_exact);
+        assert_eq!(matched("US", &["America", "US"], true).rouge_l, 0.0);
+    }
+
+    #[test]
+    fn a_reference_that_is_only_an_article_matches_only_itself() {
+        assert!(matched("a", &["A"], false).is_exact);
+        assert!(!matched("", &["A"], false).contains && !matched("The", &["A"], false).is_exact);
+    }
+}

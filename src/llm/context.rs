@@ -78,10 +78,6 @@ impl Context {
             .with_kv_unified(true)
             .with_n_threads(threads as i32)
             .with_n_threads_batch(threads as i32);
-        if std::env::var("NOFA").is_ok() {
-            parameters = parameters
-                .with_flash_attention_policy(llama_cpp_sys_2::LLAMA_FLASH_ATTN_TYPE_DISABLED);
-        }
         let tap = Tap::new(layer)?;
         tap.attach(&mut parameters);
         let backend = ggml::backend()?;

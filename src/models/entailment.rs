@@ -4,18 +4,24 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use itertools::Itertools;
 
 use super::machine::check_disk;
 use super::shelf::{Shelf, Workshop};
 use super::source::{Source, checkpoint_files, total_bytes};
 use super::{Store, size_of_folder};
 use crate::convert::{self, deberta};
+use crate::digest;
 use crate::error::require;
 use crate::settings::{Entry, RemoteFile};
 
 /// Where publishers put the unquantized graph.
 const GRAPHS: [&str; 2] = ["model.onnx", "onnx/model.onnx"];
 const COMPANIONS: [&str; 2] = ["config.json", "tokenizer.json"];
+
+/// In a converted model's folder, the hash of what it was made from. The graph's own constants
+/// may differ in their last bit from one CPU to another.
+const SOURCE_HASH: &str = "source.sha256";
 
 /// An entailment model whose name has been understood. It may not be on disk yet.
 pub struct WantedNli<'a> {
@@ -129,6 +135,7 @@ impl WantedNli<'_> {
                 fs::copy(folder.join(name), draft.join(name))
                     .with_context(|| format!("cannot copy {name}"))?;
             }
+            fs::write(draft.join(SOURCE_HASH), hash_of_model(folder, ".safetensors")?)?;
             deberta::to_onnx(folder, draft)
         };
         workshop.make(&self.path(), write).with_context(|| format!("cannot convert {}", self.given))
@@ -138,6 +145,25 @@ impl WantedNli<'_> {
         let name = &self.given;
         anyhow!("{name} has no ONNX file\n  make one with `scripts/export-nli {name}`")
     }
+}
+
+/// Identifies the model in a fetched folder.
+pub fn nli_sha256(folder: &Path) -> Result<String> {
+    match folder.join(SOURCE_HASH) {
+        recorded if recorded.exists() => Ok(fs::read_to_string(recorded)?),
+        _ => hash_of_model(folder, "model.onnx"),
+    }
+}
+
+/// Of the companions, and of the weights: the files with `mark` in their names.
+fn hash_of_model(folder: &Path, mark: &str) -> Result<String> {
+    let near = [folder.to_owned(), folder.join("onnx")];
+    let files = near.iter().flat_map(fs::read_dir).flatten().flatten();
+    let weights = files.filter(|file| file.file_name().to_string_lossy().contains(mark));
+    let paths =
+        weights.map(|file| file.path()).sorted().chain(COMPANIONS.map(|name| folder.join(name)));
+    let hashes: Vec<String> = paths.map(|path| digest::of_file(&path)).try_collect()?;
+    Ok(hex::encode(digest::of_parts(hashes)))
 }
 
 fn graph_in(folder: &Path) -> Option<PathBuf> {

@@ -15,6 +15,7 @@ use anyhow::{Context, Result};
 
 use crate::progress::Progress;
 use crate::settings::Settings;
+pub use entailment::nli_sha256;
 pub use shelf::{Shelf, size_of_folder};
 
 /// The program's own files, and the means to fetch those that are missing.

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::backend::ChatFormat;
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 #[serde(tag = "role", content = "content", rename_all = "lowercase")]
 pub enum Turn {
     System(String),
@@ -16,7 +16,21 @@ pub enum Turn {
     Assistant(String),
 }
 
+/// Mistral's and Gemma's templates have no system role: they refuse the turn or drop it. There
+/// it opens the first user's turn.
 pub fn render(format: &ChatFormat, turns: &[Turn]) -> Result<String> {
+    let rendered = render_as_given(format, turns);
+    match turns {
+        [Turn::System(system), Turn::User(first), rest @ ..]
+            if !rendered.as_ref().is_ok_and(|text| text.contains(system.trim())) =>
+        {
+            render_as_given(format, &[&[Turn::User(format!("{system}\n\n{first}"))], rest].concat())
+        }
+        _ => rendered,
+    }
+}
+
+fn render_as_given(format: &ChatFormat, turns: &[Turn]) -> Result<String> {
     let mut jinja = Environment::new();
     jinja.set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
     jinja.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);

@@ -115,17 +115,30 @@ mod tests {
     #[test]
     fn a_model_without_a_template_gets_the_examples_as_plain_text() {
         let text = text_of("short", None, &Question::new("Why?"));
-        assert!(text.contains("sentence.\nAnswer: Mercury\n\nQuestion: Who wrote"), "{text}");
-        assert!(text.ends_with("Why?\nAnswer with a short phrase only, not a sentence.\nAnswer:"));
-        assert!(!text.contains("Passage"));
+        let expected = "Answer with a short phrase only, not a sentence.\n\n\
+                        Which planet is closest to the Sun?\nAnswer: Mercury\n\n\
+                        Who wrote the novel Pride and Prejudice?\nAnswer: Jane Austen\n\n\
+                        Why?\nAnswer:";
+        assert_eq!(text, expected);
+    }
+
+    #[test]
+    fn a_template_with_no_system_role_gets_the_instruction_in_the_first_turn() {
+        let refuses = "{% if messages[0].role != 'user' %}{{ raise_exception('no') }}{% endif %}";
+        let drops = "{% for m in messages if m.role == 'user' %}[{{ m.content }}]{% endfor %}";
+        for template in [drops.to_owned(), format!("{refuses}{drops}")] {
+            let text = text_of("short", Some(&template), &Question::new("Why?"));
+            assert!(text.starts_with("[Answer with a short phrase only, not a sentence.\n\nWhich"));
+            assert!(text.ends_with("[Why?]"), "{text}");
+        }
     }
 
     #[test]
     fn a_chat_template_sees_the_examples_as_turns_and_python_methods_work() {
         let template = "{% for m in messages %}\n  {% if m.role.startswith('a') %}\n\
                         [{{ m['content'].strip() }}]{% endif %}\n{% endfor %}\n\
-                        {{ messages[-1].content.split('\\n')[0] }}";
+                        {{ messages[0].content.split(' ')[0] }} {{ messages[-1].content }}";
         let text = text_of("short", Some(template), &Question::new("Why?"));
-        assert_eq!(text, "[Mercury][Jane Austen]Question: Why?");
+        assert_eq!(text, "[Mercury][Jane Austen]Answer Why?");
     }
 }

@@ -2,4 +2,11 @@
 //! never imports `run/`, `llm/` or `nli/`.
 
 pub mod assessment;
+pub mod csv;
+pub mod html;
+pub mod json;
+pub mod latex;
+pub mod markdown;
+pub mod plot;
+pub mod tables;
 pub mod terminal;

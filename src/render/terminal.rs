@@ -1,7 +1,10 @@
-//! What all terminal output shares: harmless text, wrapping and columns.
+//! Output for a terminal: harmless text, wrapping, columns, and a report's tables.
 
 use comfy_table::{CellAlignment, ContentArrangement, Table, presets};
-use console::Term;
+use console::{Term, style};
+use itertools::Itertools;
+
+use super::tables::Section;
 
 /// Text from a user or a model, on one line, with nothing in it that a terminal would obey.
 pub fn harmless(text: &str) -> String {
@@ -18,7 +21,7 @@ pub fn harmless(text: &str) -> String {
 
 /// The same for a message that has lines of its own.
 pub fn harmless_lines(message: &str) -> String {
-    message.lines().map(harmless).collect::<Vec<_>>().join("\n")
+    message.lines().map(harmless).join("\n")
 }
 
 /// Breaks long lines between words, if `terminal` is one. Continuations are indented by `hang`.
@@ -32,7 +35,7 @@ pub fn wrapped(text: &str, terminal: &Term, hang: usize) -> String {
         .break_words(false)
         .word_separator(textwrap::WordSeparator::AsciiSpace)
         .word_splitter(textwrap::WordSplitter::NoHyphenation);
-    text.lines().map(|line| textwrap::fill(line, &options)).collect::<Vec<_>>().join("\n")
+    text.lines().map(|line| textwrap::fill(line, &options)).join("\n")
 }
 
 /// Rows in aligned columns, of which those in `numeric` are set to the right.
@@ -55,6 +58,18 @@ pub fn columns(
         }
     }
     table.trim_fmt()
+}
+
+pub fn sections(sections: &[Section]) -> String {
+    let prose = |text: &str| wrapped(&harmless(text), &Term::stdout(), 0);
+    let section = |section: &Section| {
+        let rows = std::iter::once(&section.header).chain(&section.rows).cloned();
+        let mut parts = vec![style(prose(&section.title)).bold().to_string()];
+        parts.push(columns(rows, |column| section.numeric.contains(&column)));
+        parts.extend(section.notes.iter().map(|note| style(prose(note)).dim().to_string()));
+        parts.join("\n")
+    };
+    sections.iter().map(section).join("\n\n")
 }
 
 #[cfg(test)]

@@ -25,6 +25,62 @@ pub struct Similarity {
     inter: f64,
 }
 
+/// One of the scores, for code that treats them all alike.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Score {
+    Perplexity,
+    LnEntropy,
+    Lexical,
+    Cosine,
+    Cleanse,
+}
+
+impl Score {
+    /// In the order of the paper's table.
+    pub const ALL: [Self; 5] =
+        [Self::Perplexity, Self::LnEntropy, Self::Lexical, Self::Cosine, Self::Cleanse];
+
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Perplexity => "Perplexity",
+            Self::LnEntropy => "LN-entropy",
+            Self::Lexical => "Lexical",
+            Self::Cosine => "Cosine",
+            Self::Cleanse => "Cleanse",
+        }
+    }
+
+    pub fn value(self, scores: &Scores) -> Option<f64> {
+        match self {
+            Self::Perplexity => scores.perplexity,
+            Self::LnEntropy => scores.ln_entropy,
+            Self::Lexical => scores.lexical,
+            Self::Cosine => scores.cosine,
+            Self::Cleanse => scores.cleanse,
+        }
+    }
+
+    /// The score turned so that higher is more confident. Perplexity enters as the mean
+    /// log-probability, which is what the authors correlate.
+    pub fn confidence(self, scores: &Scores) -> Option<f64> {
+        let value = self.value(scores)?;
+        let confidence = match self {
+            Self::Perplexity => -value.ln(),
+            Self::LnEntropy => -value,
+            Self::Lexical | Self::Cosine | Self::Cleanse => value,
+        };
+        confidence.is_finite().then_some(confidence)
+    }
+}
+
+impl std::fmt::Display for Score {
+    /// Its name in JSON.
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
 impl Scores {
     pub(crate) fn of(evidence: &Evidence) -> Self {
         Self {

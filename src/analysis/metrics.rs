@@ -1,0 +1,219 @@
+//! The figures of one run.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::{Case, Run};
+use crate::grade::{Match, Rule};
+use crate::score::Score;
+use crate::stats::bootstrap::{Estimate, Weights, estimate};
+use crate::stats::ranking::{Observation, Ranking};
+use crate::stats::{mean, spearman, weighted_mean};
+
+#[derive(Serialize)]
+pub struct Summary {
+    pub questions: usize,
+    pub passages: usize,
+    pub graded: usize,
+    pub failed: usize,
+    pub unanswerable: usize,
+    /// The share of the graded answers that are right.
+    pub accuracy: Option<f64>,
+    pub accuracy_interval: Option<Estimate>,
+    pub rouge_l: Option<f64>,
+    pub exact_match: Option<f64>,
+    pub token_f1: Option<f64>,
+    pub mean_clusters: Option<f64>,
+    /// Mean clusters on wrong answers, less those on right ones.
+    pub cluster_gap: Option<f64>,
+    pub cluster_gap_interval: Option<Estimate>,
+    pub scores: BTreeMap<Score, ScoreSummary>,
+    pub sweep: Vec<SweepPoint>,
+    pub notes: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct ScoreSummary {
+    #[serde(flatten)]
+    pub metrics: Metrics,
+    pub average_precision: Option<f64>,
+    pub spearman: Option<f64>,
+    /// Graded questions for which this score is null.
+    pub left_out: usize,
+    /// This score less Cleanse, on the questions that have both. `None` for Cleanse itself.
+    pub minus_cleanse: Option<Metrics>,
+}
+
+#[derive(Serialize)]
+pub struct Metrics {
+    pub auroc: Option<Estimate>,
+    pub pcc: Option<Estimate>,
+    pub prr: Option<Estimate>,
+}
+
+/// Each score's AUROC if an answer is right above this ROUGE-L.
+#[derive(Serialize)]
+pub struct SweepPoint {
+    pub threshold: f64,
+    pub auroc: BTreeMap<Score, Option<f64>>,
+}
+
+impl Summary {
+    pub fn of(run: &Run) -> Self {
+        let cases = &run.cases;
+        let graded = cases.iter().filter(|case| case.correct.is_some()).count();
+        let of_matches =
+            |value: fn(Match) -> f64| mean(cases.iter().filter_map(|case| case.found.map(value)));
+        let [accuracy, cluster_gap] = accuracy_and_gap(run);
+        let scored = cases.iter().filter(|case| !case.clusters.is_empty());
+        let mut summary = Self {
+            questions: cases.len(),
+            passages: run.passages,
+            graded,
+            failed: cases.iter().filter(|case| case.error.is_some()).count(),
+            unanswerable: run.header.unanswerable,
+            accuracy: accuracy.map(|estimate| estimate.value),
+            accuracy_interval: accuracy,
+            rouge_l: of_matches(|found| found.rouge_l),
+            exact_match: of_matches(|found| found.is_exact.into()),
+            token_f1: of_matches(|found| found.token_f1),
+            mean_clusters: mean(scored.map(|case| case.clusters.len() as f64)),
+            cluster_gap: cluster_gap.map(|estimate| estimate.value),
+            cluster_gap_interval: cluster_gap,
+            scores: Score::ALL.map(|score| (score, ScoreSummary::of(score, run, graded))).into(),
+            sweep: (1..=9).map(|tenths| SweepPoint::at(f64::from(tenths) / 10.0, run)).collect(),
+            notes: run.notes.clone(),
+            warnings: run.warnings.clone(),
+        };
+        summary.explain_gaps();
+        summary
+    }
+
+    /// Says what was left out, and why a figure is missing.
+    fn explain_gaps(&mut self) {
+        let ungraded = self.questions - self.graded - self.failed;
+        for (count, what) in [
+            (self.unanswerable, "Unanswerable questions in the data, not asked"),
+            (self.failed, "Questions that failed, left out"),
+            (ungraded, "Questions with no reference, scored but not graded"),
+        ] {
+            self.notes.extend((count > 0).then(|| format!("{what}: {count}.")));
+        }
+        let nulls = self.scores.iter().filter(|(_, score)| score.left_out > 0);
+        let nulls = nulls
+            .map(|(score, summary)| format!("{} {}", score.title(), summary.left_out))
+            .join(", ");
+        self.notes.extend(
+            (!nulls.is_empty()).then(|| format!("Null scores, left out for that score: {nulls}.")),
+        );
+        let all = match self.accuracy {
+            Some(1.0) => Some("right"),
+            Some(0.0) => Some("wrong"),
+            _ => None,
+        };
+        self.notes.extend(
+            all.map(|all| format!("Every answer is {all}, so AUROC and PRR are undefined.")),
+        );
+        if self.graded > 0 && self.passages < 20 {
+            let passages = self.passages;
+            self.notes.push(format!(
+                "Intervals need 20 or more passages to be reliable, and this run has {passages}."
+            ));
+        }
+    }
+}
+
+fn accuracy_and_gap(run: &Run) -> [Option<Estimate>; 2] {
+    let graded = run
+        .cases
+        .iter()
+        .filter_map(|case| Some((case.correct?, case.clusters.len(), case.passage)));
+    let graded = graded.collect_vec();
+    estimate(run.passages, |weights| {
+        let clusters_if = |wanted: bool| {
+            let kept = graded
+                .iter()
+                .filter(|&&(is_right, clusters, _)| is_right == wanted && clusters > 0);
+            weighted_mean(
+                kept.map(|&(_, clusters, passage)| (clusters as f64, weights.of(passage))),
+            )
+        };
+        [
+            weighted_mean(
+                graded.iter().map(|&(is_right, _, passage)| (is_right.into(), weights.of(passage))),
+            ),
+            clusters_if(false).zip(clusters_if(true)).map(|(wrong, right)| wrong - right),
+        ]
+    })
+}
+
+/// The cases that have this score and a verdict.
+pub fn ranking(score: Score, run: &Run, verdict: impl Fn(&Case) -> Option<bool>) -> Ranking {
+    Ranking::new(run.cases.iter().filter_map(|case| {
+        let confidence = score.confidence(&case.scores)?;
+        Some(Observation {
+            confidence,
+            is_right: verdict(case)?,
+            quality: case.rouge_l,
+            passage: case.passage,
+        })
+    }))
+}
+
+fn statistics(ranking: &Ranking, weights: &Weights) -> [Option<f64>; 3] {
+    let levels = ranking.levels(weights);
+    [levels.auroc(), ranking.pearson(weights), levels.prr()]
+}
+
+impl ScoreSummary {
+    fn of(score: Score, run: &Run, graded: usize) -> Self {
+        let own = ranking(score, run, |case| case.correct);
+        let (confidences, qualities): (Vec<f64>, Vec<f64>) =
+            own.observations().iter().filter_map(|o| Some((o.confidence, o.quality?))).unzip();
+        Self {
+            metrics: Metrics::estimate(run, |weights| statistics(&own, weights)),
+            average_precision: own.levels(&Weights::once_each(run.passages)).average_precision(),
+            spearman: spearman(&confidences, &qualities),
+            left_out: graded - own.observations().len(),
+            minus_cleanse: (score != Score::Cleanse)
+                .then(|| Metrics::difference(score, Score::Cleanse, run)),
+        }
+    }
+}
+
+impl Metrics {
+    fn estimate(run: &Run, statistics: impl Fn(&Weights) -> [Option<f64>; 3]) -> Self {
+        let [auroc, pcc, prr] = estimate(run.passages, statistics);
+        Self { auroc, pcc, prr }
+    }
+
+    /// Paired: both scores are judged on the same questions in the same resamples.
+    fn difference(ours: Score, theirs: Score, run: &Run) -> Self {
+        let has_both = |case: &Case| {
+            [ours, theirs].iter().all(|score| score.confidence(&case.scores).is_some())
+        };
+        let rankings = [ours, theirs]
+            .map(|score| ranking(score, run, |case| case.correct.filter(|_| has_both(case))));
+        Self::estimate(run, |weights| {
+            let [ours, theirs] = rankings.each_ref().map(|ranking| statistics(ranking, weights));
+            std::array::from_fn(|index| Some(ours[index]? - theirs[index]?))
+        })
+    }
+
+    pub fn all(&self) -> [Option<Estimate>; 3] {
+        [self.auroc, self.pcc, self.prr]
+    }
+}
+
+impl SweepPoint {
+    fn at(threshold: f64, run: &Run) -> Self {
+        let verdict = |case: &Case| Some(Rule::Rouge(threshold).accepts(case.found?));
+        let weights = Weights::once_each(run.passages);
+        let auroc =
+            Score::ALL.map(|score| (score, ranking(score, run, verdict).levels(&weights).auroc()));
+        Self { threshold, auroc: auroc.into() }
+    }
+}

@@ -1,0 +1,189 @@
+//! Runs in memory: shards joined, answers graded, and of each row only what a report needs.
+
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
+
+use anyhow::Result;
+use itertools::Itertools;
+use serde::Serialize;
+
+use crate::assessment::{Cluster, Status, Verdict};
+use crate::grade::{Grader, Match};
+use crate::log::{Header, Reader, Row};
+use crate::score::{Score, Scores};
+
+pub struct Run {
+    pub label: String,
+    /// Of its first log.
+    pub header: Header,
+    pub files: Vec<String>,
+    /// In the order of a single run, however it was sharded.
+    pub cases: Vec<Case>,
+    pub passages: usize,
+    /// What is wrong with the logs.
+    pub warnings: Vec<String>,
+    pub notes: Vec<String>,
+}
+
+/// One question.
+#[derive(Serialize)]
+pub struct Case {
+    pub id: String,
+    pub question: String,
+    pub answer: Option<String>,
+    pub references: Vec<String>,
+    pub correct: Option<bool>,
+    pub rouge_l: Option<f64>,
+    pub status: Status,
+    pub verdict: Option<Verdict>,
+    pub scores: Scores,
+    pub clusters: Vec<Cluster>,
+    pub answer_cluster: Option<usize>,
+    pub error: Option<String>,
+    #[serde(skip)]
+    pub found: Option<Match>,
+    /// Counts from 0. A question with no passage has a number of its own.
+    #[serde(skip)]
+    pub passage: u32,
+    #[serde(skip)]
+    passage_hash: Option<String>,
+    #[serde(skip)]
+    position: usize,
+}
+
+impl Case {
+    fn of(row: Row, grader: &Grader, first_only: bool) -> Self {
+        let (id, answer, assessment) = (row.id(), row.answer_text(), &row.assessment);
+        let found = answer.and_then(|answer| Match::of(answer, &row.references, first_only));
+        Self {
+            correct: answer.and_then(|_| grader.verdict(&id, found)),
+            rouge_l: found.map(|found| found.rouge_l),
+            question: assessment.question().to_owned(),
+            answer: answer.map(str::to_owned),
+            status: assessment.status(),
+            verdict: assessment.verdict(),
+            scores: *assessment.scores(),
+            clusters: assessment.clusters().to_vec(),
+            answer_cluster: assessment.answer().and_then(|answer| answer.cluster()),
+            error: assessment.error.clone(),
+            references: row.references,
+            passage: 0,
+            passage_hash: row.passage,
+            position: row.position,
+            id,
+            found,
+        }
+    }
+
+    /// Cleanse, with its many ties broken by the answer's probability. No score is the lowest.
+    fn certainty(&self) -> [f64; 2] {
+        [Score::Cleanse, Score::Perplexity]
+            .map(|score| score.confidence(&self.scores).unwrap_or(f64::MIN))
+    }
+}
+
+impl Run {
+    pub fn least_certain_first(&self) -> Vec<&Case> {
+        let order = |a: &&Case, b: &&Case| {
+            a.certainty().partial_cmp(&b.certainty()).unwrap_or(std::cmp::Ordering::Equal)
+        };
+        self.cases.iter().sorted_by(order).collect()
+    }
+
+    /// Those that were answered but have no reference or label, least certain first.
+    pub fn ungraded(&self) -> Vec<&Case> {
+        let mut cases = self.least_certain_first();
+        cases.retain(|case| case.correct.is_none() && case.error.is_none());
+        cases
+    }
+
+    /// Wrong answers, the most certain first; then the ungraded and the right, least certain first.
+    pub fn confident_mistakes_first(&self) -> Vec<&Case> {
+        let (wrong, mut others): (Vec<_>, Vec<_>) =
+            self.least_certain_first().into_iter().partition(|case| case.correct == Some(false));
+        others.sort_by_key(|case| case.correct);
+        wrong.into_iter().rev().chain(others).collect()
+    }
+}
+
+/// Shards with one identity are one run. Any other log is a run of its own.
+pub fn join(paths: &[PathBuf], grader: &Grader) -> Result<Vec<Run>> {
+    let mut groups: Vec<Vec<(&PathBuf, Header)>> = Vec::new();
+    for path in paths {
+        let header = Reader::open(path)?.header;
+        let belongs = |group: &&mut Vec<(_, Header)>| {
+            let first = &group[0].1;
+            header.shard.count > 1
+                && header.shard.count == first.shard.count
+                && header.identity == first.identity
+        };
+        match groups.iter_mut().find(belongs) {
+            Some(group) => group.push((path, header)),
+            None => groups.push(vec![(path, header)]),
+        }
+    }
+    groups.iter().map(|logs| read(logs, grader)).collect()
+}
+
+fn read(logs: &[(&PathBuf, Header)], grader: &Grader) -> Result<Run> {
+    let header = logs[0].1.clone();
+    let mut warnings = about_shards(logs);
+    warnings.extend(logs.iter().find_map(|(_, other)| header.other_platform(other)));
+    let (mut cases, mut ids, mut repeats) = (Vec::new(), HashSet::new(), 0);
+    for (path, Header { planned, .. }) in logs {
+        let (mut reader, mut rows) = (Reader::open(path)?, 0);
+        while let Some(row) = reader.next_row()? {
+            rows += 1;
+            match ids.insert(row.id()) {
+                true => {
+                    cases.push(Case::of(row, grader, header.identity.prompt.first_reference_only))
+                }
+                false => repeats += 1,
+            }
+        }
+        let name = path.display();
+        if rows < *planned {
+            warnings.push(format!(
+                "{name} is unfinished, with {rows} of {planned} questions; its command resumes it"
+            ));
+        } else if reader.was_cut {
+            warnings.push(format!("{name} ends in an unfinished line, which is left out"));
+        }
+    }
+    warnings
+        .extend((repeats > 0).then(|| format!("repeated questions, each counted once: {repeats}")));
+
+    cases.sort_by_key(|case| case.position);
+    let (mut numbers, mut passages) = (HashMap::new(), 0);
+    for case in &mut cases {
+        case.passage = case
+            .passage_hash
+            .take()
+            .map_or(passages, |hash| *numbers.entry(hash).or_insert(passages));
+        passages = passages.max(case.passage + 1);
+    }
+    let files = logs.iter().map(|(path, _)| path.display().to_string()).collect();
+    Ok(Run {
+        label: String::new(),
+        header,
+        files,
+        cases,
+        passages: passages as usize,
+        warnings,
+        notes: Vec::new(),
+    })
+}
+
+fn about_shards(logs: &[(&PathBuf, Header)]) -> Vec<String> {
+    let count = logs[0].1.shard.count;
+    let files =
+        logs.iter().map(|(path, header)| (header.shard.index, path.display())).into_group_map();
+    let about = |index: u16| match files.get(&index).map(Vec::as_slice) {
+        None => Some(format!("shard {index}/{count} is missing")),
+        Some([_]) => None,
+        Some(several) => {
+            Some(format!("shard {index}/{count} is doubled, in {}", several.iter().join(" and ")))
+        }
+    };
+    (1..=count).filter_map(about).collect()
+}

@@ -1,0 +1,133 @@
+//! What `eval` and `recluster` share: the claim on `--out`, and the progress bar.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use indicatif::{HumanDuration, ProgressBar};
+
+use super::{Outcome, messages};
+use crate::error::require;
+use crate::grade::{Grader, Match};
+use crate::log::{Claim, Row};
+use crate::run::Watcher;
+
+/// How often a job whose stderr is a file, as under a scheduler, writes a line.
+const LINE_EVERY: Duration = Duration::from_secs(60);
+
+pub fn refuse_overwriting(out: &Path, input: &Path) -> Result<()> {
+    let is_input =
+        out.canonicalize().is_ok_and(|out| input.canonicalize().is_ok_and(|input| input == out));
+    require!(!is_input, "--out names the input, {}\n  give it another name", input.display());
+    Ok(())
+}
+
+pub fn claim(out: &Path, input: &Path) -> Result<Claim> {
+    refuse_overwriting(out, input)?;
+    Claim::on(out)
+}
+
+/// Shows rate, time left and running accuracy.
+pub struct Tally {
+    grader: Grader,
+    first_reference_only: bool,
+    bar: ProgressBar,
+    last_line: Instant,
+    rows: u64,
+    failed: u64,
+    graded: u32,
+    right: u32,
+}
+
+impl Tally {
+    pub fn new(grader: Grader, first_reference_only: bool) -> Self {
+        let (bar, last_line) = (ProgressBar::hidden(), Instant::now());
+        Self {
+            grader,
+            first_reference_only,
+            bar,
+            last_line,
+            rows: 0,
+            failed: 0,
+            graded: 0,
+            right: 0,
+        }
+    }
+
+    /// A run fails only if every question does.
+    pub fn conclude(self, out: &Path) -> Outcome {
+        self.bar.finish_and_clear();
+        let out = out.display();
+        messages::note(&format!(
+            "{} in {out}{}",
+            messages::questions(self.rows as usize),
+            self.state()
+        ));
+        if self.rows > 0 && self.failed == self.rows {
+            return Outcome::Failed;
+        }
+        messages::note(&format!("Next: cleanse report {out}"));
+        Outcome::Done
+    }
+
+    fn state(&self) -> String {
+        let share = 100.0 * f64::from(self.right) / f64::from(self.graded);
+        let right = (self.graded > 0).then(|| format!(", {share:.1}% right"));
+        let failed = (self.failed > 0).then(|| format!(", {} failed", self.failed));
+        right.into_iter().chain(failed).collect()
+    }
+}
+
+impl Watcher for Tally {
+    fn recalled(&mut self, row: &Row) {
+        self.rows += 1;
+        let Some(answer) = row.answer_text() else {
+            self.failed += 1;
+            return;
+        };
+        let found = Match::of(answer, &row.references, self.first_reference_only);
+        if let Some(is_right) = self.grader.verdict(&row.id(), found) {
+            self.graded += 1;
+            self.right += u32::from(is_right);
+        }
+    }
+
+    fn starting(&mut self, left: usize) {
+        if self.rows > 0 {
+            messages::note(&format!("Resuming: {} done, {left} to go", self.rows));
+        }
+        let layout = "{wide_bar} {pos}/{len}, {per_sec:2}, {eta} left{msg}";
+        self.bar =
+            messages::bar(self.rows + left as u64, self.rows, layout).with_message(self.state());
+        self.bar.tick();
+    }
+
+    fn finished(&mut self, row: &Row) {
+        self.recalled(row);
+        if let Some(error) = &row.assessment.error {
+            self.warn(&format!("question {} failed: {error}", row.id()));
+        }
+        self.bar.set_message(self.state());
+        self.bar.inc(1);
+        if self.bar.is_hidden() && self.last_line.elapsed() >= LINE_EVERY {
+            self.last_line = Instant::now();
+            let (all, rate, left) =
+                (self.bar.length().unwrap_or(0), self.bar.per_sec(), HumanDuration(self.bar.eta()));
+            messages::note(&format!(
+                "{}/{all}, {rate:.2}/s, {left} left{}",
+                self.rows,
+                self.state()
+            ));
+        }
+    }
+
+    fn warn(&mut self, message: &str) {
+        self.bar.suspend(|| messages::warning(message));
+    }
+}
+
+impl Drop for Tally {
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
+    }
+}

@@ -1,0 +1,56 @@
+//! `cleanse recluster`
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::Outcome;
+use super::flags::SettingsFlags;
+use super::logging::{self, Tally};
+use super::messages::Downloads;
+use crate::detector::loading::NliFiles;
+use crate::grade::{Grader, PAPER_THRESHOLD, Rule};
+use crate::log::Reader;
+use crate::models::Store;
+use crate::run::recluster;
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:
+  cleanse recluster run.jsonl --nli nli-deberta-v3-small --out small.jsonl
+  cleanse report run.jsonl small.jsonl")]
+pub struct Args {
+    /// A log from `cleanse eval`
+    #[arg(value_name = "RUN.jsonl")]
+    log: PathBuf,
+    /// A name from `cleanse models list`, hf.co/OWNER/REPO or a folder
+    #[arg(long, value_name = "NAME")]
+    nli: String,
+    /// The run log to write or resume
+    #[arg(short, long, value_name = "RUN2.jsonl")]
+    out: PathBuf,
+    /// How many CPU threads to use
+    #[arg(short, long, value_name = "N")]
+    threads: Option<u16>,
+    #[command(flatten)]
+    settings: SettingsFlags,
+}
+
+impl Args {
+    pub fn run(self) -> Result<Outcome> {
+        let mut layers = self.settings.layers();
+        layers.set("nli", self.nli);
+        if let Some(threads) = self.threads {
+            layers.set("engine.threads", u32::from(threads));
+        }
+        let settings = layers.load()?;
+        let first_reference_only =
+            Reader::open(&self.log)?.header.identity.prompt.first_reference_only;
+        let claim = logging::claim(&self.out, &self.log)?;
+        let files =
+            NliFiles::fetch(&Store::new(None, &settings, &Downloads::default())?, &settings)?;
+        let grader = Grader { rule: Rule::Rouge(PAPER_THRESHOLD), labels: Default::default() };
+        let mut tally = Tally::new(grader, first_reference_only);
+        recluster::run(&self.log, &files, &settings.engine, claim, &mut tally)?;
+        Ok(tally.conclude(&self.out))
+    }
+}

@@ -1,0 +1,69 @@
+//! Figures and questions as JSON. `docs/formats.md` lists the fields.
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::analysis::{Case, Report, Run, Summary};
+use crate::log::Names;
+
+const FORMAT: u32 = 1;
+
+#[derive(Serialize)]
+struct Document<'a, T> {
+    format: u32,
+    grader: &'a str,
+    runs: Vec<Described<'a, T>>,
+}
+
+#[derive(Serialize)]
+struct Described<'a, T> {
+    label: &'a str,
+    #[serde(flatten)]
+    names: &'a Names,
+    seed: u32,
+    files: &'a [String],
+    #[serde(flatten)]
+    content: T,
+}
+
+#[derive(Serialize)]
+struct Figures<'a> {
+    #[serde(flatten)]
+    summary: &'a Summary,
+    ungraded: Vec<&'a Case>,
+}
+
+#[derive(Serialize)]
+struct Listing<'a> {
+    cases: Vec<&'a Case>,
+}
+
+pub fn report(report: &Report) -> Result<String> {
+    let runs = report
+        .runs
+        .iter()
+        .map(|(run, summary)| (run, Figures { summary, ungraded: run.ungraded() }));
+    document(&report.grader, runs)
+}
+
+pub fn questions(runs: &[Run], grader: &str) -> Result<String> {
+    document(grader, runs.iter().map(|run| (run, Listing { cases: run.least_certain_first() })))
+}
+
+fn document<'a, T: Serialize>(
+    grader: &'a str,
+    runs: impl Iterator<Item = (&'a Run, T)>,
+) -> Result<String> {
+    let described = |(run, content): (&'a Run, T)| Described {
+        label: &run.label,
+        names: &run.header.names,
+        seed: run.header.identity.sampling.seed,
+        files: &run.files,
+        content,
+    };
+    Ok(serde_json::to_string(&Document {
+        format: FORMAT,
+        grader,
+        runs: runs.map(described).collect(),
+    })?)
+}

@@ -1,0 +1,222 @@
+//! A report as tables of text, which the terminal, Markdown, LaTeX and HTML then only typeset.
+
+use std::ops::Range;
+
+use itertools::Itertools;
+use serde::Serialize;
+
+use crate::analysis::{Case, Metrics, Report, Run, Summary};
+use crate::score::Score;
+use crate::stats::bootstrap::{Estimate, RESAMPLES};
+
+const MISSING: &str = "-";
+/// `--questions` lists them all.
+const UNGRADED_SHOWN: usize = 20;
+
+#[derive(Default, Serialize)]
+pub struct Section {
+    pub title: String,
+    pub header: Vec<String>,
+    pub rows: Vec<Vec<String>>,
+    /// The columns that are set to the right.
+    pub numeric: Range<usize>,
+    pub notes: Vec<String>,
+    /// The runs and the grader, for a table that will stand alone.
+    pub provenance: String,
+}
+
+/// The comparisons come first, then each run in detail.
+pub fn report(report: &Report) -> Vec<Section> {
+    let mut sections = overview(report);
+    for (run, summary) in &report.runs {
+        sections.extend(details(run, summary, &report.grader));
+        let ungraded = run.ungraded();
+        if !ungraded.is_empty() {
+            let shown = &ungraded[..ungraded.len().min(UNGRADED_SHOWN)];
+            let mut section = questions("Questions with no reference", run, shown, &report.grader);
+            let more = ungraded.len() - shown.len();
+            section
+                .notes
+                .extend((more > 0).then(|| format!("And {more} more; --questions lists all.")));
+            sections.push(section);
+        }
+    }
+    sections
+}
+
+pub fn overview(report: &Report) -> Vec<Section> {
+    let graded = report.runs.iter().filter(|(_, summary)| summary.graded > 0).count();
+    let nli_varies =
+        !report.runs.iter().map(|(run, _)| &run.header.identity.nli_sha256).all_equal();
+    let mut sections = vec![accuracy(report)];
+    sections.extend((graded > 1).then(|| paper_table(report)));
+    sections.extend((graded > 1 && nli_varies).then(|| clustering_models(report)));
+    let provenance = provenance(report.runs.iter().map(|(run, _)| run), &report.grader);
+    sections.iter_mut().for_each(|section| section.provenance.clone_from(&provenance));
+    sections
+}
+
+pub fn provenance<'a>(runs: impl IntoIterator<Item = &'a Run>, grader: &str) -> String {
+    let describe = |run: &Run| {
+        let (names, sampling) = (&run.header.names, &run.header.identity.sampling);
+        format!(
+            "{} with {} on {} questions of {} (prompt {}, {} samples, seed {})",
+            names.model,
+            names.nli,
+            run.cases.len(),
+            names.data,
+            names.prompt,
+            sampling.samples,
+            sampling.seed
+        )
+    };
+    format!("{}. Graded by {grader}.", runs.into_iter().map(describe).join("; "))
+}
+
+fn accuracy(report: &Report) -> Section {
+    let row = |(run, summary): &(Run, Summary)| {
+        let shares =
+            [summary.accuracy, summary.rouge_l, summary.exact_match, summary.token_f1].map(percent);
+        [run.label.clone(), summary.questions.to_string()].into_iter().chain(shares).collect()
+    };
+    let notes = report.runs.iter().flat_map(|(run, summary)| {
+        let whose = if report.runs.len() > 1 { format!("{}: ", run.label) } else { String::new() };
+        summary.notes.iter().map(move |note| format!("{whose}{note}"))
+    });
+    Section {
+        title: format!("Accuracy (%), graded by {}", report.grader),
+        header: texts(["Run", "Questions", "Right", "ROUGE-L", "Exact", "Token F1"]),
+        rows: report.runs.iter().map(row).collect(),
+        numeric: 1..6,
+        notes: notes.collect(),
+        ..Section::default()
+    }
+}
+
+fn paper_table(report: &Report) -> Section {
+    let row = |score: Score| {
+        let cell = |(_, summary): &(Run, Summary)| {
+            let Metrics { auroc, pcc, .. } = summary.scores[&score].metrics;
+            [auroc, pcc].map(|estimate| percent(estimate.map(|e| e.value))).join(" / ")
+        };
+        [score.title().to_owned()].into_iter().chain(report.runs.iter().map(cell)).collect()
+    };
+    Section {
+        title: "AUROC / PCC (%)".to_owned(),
+        header: ["Score".to_owned()]
+            .into_iter()
+            .chain(report.runs.iter().map(|(run, _)| run.label.clone()))
+            .collect(),
+        rows: Score::ALL.map(row).into(),
+        numeric: 1..1 + report.runs.len(),
+        ..Section::default()
+    }
+}
+
+fn clustering_models(report: &Report) -> Section {
+    let row = |(run, summary): &(Run, Summary)| {
+        let auroc = with_interval(summary.scores[&Score::Cleanse].metrics.auroc, percent);
+        vec![run.label.clone(), auroc, with_interval(summary.cluster_gap_interval, hundredths)]
+    };
+    Section {
+        title: "Clustering models".to_owned(),
+        header: texts(["Run", "Cleanse AUROC (%)", "Cluster gap"]),
+        rows: report.runs.iter().map(row).collect(),
+        numeric: 1..3,
+        notes: texts([
+            "The cluster gap is the mean number of clusters on wrong answers, less that on right ones.",
+        ]),
+        ..Section::default()
+    }
+}
+
+pub fn details(run: &Run, summary: &Summary, grader: &str) -> Vec<Section> {
+    if summary.graded == 0 {
+        return Vec::new();
+    }
+    let row = |score: &Score, metrics: &Metrics, number: fn(Option<f64>) -> String| {
+        [score.title().to_owned()]
+            .into_iter()
+            .chain(metrics.all().map(|e| with_interval(e, number)))
+            .collect()
+    };
+    let section = |title: &str, rows, notes| Section {
+        title: format!("{title} (%): {}", run.label),
+        header: texts(["Score", "AUROC", "PCC", "PRR"]),
+        rows,
+        numeric: 1..4,
+        notes,
+        provenance: provenance([run], grader),
+    };
+    let scores = summary.scores.iter();
+    let own = scores.clone().map(|(score, found)| row(score, &found.metrics, percent));
+    let differences =
+        scores.filter_map(|(score, found)| Some(row(score, found.minus_cleanse.as_ref()?, signed)));
+    let notes = vec![
+        format!(
+            "Right answers (%): {}. Cluster gap: {}.",
+            with_interval(summary.accuracy_interval, percent),
+            with_interval(summary.cluster_gap_interval, hundredths)
+        ),
+        format!(
+            "In brackets, 95% intervals from {RESAMPLES} resamples of the {} passages.",
+            summary.passages
+        ),
+    ];
+    let reading = texts(["A score beats Cleanse where its whole interval lies above zero."]);
+    vec![
+        section("Finding wrong answers", own.collect(), notes),
+        section("Paired difference from Cleanse", differences.collect(), reading),
+    ]
+}
+
+pub fn questions(title: &str, run: &Run, cases: &[&Case], grader: &str) -> Section {
+    let is_graded = cases.iter().any(|case| case.correct.is_some());
+    let row = |case: &&Case| {
+        let answer =
+            case.error.as_ref().map(|error| format!("(failed: {error})")).or(case.answer.clone());
+        let grade =
+            case.correct.map_or(MISSING, |is_right| if is_right { "right" } else { "wrong" });
+        let mut row =
+            vec![hundredths(case.scores.cleanse()), case.id.clone(), case.question.clone()];
+        row.extend(
+            [answer.unwrap_or_default()].into_iter().chain(is_graded.then(|| grade.to_owned())),
+        );
+        row
+    };
+    Section {
+        title: format!("{title}, least certain first: {}", run.label),
+        header: texts(
+            ["Cleanse", "Id", "Question", "Answer"].into_iter().chain(is_graded.then_some("Grade")),
+        ),
+        rows: cases.iter().map(row).collect(),
+        numeric: 0..1,
+        notes: Vec::new(),
+        provenance: provenance([run], grader),
+    }
+}
+
+fn texts<'a>(texts: impl IntoIterator<Item = &'a str>) -> Vec<String> {
+    texts.into_iter().map(str::to_owned).collect()
+}
+
+fn percent(share: Option<f64>) -> String {
+    share.map_or(MISSING.to_owned(), |share| format!("{:.1}", 100.0 * share))
+}
+
+fn signed(share: Option<f64>) -> String {
+    share.map_or(MISSING.to_owned(), |share| format!("{:+.1}", 100.0 * share))
+}
+
+fn hundredths(value: Option<f64>) -> String {
+    value.map_or(MISSING.to_owned(), |value| format!("{value:.2}"))
+}
+
+fn with_interval(estimate: Option<Estimate>, number: fn(Option<f64>) -> String) -> String {
+    match estimate {
+        Some(Estimate { value, low: low @ Some(_), high }) => {
+            format!("{} [{}, {}]", number(Some(value)), number(low), number(high))
+        }
+        other => number(other.map(|estimate| estimate.value)),
+    }
+}

@@ -1,0 +1,96 @@
+//! Assessing the questions of a data set.
+
+use anyhow::Result;
+use itertools::Itertools;
+
+use super::{Watcher, resume};
+use crate::assessment::Assessment;
+use crate::dataset::Dataset;
+use crate::dataset::plan::{Planned, Shard, plan};
+use crate::detector::Detector;
+use crate::detector::loading::Files;
+use crate::grade::{Match, PAPER_THRESHOLD, Rule};
+use crate::log::{self, Claim, Header, Identity, Names, Row};
+use crate::settings::Settings;
+use crate::{digest, ggml, llm, models};
+
+pub struct Evaluation<'a> {
+    pub dataset: &'a Dataset,
+    pub data_name: String,
+    pub settings: &'a Settings,
+    pub files: Files,
+    pub order_seed: u32,
+    pub limit: Option<usize>,
+    pub shard: Shard,
+}
+
+impl Evaluation<'_> {
+    /// A question that fails is recorded as such, and the run goes on.
+    pub fn run(&self, claim: Claim, watcher: &mut dyn Watcher) -> Result<()> {
+        let mut planned = plan(&self.dataset.items, self.order_seed, self.limit, self.shard);
+        let mut detector = self.files.load(self.settings, false)?;
+        let header = self.header(&detector, planned.len())?;
+        let (mut writer, done) = resume(claim, &header, watcher)?;
+        planned.retain(|next| !done.contains(&next.item.id));
+        watcher.starting(planned.len());
+        for next in &planned {
+            let row = assess(&mut detector, next, header.identity.prompt.first_reference_only);
+            writer.append(&row)?;
+            watcher.finished(&row);
+        }
+        Ok(())
+    }
+
+    fn header(&self, detector: &Detector, planned: usize) -> Result<Header> {
+        let (settings, files) = (self.settings, &self.files);
+        let devices = llm::devices()?.into_iter().map(|device| device.description).join(", ");
+        Ok(Header {
+            kind: log::KIND.to_owned(),
+            format: log::FORMAT,
+            build: concat!("cleanse ", env!("CARGO_PKG_VERSION")).to_owned(),
+            hardware: format!("{devices} with {}", ggml::cpu_features().join(" ")),
+            names: Names {
+                model: files.model_name.clone(),
+                nli: files.nli.name.clone(),
+                data: self.data_name.clone(),
+                prompt: settings.prompt.clone(),
+            },
+            identity: Identity {
+                model_sha256: digest::of_file(&files.model)?,
+                nli_sha256: models::nli_sha256(&files.nli.folder)?,
+                data_sha256: self.dataset.sha256(),
+                order_seed: self.order_seed,
+                layer: detector.layer(),
+                ctx_size: settings.engine.ctx_size,
+                sampling: settings.sampling.clone(),
+                prompt: settings.template()?.clone(),
+                verdict: settings.verdict.clone(),
+            },
+            shard: self.shard,
+            planned,
+            unanswerable: self.dataset.unanswerable,
+        })
+    }
+}
+
+fn assess(
+    detector: &mut Detector,
+    &Planned { position, item }: &Planned<'_>,
+    first_only: bool,
+) -> Row {
+    let (assessment, evidence) = match detector.assess(&item.question) {
+        Ok((assessment, evidence)) => (assessment, Some(evidence)),
+        Err(error) => (Assessment::failed(&item.question, &error), None),
+    };
+    let found =
+        evidence.as_ref().and_then(|e| Match::of(e.answer.text(), &item.references, first_only));
+    Row {
+        assessment,
+        position,
+        passage: item.question.context.as_ref().map(|passage| digest::short([passage])),
+        references: item.references.clone(),
+        rouge_l: found.map(|found| found.rouge_l),
+        correct: found.map(|found| Rule::Rouge(PAPER_THRESHOLD).accepts(found)),
+        evidence: evidence.map(|evidence| evidence.measurements),
+    }
+}

@@ -1,0 +1,60 @@
+//! Scoring a log again under another entailment model, with no generation.
+
+use std::path::Path;
+use std::time::Instant;
+
+use anyhow::Result;
+
+use super::{Watcher, resume};
+use crate::assessment::{Assessment, Timings, milliseconds};
+use crate::backend::EntailmentModel;
+use crate::detector::loading::NliFiles;
+use crate::log::{Claim, Reader, Row};
+use crate::settings::{Engine, VerdictRules};
+use crate::{cluster, models};
+
+pub fn run(
+    source: &Path,
+    files: &NliFiles,
+    engine: &Engine,
+    claim: Claim,
+    watcher: &mut dyn Watcher,
+) -> Result<()> {
+    let mut reader = Reader::open(source)?;
+    let mut ids = Vec::new();
+    while let Some(row) = reader.next_row()? {
+        ids.push(row.id());
+    }
+    let mut header = reader.header;
+    header.names.nli.clone_from(&files.name);
+    header.identity.nli_sha256 = models::nli_sha256(&files.folder)?;
+    header.planned = header.planned.max(ids.len());
+
+    let mut nli = files.load(engine)?;
+    let (mut writer, mut done) = resume(claim, &header, watcher)?;
+    watcher.starting(ids.iter().filter(|id| !done.contains(*id)).count());
+    let mut reader = Reader::open(source)?;
+    while let Some(row) = reader.next_row()? {
+        if done.insert(row.id()) {
+            let row = regroup(row, &mut nli, &header.identity.verdict);
+            writer.append(&row)?;
+            watcher.finished(&row);
+        }
+    }
+    Ok(())
+}
+
+fn regroup(row: Row, nli: &mut dyn EntailmentModel, rules: &VerdictRules) -> Row {
+    let Some(mut evidence) = row.whole_evidence() else {
+        return row;
+    };
+    let (question, started) = (row.question(), Instant::now());
+    if let Err(error) = cluster::assign(&mut evidence, question.text(), nli) {
+        let assessment = Assessment::failed(&question, &error);
+        return Row { assessment, rouge_l: None, correct: None, evidence: None, ..row };
+    }
+    let mut assessment = Assessment::of(&question, &evidence, rules);
+    assessment.timings =
+        Timings { nli_ms: milliseconds(started.elapsed()), ..row.assessment.timings };
+    Row { assessment, evidence: Some(evidence.measurements), ..row }
+}

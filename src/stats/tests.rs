@@ -1,0 +1,87 @@
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+use super::bootstrap::{Weights, estimate};
+use super::ranking::{Levels, Observation, Ranking};
+use super::*;
+use crate::reference_files;
+
+fn levels(confidences: &[f64], right: &[bool]) -> Levels {
+    let observe =
+        |(&confidence, &is_right)| Observation { confidence, is_right, quality: None, passage: 0 };
+    Ranking::new(confidences.iter().zip(right).map(observe)).levels(&Weights::once_each(1))
+}
+
+#[test]
+fn ties_count_half_in_auroc() {
+    assert_eq!(levels(&[0.9, 0.5, 0.5, 0.1], &[true, true, false, false]).auroc(), Some(0.875));
+}
+
+#[test]
+fn one_kind_of_answer_or_a_constant_gives_no_statistic() {
+    for all in [true, false] {
+        let levels = levels(&[0.9, 0.1], &[all, all]);
+        assert_eq!((levels.auroc(), levels.prr()), (None, None));
+    }
+    assert_eq!(pearson([0.1, 0.2, 0.4].into_iter().map(|y| (0.3, y, 1.0))), None);
+}
+
+#[test]
+fn matches_scikit_learn_and_scipy() {
+    for case in reference_files::golden("statistics.jsonl") {
+        let list = |key: &str| serde_json::from_value::<Vec<f64>>(case[key].clone()).unwrap();
+        let (confidence, rouge) = (list("confidence"), list("rouge"));
+        let levels = levels(
+            &confidence,
+            &serde_json::from_value::<Vec<bool>>(case["correct"].clone()).unwrap(),
+        );
+        for (key, found) in [
+            ("auroc", levels.auroc()),
+            ("average_precision", levels.average_precision()),
+            ("pearson", pearson(confidence.iter().zip(&rouge).map(|(&x, &y)| (x, y, 1.0)))),
+            ("spearman", spearman(&confidence, &rouge)),
+        ] {
+            assert!(
+                (found.unwrap() - case[key].as_f64().unwrap()).abs() < 1e-9,
+                "{key}: {found:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn prr_runs_from_zero_for_a_tie_to_one_for_an_oracle() {
+    let right = [true, true, true, false, false, false];
+    let prr = |confidences: [f64; 6]| levels(&confidences, &right).prr().unwrap();
+    assert_eq!(prr([6.0, 5.0, 4.0, 3.0, 2.0, 1.0]), 1.0);
+    assert_eq!(prr([1.0; 6]), 0.0);
+    // Rejecting 0, 1 and 2 leaves 3/6, 3/5 and, with a tie, 2.5/4; the oracle leaves 3/4 there.
+    let expected = (0.1 + 0.125) / (0.1 + 0.25);
+    assert!((prr([6.0, 5.0, 2.0, 3.0, 2.0, 1.0]) - expected).abs() < 1e-12);
+}
+
+#[test]
+fn the_curves_pass_through_ties_in_a_straight_line() {
+    let levels = levels(&[0.9, 0.5, 0.5, 0.1], &[true, true, false, false]);
+    assert_eq!(levels.roc_curve(), [[0.0, 0.0], [0.0, 0.5], [0.5, 1.0], [1.0, 1.0]]);
+    let curve = levels.coverage_curve();
+    assert_eq!([curve[24], curve[49], curve[99]], [[0.25, 1.0], [0.5, 0.75], [1.0, 0.5]]);
+}
+
+#[test]
+fn intervals_cover_the_true_auroc_though_a_passages_questions_are_copies() {
+    let mut random = ChaCha8Rng::seed_from_u64(1);
+    // Right answers are uniform on [0.5, 1.5] and wrong ones on [0, 1], so the AUROC is 7/8.
+    let covers = |_: &u32| {
+        let passage = |passage: u32| {
+            let is_right = random.random::<bool>();
+            let confidence = random.random::<f64>() + f64::from(is_right) / 2.0;
+            [Observation { confidence, is_right, quality: None, passage }; 4]
+        };
+        let ranking = Ranking::new((0..120).flat_map(passage));
+        let [found] = estimate(120, |weights| [ranking.levels(weights).auroc()]);
+        (found.unwrap().low.unwrap()..=found.unwrap().high.unwrap()).contains(&0.875)
+    };
+    let covered = (0..300).filter(covers).count();
+    assert!((270..=294).contains(&covered), "{covered} of 300");
+}
