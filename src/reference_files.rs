@@ -4,7 +4,10 @@
 use std::path::{Path, PathBuf};
 
 pub fn find(name: &str) -> Option<PathBuf> {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared").join(name);
+    if_present(Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared").join(name))
+}
+
+pub fn if_present(path: PathBuf) -> Option<PathBuf> {
     if !path.exists() {
         assert!(std::env::var("CI").as_deref() != Ok("true"), "{} is missing", path.display());
         // Past the test harness, which hides what passing tests print.

@@ -34,6 +34,7 @@ pub struct Tally {
     bar: ProgressBar,
     last_line: Instant,
     rows: u64,
+    recalled_rows: u64,
     failed: u64,
     graded: u32,
     right: u32,
@@ -48,6 +49,7 @@ impl Tally {
             bar,
             last_line,
             rows: 0,
+            recalled_rows: 0,
             failed: 0,
             graded: 0,
             right: 0,
@@ -96,10 +98,10 @@ impl Watcher for Tally {
         if self.rows > 0 {
             messages::note(&format!("Resuming: {} done, {left} to go", self.rows));
         }
-        let layout = "{wide_bar} {pos}/{len}, {per_sec:2}, {eta} left{msg}";
-        self.bar =
-            messages::bar(self.rows + left as u64, self.rows, layout).with_message(self.state());
-        self.bar.tick();
+        let layout = "{wide_bar} {pos}/{len}{msg}";
+        self.bar = messages::bar(self.rows + left as u64, self.rows, layout);
+        self.recalled_rows = self.rows;
+        self.bar.set_message(self.state());
     }
 
     fn finished(&mut self, row: &Row) {
@@ -107,18 +109,17 @@ impl Watcher for Tally {
         if let Some(error) = &row.assessment.error {
             self.warn(&format!("question {} failed: {error}", row.id()));
         }
-        self.bar.set_message(self.state());
-        self.bar.inc(1);
+        // The mean of the whole run: a question that opens a passage takes many times the others.
+        let all = self.bar.length().unwrap_or(self.rows);
+        let each = self.bar.elapsed().div_f64((self.rows - self.recalled_rows) as f64);
+        let left = HumanDuration(each.mul_f64(all.saturating_sub(self.rows) as f64));
+        let message = format!(", {:.1} s each, {left} left{}", each.as_secs_f64(), self.state());
         if self.bar.is_hidden() && self.last_line.elapsed() >= LINE_EVERY {
             self.last_line = Instant::now();
-            let (all, rate, left) =
-                (self.bar.length().unwrap_or(0), self.bar.per_sec(), HumanDuration(self.bar.eta()));
-            messages::note(&format!(
-                "{}/{all}, {rate:.2}/s, {left} left{}",
-                self.rows,
-                self.state()
-            ));
+            messages::note(&format!("{}/{all}{message}", self.rows));
         }
+        self.bar.set_message(message);
+        self.bar.inc(1);
     }
 
     fn warn(&mut self, message: &str) {

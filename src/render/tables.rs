@@ -201,11 +201,16 @@ fn texts<'a>(texts: impl IntoIterator<Item = &'a str>) -> Vec<String> {
 }
 
 fn percent(share: Option<f64>) -> String {
-    share.map_or(MISSING.to_owned(), |share| format!("{:.1}", 100.0 * share))
+    share.map_or(MISSING.to_owned(), |share| format!("{:.1}", tenths_of_percent(share)))
 }
 
 fn signed(share: Option<f64>) -> String {
-    share.map_or(MISSING.to_owned(), |share| format!("{:+.1}", 100.0 * share))
+    share.map_or(MISSING.to_owned(), |share| format!("{:+.1}", tenths_of_percent(share)))
+}
+
+/// Adding zero turns −0.0 into 0.0.
+fn tenths_of_percent(share: f64) -> f64 {
+    (1000.0 * share).round() / 10.0 + 0.0
 }
 
 fn hundredths(value: Option<f64>) -> String {

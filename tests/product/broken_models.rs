@@ -1,0 +1,89 @@
+//! Model files that are not what they seem. Each gives an error that says which, and no abort.
+
+use serde_json::json;
+
+use crate::support::Desk;
+use crate::support::tiny::Tiny;
+
+fn desk_and_gguf() -> (Desk, Vec<u8>) {
+    let desk = Desk::for_own_models();
+    Tiny::saying(&["Oslo", " town"]).save(&desk.path("tiny"));
+    let gguf = std::fs::read(desk.run("models pull ./tiny").ok().stdout.trim()).unwrap();
+    (desk, gguf)
+}
+
+fn replaced(bytes: &[u8], old: &[u8], new: &[u8]) -> Vec<u8> {
+    let at = bytes.windows(old.len()).position(|window| window == old).unwrap();
+    [&bytes[..at], new, &bytes[at + old.len()..]].concat()
+}
+
+/// A whole GGUF file with no tensors that names only its architecture.
+fn gguf_of(architecture: &str) -> Vec<u8> {
+    let text = |text: &str| [&(text.len() as u64).to_le_bytes()[..], text.as_bytes()].concat();
+    let counts = [0_u64, 1].map(u64::to_le_bytes).concat();
+    [
+        b"GGUF\x03\0\0\0".to_vec(),
+        counts,
+        text("general.architecture"),
+        vec![8, 0, 0, 0],
+        text(architecture),
+    ]
+    .concat()
+}
+
+#[test]
+fn each_kind_of_bad_file_is_named() {
+    let (desk, good) = desk_and_gguf();
+    for (bytes, message) in [
+        (good[..good.len() - 1000].to_vec(), "is cut off: it has"),
+        (good[..300].to_vec(), "cut off or damaged in its header"),
+        (b"\n<!DOCTYPE html><html>".to_vec(), "an HTML page"),
+        (
+            b"version https://git-lfs.github.com/spec/v1\noid sha256:0\n".to_vec(),
+            "a Git LFS pointer",
+        ),
+        (Vec::new(), "is empty"),
+        (gguf_of("bert"), "an encoder-only model"),
+        (gguf_of("no-such-architecture"), "unknown model architecture"),
+        (replaced(&good, b"[PAD298]", b"[PAD299]"), "holds a token twice"),
+        (replaced(&good, b"blk.1.ffn_up", b"blk.1.ffn_no"), "blk.1.ffn_up"),
+    ] {
+        desk.write("model.gguf", bytes);
+        desk.run("ask Why -m model.gguf").exits(1).says("model.gguf").says(message);
+    }
+}
+
+#[test]
+fn a_gguf_with_no_extension_loads_as_it_is_and_is_never_removed() {
+    let (desk, good) = desk_and_gguf();
+    desk.write("sha256-0123", good);
+    desk.run("ask Why -m sha256-0123").ok().prints("Oslo town");
+    desk.run("models remove ./sha256-0123").exits(2).says("your own file");
+    assert!(desk.path("sha256-0123").exists());
+}
+
+#[test]
+fn labels_may_come_in_any_order_and_case_but_entailment_must_be_one() {
+    let desk = Desk::new();
+    let original = desk.run("models pull nli-deberta-v3-small").ok().stdout;
+    desk.run_shell(&format!("cp -R '{}' nli", original.trim())).ok();
+    let score_with = |labels: [&str; 3]| {
+        let mut config: serde_json::Value =
+            serde_json::from_str(&desk.read("nli/config.json")).unwrap();
+        config["id2label"] = json!({"2": labels[2], "1": labels[1], "0": labels[0]});
+        desk.write("nli/config.json", config.to_string());
+        let line =
+            json!({"question": "Capital of Norway?", "samples": ["Oslo", "It is Oslo", "Bergen"]});
+        desk.feed("score - --nli ./nli", line.to_string())
+    };
+    let clusters = |labels| {
+        crate::support::column(
+            score_with(labels).ok().json()["samples"].as_array().unwrap(),
+            "cluster",
+        )
+    };
+    assert_eq!(clusters(["CONTRADICTION", "ENTAILMENT", "NEUTRAL"]), json!([0, 0, 1]));
+    // The contradiction logit now counts as entailment, which shows that the order is read.
+    assert_eq!(clusters(["Entailment", "Contradiction", "Neutral"]), json!([0, 1, 0]));
+    score_with(["LABEL_0", "LABEL_1", "LABEL_2"]).exits(1).says("no label is \"entailment\"");
+}

@@ -1,0 +1,152 @@
+//! Fetching models, against a mock hub on loopback.
+
+use itertools::Itertools;
+
+use crate::support::hub::Fault::{self, Corrupt, Cut, IgnoreRange, RedirectTo, Stall, Status};
+use crate::support::hub::{Files, Hub, sha256};
+use crate::support::tiny::Tiny;
+use crate::support::{Desk, wait_until};
+
+const PULL: &str = "models pull hf.co/owner/repo:q4_k_m";
+
+fn weights() -> Vec<u8> {
+    (0..50_000_u32).flat_map(u32::to_le_bytes).collect()
+}
+
+fn ggufs() -> Files {
+    [
+        ("README.md".to_owned(), vec![1]),
+        ("m.F16.gguf".to_owned(), vec![2]),
+        ("m.Q4_K_M.gguf".to_owned(), weights()),
+    ]
+    .into()
+}
+
+fn desk_with(faults: &[Fault]) -> (Desk, Hub) {
+    let hub = Hub::serving(ggufs(), faults);
+    (Desk::homeless().with("HF_ENDPOINT", hub.url()), hub)
+}
+
+fn assert_pulls(desk: &Desk) {
+    assert!(std::fs::read(desk.run(PULL).ok().stdout.trim()).unwrap() == weights());
+    assert_eq!(desk.files_in("home"), ["Q4_K_M.gguf"]);
+}
+
+fn offsets(hub: &Hub) -> Vec<usize> {
+    hub.weight_requests().iter().map(|request| request.from_byte).collect()
+}
+
+/// A registry entry `mock` that pins these files.
+fn entry(files: &Files, bytes: impl Fn(&Vec<u8>) -> u64) -> String {
+    let file = |(name, data)| {
+        format!("{{ name = {name:?}, bytes = {}, sha256 = {:?} }}", bytes(data), sha256(data))
+    };
+    format!(
+        "[models.mock]\nrepo = 'owner/repo'\nquant = 'Q8_0'\nfiles = [{}]",
+        files.iter().map(file).join(", ")
+    )
+}
+
+#[test]
+fn first_use_announces_converts_and_tidies_and_later_use_makes_no_request() {
+    let files = Tiny::saying(&["Oslo"]).files();
+    let hub = Hub::serving(files.clone(), &[]);
+    let desk = Desk::for_own_models().with("HF_ENDPOINT", hub.url());
+    desk.write("c.toml", entry(&files, |data| data.len() as u64));
+    let ask = "ask Why -m mock --config c.toml";
+    desk.run(&format!("{ask} --offline")).exits(1).says("downloads are off");
+    assert_eq!(hub.requests().len(), 0);
+
+    let size = files.values().map(Vec::len).sum::<usize>() as f64 / 1000.0;
+    desk.run(ask)
+        .ok()
+        .says(&format!("Downloading mock ({size:.1} kB) from owner/repo"))
+        .prints("Oslo");
+    assert_eq!(desk.files_in("home"), ["Q8_0.gguf"]);
+    assert_eq!(desk.run(ask).ok().stderr, "");
+    assert_eq!(hub.requests().len(), files.len());
+}
+
+#[test]
+fn a_cut_or_stalled_download_resumes_where_it_stopped() {
+    let (desk, hub) = desk_with(&[Cut, Stall]);
+    assert_pulls(&desk.with("HF_HUB_DOWNLOAD_TIMEOUT", 2));
+    assert_eq!(offsets(&hub), [0, 100_000, 150_000]);
+}
+
+#[test]
+fn a_busy_server_a_wrong_hash_and_an_ignored_range_are_retried() {
+    for faults in [&[Status(429), Status(503)][..], &[Corrupt], &[Cut, IgnoreRange]] {
+        let (desk, hub) = desk_with(faults);
+        assert_pulls(&desk);
+        assert_eq!(hub.weight_requests().len(), faults.len() + 1);
+    }
+}
+
+#[test]
+fn a_hash_that_stays_wrong_leaves_nothing() {
+    let (desk, _hub) = desk_with(&[Corrupt, Corrupt]);
+    desk.run(PULL).exits(1).says("wrong hash");
+    assert_eq!(desk.files_in("home"), [""; 0]);
+}
+
+#[test]
+fn a_download_that_gave_up_or_was_killed_is_never_used_and_resumes_in_the_next_run() {
+    let (desk, hub) = desk_with(&[Cut, Status(500), Status(500), Status(500), Status(500), Stall]);
+    desk.run(PULL).exits(1).says("the same command resumes");
+    let mut child = desk.shell(&format!("exec cleanse {PULL}")).spawn().unwrap();
+    wait_until(|| !desk.run_shell("find home -size 150000c").stdout.is_empty());
+    child.kill().and_then(|()| child.wait()).unwrap();
+    desk.run("models path hf.co/owner/repo:Q4_K_M").exits(1);
+    assert_pulls(&desk);
+    assert_eq!(offsets(&hub).last(), Some(&150_000));
+}
+
+#[test]
+fn a_refusal_names_the_repository_and_the_token_where_it_would_help() {
+    for status in [401, 403, 404] {
+        let (desk, hub) = desk_with(&[Status(status)]);
+        let ran = desk.run(PULL).exits(1).says("owner/repo").says(&status.to_string());
+        assert_eq!(
+            (ran.stderr.contains("HF_TOKEN"), hub.weight_requests().len()),
+            (status != 404, 1)
+        );
+    }
+}
+
+#[test]
+fn the_token_does_not_follow_a_redirect_to_another_host() {
+    let storage = Hub::serving(ggufs(), &[]);
+    let (desk, hub) = desk_with(&[RedirectTo(format!("http://localhost:{}", storage.port))]);
+    assert_pulls(&desk.with("HF_TOKEN", "made-up"));
+    let tokens =
+        |hub: &Hub| hub.weight_requests().iter().map(|request| request.has_token).collect_vec();
+    assert_eq!((tokens(&hub), tokens(&storage)), (vec![true], vec![false]));
+}
+
+#[test]
+fn two_first_runs_at_once_download_once() {
+    let (desk, hub) = desk_with(&[Stall]);
+    let desk = desk.with("HF_HUB_DOWNLOAD_TIMEOUT", 2);
+    std::thread::scope(|scope| {
+        scope.spawn(|| desk.run(PULL).ok());
+        wait_until(|| !hub.weight_requests().is_empty());
+        assert_pulls(&desk);
+    });
+    assert_eq!(offsets(&hub), [0, 100_000]);
+}
+
+#[test]
+fn too_little_memory_or_disk_is_refused_with_both_sizes_before_any_request() {
+    let (desk, hub) = desk_with(&[]);
+    let petabyte = |_: &Vec<u8>| 1_000_000_000_000_000;
+    desk.configure(&format!(
+        "{}\n{}",
+        entry(&[("m.Q8_0.gguf".to_owned(), vec![])].into(), petabyte),
+        entry(&[("model.onnx".to_owned(), vec![])].into(), petabyte)
+            .replace("models.mock", "nli_models.huge"),
+    ));
+    desk.run("models pull mock").exits(1).says("needs 1.0 PB of memory, and this machine has");
+    desk.run("models pull huge").exits(1).says("needs 1.0 PB of disk, and").says("is free");
+    assert_eq!(hub.requests().len(), 0);
+}

@@ -1,0 +1,38 @@
+//! The public Rust API.
+
+use cleanse::{Detector, DetectorBuilder, Question, Status, Verdict};
+
+fn small() -> DetectorBuilder {
+    Detector::builder()
+        .model("smollm2-135m:F16")
+        .nli("nli-deberta-v3-small")
+        .max_tokens(8)
+        .threads(1)
+}
+
+#[test]
+fn two_detectors_live_side_by_side_and_move_between_threads() {
+    let (mut first, mut second) =
+        (small().build().unwrap(), small().vectors(true).build().unwrap());
+    let question = Question::new("What is the capital of France?");
+    let moved = question.clone();
+    let elsewhere = std::thread::spawn(move || second.ask(moved).unwrap());
+    let (here, there) = (first.ask(&question).unwrap(), elsewhere.join().unwrap());
+    assert_eq!(
+        (here.answer().unwrap().text(), here.verdict()),
+        ("Paris", Some(Verdict::Consistent))
+    );
+    assert_eq!(here.scores(), there.scores());
+    assert_eq!(here.samples()[0].vector(), None);
+    assert_eq!(there.samples()[0].vector().unwrap().len(), 576);
+
+    assert!(first.ask(" ").unwrap_err().to_string().contains("empty"));
+    let scored = first.score(question.with_answer("Lyon"), &["Paris", "Paris", "Lyon"]).unwrap();
+    assert_eq!((scored.status(), scored.agreeing(), scored.meets(0.0)), (Status::Ok, 1, false));
+}
+
+#[test]
+fn a_wrong_setting_is_a_usage_error_and_a_missing_file_is_not() {
+    assert!(small().temp(0.0).build().unwrap_err().is_usage());
+    assert!(!small().model("/no/such.gguf").build().unwrap_err().is_usage());
+}

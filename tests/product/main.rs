@@ -1,0 +1,16 @@
+//! The program and the library as users run them, on the real engines. One binary, to link once.
+
+mod ask;
+mod broken_models;
+mod conversion;
+mod downloads;
+mod eval;
+mod golden;
+mod library;
+mod page;
+mod recluster;
+#[path = "../../src/reference_files.rs"]
+mod reference_files;
+mod report;
+mod settings;
+mod support;

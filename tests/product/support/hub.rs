@@ -1,0 +1,148 @@
+//! A mock of the Hugging Face hub on loopback, which can be told to misbehave.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::{Arc, Mutex};
+
+use serde_json::json;
+use sha2::{Digest, Sha256};
+
+pub type Files = BTreeMap<String, Vec<u8>>;
+
+/// What happens to one request for a file of weights.
+#[derive(Clone)]
+pub enum Fault {
+    Status(u16),
+    /// Half is sent, and the connection closes.
+    Cut,
+    /// Half is sent, and then nothing.
+    Stall,
+    Corrupt,
+    IgnoreRange,
+    RedirectTo(String),
+}
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub path: String,
+    pub from_byte: usize,
+    pub has_token: bool,
+}
+
+pub struct Hub {
+    pub port: u16,
+    state: Arc<State>,
+}
+
+struct State {
+    files: Files,
+    faults: Mutex<VecDeque<Fault>>,
+    requests: Mutex<Vec<Request>>,
+}
+
+pub fn sha256(bytes: &[u8]) -> String {
+    hex::encode(Sha256::digest(bytes))
+}
+
+fn is_weights(name: &str) -> bool {
+    [".safetensors", ".gguf", ".onnx"].iter().any(|ending| name.ends_with(ending))
+}
+
+impl Hub {
+    pub fn serving(files: Files, faults: &[Fault]) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let port = listener.local_addr().unwrap().port();
+        let state = Arc::new(State {
+            files,
+            faults: Mutex::new(faults.to_vec().into()),
+            requests: Mutex::default(),
+        });
+        let shared = Arc::clone(&state);
+        std::thread::spawn(move || {
+            for stream in listener.incoming().flatten() {
+                let state = Arc::clone(&shared);
+                std::thread::spawn(move || state.answer(stream, port));
+            }
+        });
+        Self { port, state }
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://127.0.0.1:{}", self.port)
+    }
+
+    pub fn requests(&self) -> Vec<Request> {
+        self.state.requests.lock().unwrap().clone()
+    }
+
+    pub fn weight_requests(&self) -> Vec<Request> {
+        self.requests().into_iter().filter(|request| is_weights(&request.path)).collect()
+    }
+}
+
+impl State {
+    fn answer(&self, mut stream: TcpStream, port: u16) -> std::io::Result<()> {
+        let lines = BufReader::new(&stream).lines().map_while(Result::ok);
+        let head: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
+        let header = |name: &str| {
+            head.iter().find_map(|line| Some(line.to_lowercase().strip_prefix(name)?.to_owned()))
+        };
+        let path = head[0].split(' ').nth(1).unwrap().to_owned();
+        let mut from_byte =
+            header("range: bytes=").map_or(0, |range| range.trim_end_matches('-').parse().unwrap());
+        let has_token = header("authorization: bearer ").is_some();
+        self.requests.lock().unwrap().push(Request { path: path.clone(), from_byte, has_token });
+
+        let mut send = |status: u16, extra: &str, body: &[u8], sent: usize| {
+            let length = body.len();
+            write!(
+                stream,
+                "HTTP/1.1 {status} Mock\r\nContent-Length: {length}\r\nConnection: close\r\n{extra}\r\n"
+            )?;
+            stream.write_all(&body[..sent.min(length)])
+        };
+        if path.contains("/tree/") {
+            // One file a page, to make the client follow the links.
+            let (start, cursor) = path.split_once("&cursor=").unwrap_or((&path, "0"));
+            let cursor: usize = cursor.parse().unwrap();
+            let (name, bytes) = self.files.iter().nth(cursor).unwrap();
+            let lfs = is_weights(name).then(|| json!({"oid": sha256(bytes), "size": bytes.len()}));
+            let page = json!([{"type": "file", "path": name, "size": bytes.len(), "lfs": lfs}]);
+            let next = format!(
+                "Link: <http://127.0.0.1:{port}{start}&cursor={}>; rel=\"next\"\r\n",
+                cursor + 1
+            );
+            return send(
+                200,
+                if cursor + 1 < self.files.len() { &next } else { "" },
+                page.to_string().as_bytes(),
+                usize::MAX,
+            );
+        }
+        let Some(file) = path.splitn(6, '/').nth(5).and_then(|name| self.files.get(name)) else {
+            return send(404, "", b"", 0);
+        };
+        let fault = is_weights(&path).then(|| self.faults.lock().unwrap().pop_front()).flatten();
+        if matches!(fault, Some(Fault::IgnoreRange)) {
+            from_byte = 0;
+        }
+        let (status, body) = (if from_byte > 0 { 206 } else { 200 }, &file[from_byte..]);
+        match fault {
+            None | Some(Fault::IgnoreRange) => send(status, "", body, usize::MAX),
+            Some(Fault::Status(status)) => {
+                send(status, "Retry-After: 0\r\n", b"<html>no</html>", usize::MAX)
+            }
+            Some(Fault::RedirectTo(host)) => {
+                send(302, &format!("Location: {host}{path}\r\n"), b"", 0)
+            }
+            Some(Fault::Corrupt) => send(status, "", &vec![7; body.len()], usize::MAX),
+            Some(Fault::Cut) => send(status, "", body, body.len() / 2),
+            Some(Fault::Stall) => {
+                send(status, "", body, body.len() / 2)?;
+                // Until the client gives up.
+                stream.read(&mut [0]).map(drop)
+            }
+        }
+    }
+}

@@ -1,0 +1,36 @@
+//! Run logs with chosen scores, made from the released fixture.
+
+use serde_json::{Value, json};
+
+use super::json_lines;
+
+pub const FORMAT_1: &str = include_str!("../../fixtures/run-format-1.jsonl");
+
+/// A row whose reference is "right", with this answer and Cleanse score.
+pub fn row(answer: &str, cleanse: impl Into<Value>) -> Value {
+    let mut row = json_lines(FORMAT_1).swap_remove(1);
+    row["answer"]["text"] = answer.into();
+    row["references"] = json!(["right"]);
+    row["passage"] = Value::Null;
+    row["scores"]["cleanse"] = cleanse.into();
+    row
+}
+
+/// The rows get the ids q0, q1 and so on.
+pub fn log(rows: impl IntoIterator<Item = Value>) -> String {
+    let mut lines = vec![json_lines(FORMAT_1).swap_remove(0)];
+    for (position, mut row) in rows.into_iter().enumerate() {
+        row["id"] = format!("q{position}").into();
+        row["position"] = position.into();
+        lines.push(row);
+    }
+    lines[0]["planned"] = (lines.len() - 1).into();
+    lines.iter().map(|line| format!("{line}\n")).collect()
+}
+
+/// The rows of a log without their timings, which no two runs share.
+pub fn results(log: &str) -> Vec<Value> {
+    let mut rows = json_lines(log).split_off(1);
+    rows.iter_mut().for_each(|row| row["timings"] = Value::Null);
+    rows
+}
