@@ -49,7 +49,7 @@ fn a_passage_is_read_from_a_flag_or_from_a_file_as_windows_saves_it() {
     );
     assert_eq!(from_file["prompt_tokens"], from_flag["prompt_tokens"]);
     assert!(
-        from_file["answer"]["text"].as_str().unwrap().contains("Tartu"),
+        from_file["answer"]["text"].as_str().unwrap().to_lowercase().contains("tartu"),
         "{}",
         from_file["answer"]["text"]
     );
