@@ -19,6 +19,9 @@ pub trait LanguageModel: Send {
 
     /// The same measurements for given texts, as if the model had written them.
     fn replay(&mut self, prompt: &Prompt, texts: &[&str]) -> Result<Continuations>;
+
+    /// What the model makes of these tokens after the prompt, at every layer.
+    fn trace(&mut self, prompt: &Prompt, tokens: &[u32]) -> Result<Trace>;
 }
 
 pub trait EntailmentModel: Send {
@@ -68,6 +71,13 @@ pub struct Continuations {
     pub prompt_tokens: Vec<u32>,
     pub prefill: Duration,
     pub decode: Duration,
+}
+
+#[derive(Debug, Default)]
+pub struct Trace {
+    pub logprobs: Vec<f32>,
+    /// At the last token, for layers 1, 2 and so on.
+    pub vectors: Vec<Vec<f32>>,
 }
 
 /// Asks whether `{question} {premise}` entails `{question} {hypothesis}`.

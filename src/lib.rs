@@ -32,6 +32,7 @@ mod ggml;
 mod grade;
 mod llm;
 mod log;
+mod model_facts;
 mod models;
 mod nli;
 mod progress;

@@ -5,12 +5,15 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::{Case, Run};
+use super::{Case, Cost, Run};
 use crate::grade::{Match, Rule};
 use crate::score::Score;
 use crate::stats::bootstrap::{Estimate, Weights, estimate};
 use crate::stats::ranking::{Observation, Ranking};
 use crate::stats::{mean, spearman, weighted_mean};
+
+/// With fewer, a bootstrap's intervals are too narrow.
+pub const FEWEST_PASSAGES: usize = 20;
 
 #[derive(Serialize)]
 pub struct Summary {
@@ -31,6 +34,8 @@ pub struct Summary {
     pub cluster_gap_interval: Option<Estimate>,
     pub scores: BTreeMap<Score, ScoreSummary>,
     pub sweep: Vec<SweepPoint>,
+    #[serde(flatten)]
+    pub cost: Cost,
     pub notes: Vec<String>,
     pub warnings: Vec<String>,
 }
@@ -85,6 +90,7 @@ impl Summary {
             cluster_gap_interval: cluster_gap,
             scores: Score::ALL.map(|score| (score, ScoreSummary::of(score, run, graded))).into(),
             sweep: (1..=9).map(|tenths| SweepPoint::at(f64::from(tenths) / 10.0, run)).collect(),
+            cost: Cost::of(run),
             notes: run.notes.clone(),
             warnings: run.warnings.clone(),
         };
@@ -117,10 +123,10 @@ impl Summary {
         self.notes.extend(
             all.map(|all| format!("Every answer is {all}, so AUROC and PRR are undefined.")),
         );
-        if self.graded > 0 && self.passages < 20 {
+        if self.graded > 0 && self.passages < FEWEST_PASSAGES {
             let passages = self.passages;
             self.notes.push(format!(
-                "Intervals need 20 or more passages to be reliable, and this run has {passages}."
+                "Intervals need {FEWEST_PASSAGES} or more passages to be reliable, and this run has {passages}."
             ));
         }
     }

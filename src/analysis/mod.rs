@@ -1,8 +1,10 @@
 //! From run logs to figures, with no model loaded. Never imports `run/`, `llm/` or `nli/`.
 
+mod cost;
 mod curves;
 mod metrics;
 mod runs;
+pub mod study;
 
 use std::path::PathBuf;
 
@@ -10,6 +12,7 @@ use anyhow::{Result, ensure};
 use itertools::Itertools;
 
 use crate::grade::Grader;
+pub use cost::Cost;
 pub use curves::{Curves, Histogram};
 pub use metrics::{Metrics, Summary};
 pub use runs::{Case, Run};
@@ -31,9 +34,10 @@ impl Report {
     }
 }
 
-/// Reads the logs, joins shards, and grades every answer. No statistic is computed yet.
-pub fn load(paths: &[PathBuf], grader: &Grader) -> Result<Vec<Run>> {
-    let mut runs = runs::join(paths, grader)?;
+/// Reads the logs, joins shards, and grades every answer. No statistic is computed yet. With a
+/// `limit`, only the questions that `eval` asks under that limit are read.
+pub fn load(paths: &[PathBuf], grader: &Grader, limit: Option<usize>) -> Result<Vec<Run>> {
+    let mut runs = runs::join(paths, grader, limit)?;
     for run in &mut runs {
         let labelled = run.cases.iter().filter(|case| grader.labels.contains_key(&case.id)).count();
         ensure!(
@@ -54,7 +58,7 @@ pub fn load(paths: &[PathBuf], grader: &Grader) -> Result<Vec<Run>> {
 }
 
 /// Labels each run with what sets it apart from the others.
-fn name(runs: &mut [Run]) {
+pub fn name(runs: &mut [Run]) {
     let traits: [fn(&Run) -> String; 5] = [
         |run| run.header.names.model.clone(),
         |run| run.header.names.data.clone(),

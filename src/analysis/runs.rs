@@ -7,7 +7,7 @@ use anyhow::Result;
 use itertools::Itertools;
 use serde::Serialize;
 
-use crate::assessment::{Cluster, Status, Verdict};
+use crate::assessment::{Cluster, Status, Timings, Verdict};
 use crate::grade::{Grader, Match};
 use crate::log::{Header, Reader, Row};
 use crate::score::{Score, Scores};
@@ -42,6 +42,11 @@ pub struct Case {
     pub error: Option<String>,
     #[serde(skip)]
     pub found: Option<Match>,
+    /// The Cleanse score; `None` if the answer fails `--min-score` whatever its value.
+    #[serde(skip)]
+    pub gated_score: Option<f64>,
+    #[serde(skip)]
+    pub timings: Timings,
     /// Counts from 0. A question with no passage has a number of its own.
     #[serde(skip)]
     pub passage: u32,
@@ -66,6 +71,8 @@ impl Case {
             clusters: assessment.clusters().to_vec(),
             answer_cluster: assessment.answer().and_then(|answer| answer.cluster()),
             error: assessment.error.clone(),
+            gated_score: assessment.scores().cleanse().filter(|_| assessment.meets(0.0)),
+            timings: assessment.timings,
             references: row.references,
             passage: 0,
             passage_hash: row.passage,
@@ -73,6 +80,14 @@ impl Case {
             id,
             found,
         }
+    }
+
+    pub fn passes(&self, min_score: f64) -> bool {
+        self.gated_score.is_some_and(|score| score >= min_score)
+    }
+
+    pub fn is_undetected_error(&self, min_score: f64) -> bool {
+        self.correct == Some(false) && self.passes(min_score)
     }
 
     /// Cleanse, with its many ties broken by the answer's probability. No score is the lowest.
@@ -107,7 +122,7 @@ impl Run {
 }
 
 /// Shards with one identity are one run. Any other log is a run of its own.
-pub fn join(paths: &[PathBuf], grader: &Grader) -> Result<Vec<Run>> {
+pub fn join(paths: &[PathBuf], grader: &Grader, limit: Option<usize>) -> Result<Vec<Run>> {
     let mut groups: Vec<Vec<(&PathBuf, Header)>> = Vec::new();
     for path in paths {
         let header = Reader::open(path)?.header;
@@ -122,10 +137,10 @@ pub fn join(paths: &[PathBuf], grader: &Grader) -> Result<Vec<Run>> {
             None => groups.push(vec![(path, header)]),
         }
     }
-    groups.iter().map(|logs| read(logs, grader)).collect()
+    groups.iter().map(|logs| read(logs, grader, limit)).collect()
 }
 
-fn read(logs: &[(&PathBuf, Header)], grader: &Grader) -> Result<Run> {
+fn read(logs: &[(&PathBuf, Header)], grader: &Grader, limit: Option<usize>) -> Result<Run> {
     let header = logs[0].1.clone();
     let mut warnings = about_shards(logs);
     warnings.extend(logs.iter().find_map(|(_, other)| header.other_platform(other)));
@@ -134,6 +149,9 @@ fn read(logs: &[(&PathBuf, Header)], grader: &Grader) -> Result<Run> {
         let (mut reader, mut rows) = (Reader::open(path)?, 0);
         while let Some(row) = reader.next_row()? {
             rows += 1;
+            if limit.is_some_and(|limit| row.position >= limit) {
+                continue;
+            }
             match ids.insert(row.id()) {
                 true => {
                     cases.push(Case::of(row, grader, header.identity.prompt.first_reference_only))
@@ -142,7 +160,7 @@ fn read(logs: &[(&PathBuf, Header)], grader: &Grader) -> Result<Run> {
             }
         }
         let name = path.display();
-        if rows < *planned {
+        if rows < limit.unwrap_or(usize::MAX).min(*planned) {
             warnings.push(format!(
                 "{name} is unfinished, with {rows} of {planned} questions; its command resumes it"
             ));

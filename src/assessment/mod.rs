@@ -52,6 +52,9 @@ pub struct Timings {
     pub prefill_ms: u64,
     pub decode_ms: u64,
     pub nli_ms: u64,
+    /// Only in a run log: the most that the process had held by then.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub peak_memory_mb: Option<u64>,
 }
 
 pub fn milliseconds(duration: Duration) -> u64 {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::messages::Downloads;
+use crate::analysis::study::{Criteria, Metric};
 use crate::dataset::labels;
 use crate::detector::Detector;
 use crate::detector::loading::Files;
@@ -29,6 +30,14 @@ pub struct ModelFlags {
     /// NAME[:QUANT], hf.co/OWNER/REPO[:QUANT], a GGUF file or a safetensors folder
     #[arg(short, long)]
     model: Option<String>,
+    #[command(flatten)]
+    method: MethodFlags,
+}
+
+// All but the choice of the language model.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Model (`cleanse config` shows the defaults)")]
+pub struct MethodFlags {
     /// The entailment model that groups the answers
     #[arg(long, value_name = "NAME")]
     nli: Option<String>,
@@ -82,10 +91,21 @@ impl SettingsFlags {
 
 impl ModelFlags {
     pub fn settings(&self) -> Result<Settings> {
+        self.method.settings(&self.model)
+    }
+
+    pub fn detector(&self, keeps_vectors: bool) -> Result<Detector> {
+        let settings = self.settings()?;
+        fetch(&settings)?.load(&settings, keeps_vectors)
+    }
+}
+
+impl MethodFlags {
+    pub fn settings(&self, model: &Option<String>) -> Result<Settings> {
         let mut layers = self.common.layers();
         let text = |name: &Option<String>| name.clone().map(toml::Value::from);
         for (key, value) in [
-            ("model", text(&self.model)),
+            ("model", text(model)),
             ("nli", text(&self.nli)),
             ("prompt", text(&self.prompt)),
             ("sampling.samples", self.samples.map(Into::into)),
@@ -104,11 +124,6 @@ impl ModelFlags {
             }
         }
         layers.load()
-    }
-
-    pub fn detector(&self, keeps_vectors: bool) -> Result<Detector> {
-        let settings = self.settings()?;
-        fetch(&settings)?.load(&settings, keeps_vectors)
     }
 }
 
@@ -142,6 +157,26 @@ impl GradingFlags {
         };
         let labels = self.labels.as_deref().map(labels::read).transpose()?;
         Ok(Grader { rule, labels: labels.unwrap_or_default() })
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Comparing")]
+pub struct CriteriaFlags {
+    /// What the conclusion goes by; auroc and prr are those of the Cleanse score
+    #[arg(long, default_value = "undetected")]
+    metric: Metric,
+    /// The loss that still counts as no worse; 0.03 is 3 points
+    #[arg(long, value_name = "SHARE", default_value_t = 0.03, value_parser = fraction)]
+    margin: f64,
+    /// A wrong answer is undetected if it passes `ask --min-score` at this value
+    #[arg(long, alias = "threshold", value_name = "SCORE", default_value_t = 0.8, value_parser = fraction)]
+    min_score: f64,
+}
+
+impl CriteriaFlags {
+    pub fn criteria(&self) -> Criteria {
+        Criteria { metric: self.metric, margin: self.margin, min_score: self.min_score }
     }
 }
 

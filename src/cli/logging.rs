@@ -1,4 +1,4 @@
-//! What `eval` and `recluster` share: the claim on `--out`, and the progress bar.
+//! What `eval`, `recluster` and `compare` share: the claim on `--out`, and the progress bar.
 
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -56,8 +56,17 @@ impl Tally {
         }
     }
 
-    /// A run fails only if every question does.
+    /// Like `sum_up`, with the next step.
     pub fn conclude(self, out: &Path) -> Outcome {
+        let outcome = self.sum_up(out);
+        if outcome == Outcome::Done {
+            messages::note(&format!("Next: cleanse report {}", out.display()));
+        }
+        outcome
+    }
+
+    /// A run fails only if every question does.
+    pub fn sum_up(self, out: &Path) -> Outcome {
         self.bar.finish_and_clear();
         let out = out.display();
         messages::note(&format!(
@@ -65,11 +74,7 @@ impl Tally {
             messages::questions(self.rows as usize),
             self.state()
         ));
-        if self.rows > 0 && self.failed == self.rows {
-            return Outcome::Failed;
-        }
-        messages::note(&format!("Next: cleanse report {out}"));
-        Outcome::Done
+        if self.rows > 0 && self.failed == self.rows { Outcome::Failed } else { Outcome::Done }
     }
 
     fn state(&self) -> String {

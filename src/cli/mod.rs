@@ -3,13 +3,16 @@
 mod answering;
 mod ask;
 mod benchmark;
+mod compare;
 mod config;
+mod data;
 mod doctor;
 mod eval;
 mod flags;
 mod logging;
 mod messages;
 mod models;
+mod output;
 mod recluster;
 mod report;
 mod score;
@@ -37,6 +40,8 @@ enum Command {
     Report(report::Args),
     /// Group a log's samples again with another entailment model
     Recluster(recluster::Args),
+    /// Show what quantization does to a model's uncertainty
+    Compare(compare::Args),
     /// List, fetch, locate or remove models
     Models(models::Args),
     /// Check the libraries, devices and models, and say what is missing
@@ -64,6 +69,7 @@ pub fn run() -> ExitCode {
         Command::Eval(args) => args.run(),
         Command::Report(args) => args.run(),
         Command::Recluster(args) => args.run(),
+        Command::Compare(args) => args.run(),
         Command::Models(args) => args.run(),
         Command::Doctor(args) => args.run(),
         Command::Config(args) => args.run(),

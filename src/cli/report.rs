@@ -1,30 +1,39 @@
 //! `cleanse report`
 
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use itertools::Itertools;
 
-use super::flags::GradingFlags;
+use super::flags::{CriteriaFlags, GradingFlags};
 use super::logging::refuse_overwriting;
-use super::{Outcome, messages, print};
+use super::output::{self, Format};
+use super::{Outcome, print};
+use crate::analysis::study::Study;
 use crate::analysis::{self, Report, Run};
-use crate::error::Usage;
-use crate::log::Reader;
-use crate::render::tables::{self, Section};
-use crate::render::{csv, html, json, latex, markdown, plot, terminal};
+use crate::error::require;
+use crate::grade::Grader;
+use crate::log::{Reader, drift};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   cleanse report run.jsonl
   cleanse report squad.jsonl coqa.jsonl --format latex
-  cleanse report shard-*.jsonl --correct contains --out report.html")]
+  cleanse report shard-*.jsonl --correct contains --out report.html
+  cleanse report q8.jsonl q4.jsonl --against f16.jsonl --metric auroc")]
 pub struct Args {
     /// Shards of one run are joined; other runs stand side by side
     #[arg(value_name = "RUN.jsonl", required = true)]
     logs: Vec<PathBuf>,
-    /// svg is the plot of AUROC against the ROUGE-L threshold [default: by --out's ending, or table]
+    /// Compare the runs with this one, question by question; repeat it for shards
+    #[arg(long, value_name = "REFERENCE.jsonl", conflicts_with = "questions")]
+    against: Vec<PathBuf>,
+    /// Read only the first N questions of each run
+    #[arg(long, value_name = "N")]
+    limit: Option<NonZeroUsize>,
+    /// svg is the main plot alone [default: by --out's ending, or table]
     #[arg(short, long)]
     format: Option<Format>,
     /// Write to this file, not to stdout
@@ -35,19 +44,8 @@ pub struct Args {
     questions: bool,
     #[command(flatten)]
     grading: GradingFlags,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Format {
-    Table,
-    Json,
-    Csv,
-    #[value(alias = "md")]
-    Markdown,
-    #[value(alias = "tex")]
-    Latex,
-    Html,
-    Svg,
+    #[command(flatten)]
+    criteria: CriteriaFlags,
 }
 
 impl Args {
@@ -59,14 +57,17 @@ impl Args {
             console::set_colors_enabled(false);
         }
         let grader = self.grading.grader()?;
-        let runs = analysis::load(&self.logs, &grader)?;
-        for run in &runs {
-            let whose = if runs.len() > 1 { format!("{}: ", run.label) } else { String::new() };
-            run.warnings.iter().for_each(|warning| messages::warning(&format!("{whose}{warning}")));
-        }
-        let text = match self.questions {
-            true => questions(&runs, &grader.to_string(), format)?,
-            false => figures(&Report::of(runs, &grader), format)?,
+        let text = if self.against.is_empty() {
+            let runs = self.load(&self.logs, &grader)?;
+            output::warn_of(runs.iter());
+            match self.questions {
+                true => output::questions(&runs, &grader.to_string(), format)?,
+                false => output::figures(&Report::of(runs, &grader), format)?,
+            }
+        } else {
+            let study = self.study(&grader)?;
+            output::warn_of(study.report.runs.iter().map(|(run, _)| run));
+            output::comparison(&study, format)?
         };
         match &self.out {
             Some(out) => std::fs::write(out, text + "\n")
@@ -76,50 +77,40 @@ impl Args {
         Ok(Outcome::Done)
     }
 
+    /// A pattern such as `DIR/*.jsonl` also names the drift log, which is no run.
+    fn load(&self, paths: &[PathBuf], grader: &Grader) -> Result<Vec<Run>> {
+        let mut logs = paths.iter().filter(|path| !drift::is_named_as_one(path)).peekable();
+        let logs = if logs.peek().is_some() { logs.cloned().collect() } else { paths.to_vec() };
+        analysis::load(&logs, grader, self.limit.map(usize::from))
+    }
+
+    fn study(&self, grader: &Grader) -> Result<Study> {
+        let mut runs = self.load(&self.against, grader)?;
+        require!(
+            runs.len() == 1,
+            "--against names {} runs\n  give one log, or the shards of one",
+            runs.len()
+        );
+        // Such a pattern names the reference too. Alone, it is compared with itself.
+        let references =
+            self.against.iter().filter_map(|path| path.canonicalize().ok()).collect_vec();
+        let is_other =
+            |path: &&PathBuf| !path.canonicalize().is_ok_and(|path| references.contains(&path));
+        let others = self.logs.iter().filter(is_other).cloned().collect_vec();
+        runs.extend(self.load(if others.is_empty() { &self.logs } else { &others }, grader)?);
+        analysis::name(&mut runs);
+        Study::of(runs, grader, self.criteria.criteria())
+    }
+
     fn protect_inputs(&self, out: &Path) -> Result<()> {
-        for input in self.logs.iter().chain(&self.grading.labels) {
+        for input in self.logs.iter().chain(&self.against).chain(&self.grading.labels) {
             refuse_overwriting(out, input)?;
         }
         ensure!(
-            !(out.is_file() && Reader::open(out).is_ok()),
+            !(out.is_file() && (Reader::open(out).is_ok() || drift::is_named_as_one(out))),
             "{} is a run log, so it is left alone\n  give --out another name",
             out.display()
         );
         Ok(())
-    }
-}
-
-fn figures(report: &Report, format: Format) -> Result<String> {
-    match format {
-        Format::Json => json::report(report),
-        Format::Csv => csv::report(report),
-        Format::Html => html::page(report),
-        Format::Svg => plot::sweeps(report),
-        Format::Table | Format::Markdown | Format::Latex => {
-            Ok(typeset(&tables::report(report), format))
-        }
-    }
-}
-
-fn questions(runs: &[Run], grader: &str, format: Format) -> Result<String> {
-    let section = |run| tables::questions("Questions", run, &run.least_certain_first(), grader);
-    match format {
-        Format::Json => json::questions(runs, grader),
-        Format::Csv => csv::questions(runs),
-        Format::Html | Format::Svg => Err(Usage(
-            "--questions has no html or svg form\n  the HTML page lists them without it".into(),
-        )
-        .into()),
-        Format::Table | Format::Markdown | Format::Latex => {
-            Ok(typeset(&runs.iter().map(section).collect_vec(), format))
-        }
-    }
-}
-
-fn typeset(sections: &[Section], format: Format) -> String {
-    match format {
-        Format::Markdown => markdown::sections(sections),
-        Format::Latex => latex::sections(sections),
-        _ => terminal::sections(sections),
     }
 }

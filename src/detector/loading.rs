@@ -5,18 +5,23 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::Detector;
+use crate::ggml;
 use crate::llm::{self, Llama};
-use crate::models::{Store, machine};
+use crate::model_facts::ModelFacts;
+use crate::models::{Store, WantedLlm, machine};
 use crate::nli::Classifier;
 use crate::settings::{Engine, Settings};
 
 /// The files of both models, on disk.
+#[derive(Clone)]
 pub struct Files {
     pub model_name: String,
     pub model: PathBuf,
     pub nli: NliFiles,
+    requantized_from: Option<String>,
 }
 
+#[derive(Clone)]
 pub struct NliFiles {
     pub name: String,
     pub folder: PathBuf,
@@ -29,10 +34,20 @@ impl Files {
     pub fn fetch(store: &Store<'_>, settings: &Settings) -> Result<Self> {
         let model = store.language_model(&settings.model)?;
         store.entailment_model(&settings.nli)?;
-        Ok(Self {
-            model_name: model.name(),
-            model: model.fetch()?,
-            nli: NliFiles::fetch(store, settings)?,
+        model.fetch()?;
+        Ok(Self::of(&model, NliFiles::fetch(store, settings)?))
+    }
+
+    /// Of a model that has been fetched.
+    pub fn of(model: &WantedLlm<'_>, nli: NliFiles) -> Self {
+        let requantized_from = model.requantized_from.clone();
+        Self { model_name: model.name(), model: model.path(), nli, requantized_from }
+    }
+
+    pub fn facts(&self) -> Result<ModelFacts> {
+        Ok(ModelFacts {
+            requantized_from: self.requantized_from.clone(),
+            ..ggml::facts(&self.model)?
         })
     }
 

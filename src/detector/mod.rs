@@ -12,6 +12,7 @@ use crate::assessment::{Assessment, Cluster, Timings, milliseconds};
 use crate::backend::{Continuations, EntailmentModel, LanguageModel, Prompt};
 use crate::error::Error;
 use crate::evidence::{Answer, Evidence};
+use crate::nli::shared::{Judged, Sharing};
 use crate::question::{MAX_TEXT, Question};
 use crate::settings::{MAX_SAMPLES, Sampling, Settings};
 use crate::{cluster, prompt};
@@ -101,6 +102,11 @@ impl Detector {
         self.llm.generate(&prompt, &Sampling { samples: 0, ..self.settings.sampling })
     }
 
+    /// Takes these judgements as made.
+    pub(crate) fn knowing(self, known: Judged) -> Self {
+        Self { nli: Box::new(Sharing { known, model: self.nli }), ..self }
+    }
+
     pub(crate) fn layer(&self) -> u32 {
         self.llm.layer()
     }
@@ -138,6 +144,7 @@ impl Detector {
             prefill_ms: milliseconds(drawn.prefill),
             decode_ms: milliseconds(drawn.decode),
             nli_ms: milliseconds(nli),
+            peak_memory_mb: None,
         };
         (assessment, evidence)
     }

@@ -1,6 +1,5 @@
 //! Reading a GGUF file's header, to refuse a bad file before llama.cpp can abort on it.
 
-use std::collections::HashSet;
 use std::ffi::{CStr, CString};
 use std::io::Read;
 use std::path::Path;
@@ -8,12 +7,21 @@ use std::ptr::{self, NonNull};
 
 use anyhow::{Result, anyhow, bail, ensure};
 use bytesize::ByteSize;
+use itertools::Itertools;
 use llama_cpp_sys_2 as sys;
 
 use super::{backend, c_path, last_errors};
 use crate::text_file;
 
 pub struct Header(NonNull<sys::gguf_context>);
+
+pub struct StoredTensor {
+    pub name: String,
+    pub elements: u64,
+    /// From the start of the file.
+    pub offset: u64,
+    pub bytes: u64,
+}
 
 impl Header {
     /// Fails, saying why, unless the file is a whole GGUF file of a decoder.
@@ -30,7 +38,9 @@ impl Header {
         let header = Self::parse(path)?.ok_or_else(|| {
             anyhow!("{name} is cut off or damaged in its header ({})\n  {again}", last_errors())
         })?;
-        let (has, needs) = (ByteSize(length), ByteSize(header.data_end()));
+        let ends =
+            header.tensors().into_iter().map(|tensor| tensor.offset.saturating_add(tensor.bytes));
+        let (has, needs) = (ByteSize(length), ByteSize(ends.max().unwrap_or(0)));
         ensure!(
             has >= needs,
             "{name} is cut off: it has {} and should have {}\n  {again}",
@@ -40,8 +50,9 @@ impl Header {
         if let Some(kind) = header.other_kind() {
             bail!("{name} is {kind}\n  choose a decoder, such as a LLaMA or Mistral model");
         }
+        // llama.cpp gives empty tokens names of their own.
         ensure!(
-            !header.repeats_a_token(),
+            header.tokens().iter().filter(|token| !token.is_empty()).all_unique(),
             "{name} has a vocabulary that holds a token twice\n  convert the model again"
         );
         Ok(header)
@@ -78,30 +89,46 @@ impl Header {
         Some(text.to_string_lossy().into_owned())
     }
 
-    fn repeats_a_token(&self) -> bool {
+    /// The quantization that the file says it has.
+    pub fn file_type(&self) -> Option<u32> {
+        let key = self.key("general.file_type", sys::GGUF_TYPE_UINT32)?;
+        // SAFETY: `key` has checked the index and the type.
+        Some(unsafe { sys::gguf_get_val_u32(self.raw(), key) })
+    }
+
+    pub fn tokens(&self) -> Vec<&[u8]> {
         let Some(key) = self.key("tokenizer.ggml.tokens", sys::GGUF_TYPE_ARRAY) else {
-            return false;
+            return Vec::new();
         };
-        let mut seen = HashSet::new();
-        // SAFETY: the key is an array, read within its length and only if it holds strings.
+        // SAFETY: the key is an array, read within its length and only if it holds strings, which
+        // live as long as `self`.
         unsafe {
-            sys::gguf_get_arr_type(self.raw(), key) == sys::GGUF_TYPE_STRING
-                && (0..sys::gguf_get_arr_n(self.raw(), key))
-                    .map(|index| CStr::from_ptr(sys::gguf_get_arr_str(self.raw(), key, index)))
-                    // llama.cpp gives empty tokens names of their own.
-                    .any(|token| !token.is_empty() && !seen.insert(token))
+            let holds_strings = sys::gguf_get_arr_type(self.raw(), key) == sys::GGUF_TYPE_STRING;
+            (0..if holds_strings { sys::gguf_get_arr_n(self.raw(), key) } else { 0 })
+                .map(|index| {
+                    CStr::from_ptr(sys::gguf_get_arr_str(self.raw(), key, index)).to_bytes()
+                })
+                .collect()
         }
     }
 
-    fn data_end(&self) -> u64 {
+    pub fn tensors(&self) -> Vec<StoredTensor> {
         let header = self.raw();
-        // SAFETY: every index is below the tensor count.
-        let ends = (0..unsafe { sys::gguf_get_n_tensors(header) }).map(|tensor| unsafe {
-            sys::gguf_get_data_offset(header)
-                .saturating_add(sys::gguf_get_tensor_offset(header, tensor))
-                .saturating_add(sys::gguf_get_tensor_size(header, tensor))
-        });
-        ends.max().unwrap_or(0) as u64
+        // SAFETY: every index is below the tensor count, and every shape has four dimensions.
+        let tensor = |index| unsafe {
+            let shape = sys::gguf_get_tensor_ne(header, index).cast::<[i64; 4]>().read();
+            let start = sys::gguf_get_data_offset(header);
+            StoredTensor {
+                name: CStr::from_ptr(sys::gguf_get_tensor_name(header, index))
+                    .to_string_lossy()
+                    .into(),
+                elements: shape.iter().product::<i64>() as u64,
+                offset: start.saturating_add(sys::gguf_get_tensor_offset(header, index)) as u64,
+                bytes: sys::gguf_get_tensor_size(header, index) as u64,
+            }
+        };
+        // SAFETY: the context is live.
+        (0..unsafe { sys::gguf_get_n_tensors(header) }).map(tensor).collect()
     }
 
     /// The key's index, if it has this type. ggml aborts on reading a key as another.

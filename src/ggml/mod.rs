@@ -1,11 +1,13 @@
 //! The parts of llama.cpp that `convert/`, `models/` and `llm/` share: its start-up and log, GGUF
 //! files and quantization types. Imports only plain data.
 
+mod facts;
 mod header;
 mod process;
 mod quant;
 mod writer;
 
+pub use facts::facts;
 pub use header::Header;
 pub use process::{backend, cpu_features, explain_aborts, last_errors};
 pub use quant::{Quant, quantize};

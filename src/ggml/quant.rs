@@ -14,7 +14,7 @@ use crate::error::unknown_name;
 pub struct Quant {
     name: &'static str,
     file_type: sys::llama_ftype,
-    /// Roughly, for checking disk and memory beforehand.
+    /// Roughly, for checking disk, memory and precision beforehand.
     bits: f64,
 }
 
@@ -49,6 +49,14 @@ impl Quant {
         found.ok_or_else(|| unknown_name("quantization", name, ALL.map(|quant| quant.name)))
     }
 
+    pub fn of_file_type(file_type: u32) -> Option<Self> {
+        ALL.into_iter().find(|quant| quant.file_type == file_type)
+    }
+
+    pub fn bits(self) -> f64 {
+        self.bits
+    }
+
     /// The value of a GGUF file's `general.file_type`.
     pub fn file_type(self) -> u32 {
         self.file_type
@@ -72,6 +80,7 @@ pub fn quantize(source: &Path, target: &Path, quant: Quant) -> Result<()> {
     let status = unsafe {
         let mut parameters = sys::llama_model_quantize_default_params();
         parameters.ftype = quant.file_type;
+        parameters.allow_requantize = true;
         sys::llama_model_quantize(source.as_ptr(), target.as_ptr(), &raw const parameters)
     };
     ensure!(status == 0, "quantizing to {quant} failed: {}\n  is the disk full?", last_errors());

@@ -1,6 +1,7 @@
 //! A llama.cpp context: its KV cells, the prompt that they hold, and one decoding step.
 
 use std::num::NonZeroU32;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, ensure};
@@ -14,7 +15,7 @@ use super::tap::Tap;
 use crate::ggml;
 
 /// More than the 256 sequences that a step can have.
-const BATCH: usize = 512;
+pub const BATCH: usize = 512;
 
 /// The sequence that holds the prompt.
 pub const TRUNK: i32 = 0;
@@ -57,6 +58,7 @@ pub struct Context {
     loaded: Loaded,
     /// Declared after `loaded`, which points to it and so must be dropped first.
     tap: Arc<Tap>,
+    layer: u32,
     room: Room,
     /// The chunks of the prompt in the cells.
     prompt: Vec<Vec<u32>>,
@@ -78,7 +80,7 @@ impl Context {
             .with_kv_unified(true)
             .with_n_threads(threads as i32)
             .with_n_threads_batch(threads as i32);
-        let tap = Tap::new(layer)?;
+        let tap = Arc::<Tap>::default();
         tap.attach(&mut parameters);
         let backend = ggml::backend()?;
         let loaded = Loaded::try_new(model, |model| model.new_context(backend, parameters))
@@ -93,6 +95,7 @@ impl Context {
         Ok(Self {
             loaded,
             tap,
+            layer,
             room,
             prompt: Vec::new(),
             prompt_length: 0,
@@ -144,17 +147,27 @@ impl Context {
 
     /// Decodes the rows in one batch, and gives each one's vector.
     pub fn step(&mut self, rows: &[Row]) -> Result<Vec<Arc<[f32]>>> {
+        self.step_showing(rows, self.layer..=self.layer)
+    }
+
+    /// The same for these layers: the vectors of all rows, one layer after another.
+    pub fn step_showing(
+        &mut self,
+        rows: &[Row],
+        layers: RangeInclusive<u32>,
+    ) -> Result<Vec<Arc<[f32]>>> {
+        let vectors = rows.len() * layers.clone().count();
         let mut batch = LlamaBatch::new(rows.len(), 1);
         for row in rows {
             let position = (self.prompt_length + row.depth) as i32;
             batch.add(LlamaToken(row.token as i32), position, &[row.sequence], true)?;
         }
-        let values = self.tap.record(|| decode(&mut self.loaded, &mut batch))?;
+        let values = self.tap.record(layers, || decode(&mut self.loaded, &mut batch))?;
         self.used_cells += rows.len();
         self.first_output = 0;
         let width = self.loaded.borrow_owner().n_embd() as usize;
         ensure!(
-            values.len() == rows.len() * width,
+            values.len() == vectors * width,
             "this model's architecture does not show the output of its layers\n  \
              choose a LLaMA or Mistral model"
         );

@@ -5,6 +5,7 @@ mod branches;
 mod context;
 mod sampler;
 mod tap;
+mod trace;
 mod trail;
 mod vocabulary;
 
@@ -18,7 +19,7 @@ use llama_cpp_2::LlamaBackendDeviceType;
 use llama_cpp_2::model::LlamaModel;
 use llama_cpp_2::model::params::LlamaModelParams;
 
-use crate::backend::{ChatFormat, Continuations, LanguageModel, Prompt, Stops};
+use crate::backend::{ChatFormat, Continuations, LanguageModel, Prompt, Stops, Trace};
 use crate::error::require;
 use crate::ggml::{self, Header};
 use crate::settings::{Engine, Sampling};
@@ -93,6 +94,17 @@ impl Llama {
         Ok(limit - prompt)
     }
 
+    /// Taken, so that a context which fails half-way is dropped with its cells.
+    fn take_context(&mut self, room: Room) -> Result<Context> {
+        match self.context.take() {
+            Some(context) if context.room().holds(room) => Ok(context),
+            smaller => {
+                let room = smaller.map_or(room, |context| context.room().grown_to(room));
+                Context::new(Arc::clone(&self.model), room, self.layer, self.threads)
+            }
+        }
+    }
+
     /// Starts with a small context, and starts again with a larger one if the answers outgrow it.
     /// The same seeds give the same answers again.
     fn follow(&mut self, chunks: &[Vec<u32>], guide: &Guide<'_>) -> Result<Continuations> {
@@ -100,14 +112,7 @@ impl Llama {
         let (mut spare, mut prefill, started) = (FIRST_SPARE_CELLS, Duration::ZERO, Instant::now());
         loop {
             let room = Room { cells: prompt_tokens.len() + spare, sequences: guide.answer_count() };
-            // Taken, so that a context which fails half-way is dropped with its cells.
-            let mut context = match self.context.take() {
-                Some(context) if context.room().holds(room) => context,
-                smaller => {
-                    let room = smaller.map_or(room, |context| context.room().grown_to(room));
-                    Context::new(Arc::clone(&self.model), room, self.layer, self.threads)?
-                }
-            };
+            let mut context = self.take_context(room)?;
             let reading = Instant::now();
             context.read_prompt(chunks)?;
             prefill += reading.elapsed();
@@ -154,6 +159,17 @@ impl LanguageModel for Llama {
                 if answer.tokens.is_empty() { "" } else { text[start..].trim() }.to_owned();
         }
         Ok(replayed)
+    }
+
+    fn trace(&mut self, prompt: &Prompt, tokens: &[u32]) -> Result<Trace> {
+        let chunks = self.vocabulary.prompt_chunks(&prompt.pieces)?;
+        let length = chunks.iter().map(Vec::len).sum();
+        self.tokens_left(length, tokens.len())?;
+        let mut context = self.take_context(Room { cells: length + tokens.len(), sequences: 1 })?;
+        context.read_prompt(&chunks)?;
+        let trace = trace::read(&mut context, tokens, self.model.n_layer())?;
+        self.context = Some(context);
+        Ok(trace)
     }
 }
 

@@ -1,25 +1,24 @@
-//! Reading one layer's output while llama.cpp computes it, through its per-tensor callback.
+//! Reading layers' outputs while llama.cpp computes them, through its per-tensor callback.
 
-use std::ffi::{CStr, CString, c_void};
+use std::ffi::{CStr, c_void};
+use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
 use llama_cpp_2::context::params::LlamaContextParams;
 use llama_cpp_sys_2 as sys;
 
-pub struct Tap {
-    tensor: CString,
-    /// The rows read so far, end to end; `None` while nothing is to be read.
-    rows: Mutex<Option<Vec<f32>>>,
+/// Holds `None` while nothing is to be read.
+#[derive(Default)]
+pub struct Tap(Mutex<Option<Recording>>);
+
+struct Recording {
+    layers: RangeInclusive<u32>,
+    /// The rows read so far, end to end.
+    rows: Vec<f32>,
 }
 
 impl Tap {
-    /// Taps `hidden_states[layer]`, the output of block `layer - 1`.
-    pub fn new(layer: u32) -> Result<Arc<Self>> {
-        let tensor = CString::new(format!("l_out-{}", layer - 1))?;
-        Ok(Arc::new(Self { tensor, rows: Mutex::new(None) }))
-    }
-
     /// The tap must outlive every decode of a context that is made with these parameters.
     pub fn attach(self: &Arc<Self>, parameters: &mut LlamaContextParams) {
         const _: () =
@@ -31,17 +30,27 @@ impl Tap {
         raw.cb_eval_user_data = Arc::as_ptr(self).cast_mut().cast();
     }
 
-    /// Runs `decode`, and gives the layer's output for all of its rows.
-    pub fn record(&self, decode: impl FnOnce() -> Result<()>) -> Result<Vec<f32>> {
-        *self.rows() = Some(Vec::new());
+    /// Runs `decode`, and gives the output for all of its rows, one layer after another.
+    pub fn record(
+        &self,
+        layers: RangeInclusive<u32>,
+        decode: impl FnOnce() -> Result<()>,
+    ) -> Result<Vec<f32>> {
+        *self.recording() = Some(Recording { layers, rows: Vec::new() });
         let outcome = decode();
-        let rows = self.rows().take().unwrap_or_default();
-        outcome.map(|()| rows)
+        let rows = self.recording().take().map(|recording| recording.rows);
+        outcome.map(|()| rows.unwrap_or_default())
     }
 
-    fn rows(&self) -> MutexGuard<'_, Option<Vec<f32>>> {
-        self.rows.lock().unwrap_or_else(PoisonError::into_inner)
+    fn recording(&self) -> MutexGuard<'_, Option<Recording>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// `hidden_states[layer]` is the output of block `layer - 1`.
+fn layer_of(tensor: &CStr) -> Option<u32> {
+    let block: u32 = tensor.to_str().ok()?.strip_prefix("l_out-")?.parse().ok()?;
+    Some(block + 1)
 }
 
 /// Called to ask whether a tensor is wanted and, if it is, again once it has been computed.
@@ -52,13 +61,17 @@ unsafe extern "C" fn observe(
 ) -> bool {
     // SAFETY: `attach` passed a live `Tap`, and llama.cpp passes a live tensor with a C name.
     let (tap, name) = unsafe { (&*tap.cast::<Tap>(), CStr::from_ptr((*tensor).name.as_ptr())) };
+    let mut recording = tap.recording();
     if is_asking {
-        return name == tap.tensor.as_c_str() && tap.rows().is_some();
+        return recording
+            .as_ref()
+            .zip(layer_of(name))
+            .is_some_and(|(r, layer)| r.layers.contains(&layer));
     }
     // SAFETY: a contiguous float tensor is copied into exactly as many floats. Any other kind is
     // left unread, which the caller notices.
     unsafe {
-        if let Some(rows) = tap.rows().as_mut()
+        if let Some(Recording { rows, .. }) = recording.as_mut()
             && (*tensor).type_ == sys::GGML_TYPE_F32
             && sys::ggml_is_contiguous(tensor)
         {

@@ -1,6 +1,7 @@
 //! The run log: a header, then one JSON line for each question. `docs/formats.md` describes it.
 //! Imports plain data and pure functions.
 
+pub mod drift;
 mod reader;
 mod writer;
 
@@ -10,6 +11,7 @@ use serde_json::Value;
 use crate::assessment::Assessment;
 use crate::dataset::plan::Shard;
 use crate::evidence::{Evidence, Measurements};
+use crate::model_facts::ModelFacts;
 use crate::question::{Id, Question};
 use crate::settings::{PromptTemplate, Sampling, VerdictRules};
 pub use reader::Reader;
@@ -27,6 +29,8 @@ pub struct Header {
     pub hardware: String,
     pub names: Names,
     pub identity: Identity,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model_facts: Option<ModelFacts>,
     pub shard: Shard,
     /// How many questions this log was to hold when it was begun.
     pub planned: usize,
@@ -69,6 +73,14 @@ pub struct Row {
     /// The part of the evidence that the assessment does not hold. A failed question has none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub evidence: Option<Measurements>,
+}
+
+impl Identity {
+    /// Whether both runs give the same greedy answers to the same questions.
+    fn writes_like(&self, other: &Self) -> bool {
+        (&self.model_sha256, &self.data_sha256, &self.prompt, self.sampling.max_tokens)
+            == (&other.model_sha256, &other.data_sha256, &other.prompt, other.sampling.max_tokens)
+    }
 }
 
 impl Row {

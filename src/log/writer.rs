@@ -58,6 +58,11 @@ impl Claim {
         Ok(Self { path: path.to_owned(), file, is_new, earlier })
     }
 
+    /// The lock lasts until this handle too is dropped.
+    pub fn keep_locked(&self) -> Result<File> {
+        Ok(self.file.try_clone()?)
+    }
+
     pub fn earlier_header(&self) -> Option<&Header> {
         self.earlier.as_ref().map(|reader| &reader.header)
     }

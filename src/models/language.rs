@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail};
 use itertools::Itertools;
 
 use super::machine::{check_disk, check_memory};
+use super::precision::{Derivation, derivation};
 use super::shelf::{Shelf, Workshop};
 use super::source::{Source, checkpoint_files, total_bytes};
 use super::{Store, size_of_folder};
@@ -17,12 +18,14 @@ use crate::settings::{Entry, RemoteFile};
 
 /// A language model whose name has been understood. It may not be on disk yet.
 pub struct WantedLlm<'a> {
-    store: &'a Store<'a>,
+    pub(super) store: &'a Store<'a>,
     base: String,
-    source: Source,
-    /// `None` for a GGUF file, which loads as it is.
-    quant: Option<String>,
+    pub(super) source: Source,
+    /// `None` for a GGUF file which loads as it is.
+    pub(super) quant: Option<String>,
     names_quant: bool,
+    /// The already quantized file that it is made from, if it is.
+    pub requantized_from: Option<String>,
     pub shelf: Shelf,
 }
 
@@ -34,11 +37,19 @@ impl Store<'_> {
         };
         let names_quant = asked.is_some();
         let source = Source::named(base, &self.settings.models, "model")?;
+        let mut requantized_from = None;
         let quant = match &source {
             Source::Local(path) if path.is_dir() => Some(asked.unwrap_or(Quant::F16.to_string())),
-            Source::Local(_) => {
-                require!(!names_quant, "a GGUF file loads as it is\n  leave the :QUANT out");
-                None
+            Source::Local(file) => {
+                let wanted = asked.as_deref().map(Quant::named).transpose()?;
+                match wanted.map(|wanted| derivation(file, wanted)).transpose()? {
+                    None | Some(Derivation::Itself) => None,
+                    Some(Derivation::FromFullPrecision) => asked,
+                    Some(Derivation::Again(source)) => {
+                        requantized_from = Some(source);
+                        asked
+                    }
+                }
             }
             Source::Hub(entry) => {
                 Some(asked.or(entry.quant.clone()).unwrap_or("Q4_K_M".into()).to_uppercase())
@@ -54,7 +65,15 @@ impl Store<'_> {
             Quant::named(quant)?;
         }
         let shelf = source.shelf(&self.home)?;
-        Ok(WantedLlm { store: self, base: base.to_owned(), source, quant, names_quant, shelf })
+        Ok(WantedLlm {
+            store: self,
+            base: base.to_owned(),
+            source,
+            quant,
+            names_quant,
+            requantized_from,
+            shelf,
+        })
     }
 }
 
@@ -90,21 +109,31 @@ impl WantedLlm<'_> {
     }
 
     pub fn fetch(&self) -> Result<PathBuf> {
-        let path = self.path();
-        if let Some(quant) = self.quant.as_ref().filter(|_| !path.exists()) {
-            let workshop = self.shelf.workshop(self.store.progress)?;
-            // Another process may have made it while this one waited.
-            if !path.exists() {
-                self.make(quant, &workshop)?;
+        Self::fetch_together(std::slice::from_ref(self)).map(|()| self.path())
+    }
+
+    /// Quantizations of one model that follow each other share one download and one conversion.
+    pub fn fetch_together(models: &[Self]) -> Result<()> {
+        let missing = models.iter().filter(|model| !model.path().exists()).collect_vec();
+        for siblings in missing.chunk_by(|a, b| a.shelf.folder() == b.shelf.folder()) {
+            let workshop = siblings[0].shelf.workshop(siblings[0].store.progress)?;
+            for model in siblings {
+                // Another process may have made it while this one waited.
+                if let Some(quant) = model.quant.as_ref().filter(|_| !model.path().exists()) {
+                    model.make(quant, &workshop)?;
+                }
             }
             workshop.tidy()?;
         }
-        Ok(path)
+        Ok(())
     }
 
     fn make(&self, quant: &str, workshop: &Workshop) -> Result<()> {
-        let full_precision =
-            [self.shelf.folder().join("F16.gguf"), workshop.intermediate("F16.gguf")];
+        if let Source::Local(file) = &self.source
+            && file.is_file()
+        {
+            return self.quantize(file, Quant::named(quant)?, workshop);
+        }
         let entry = match &self.source {
             Source::Hub(entry) if checkpoint_files(&entry.files).is_none() => Some(entry),
             _ => None,
@@ -117,14 +146,20 @@ impl WantedLlm<'_> {
             return self.download_gguf(entry, pick_gguf(files, quant, &entry.repo)?, workshop);
         }
         let quant = Quant::named(quant)?;
-        match full_precision.iter().find(|path| path.exists()) {
-            Some(f16) => self.quantize(f16, quant, workshop),
-            None => {
-                let f16 = workshop.intermediate("F16.gguf");
-                self.convert(listing, &f16, quant, workshop)?;
-                self.quantize(&f16, quant, workshop)
-            }
+        let f16 = self.full_precision(workshop);
+        if !f16.exists() {
+            self.convert(listing, &f16, quant, workshop)?;
         }
+        match quant == Quant::F16 {
+            true => Ok(fs::rename(f16, self.path())?),
+            false => self.quantize(&f16, quant, workshop),
+        }
+    }
+
+    /// The kept F16 file, or else where one is made on the way.
+    fn full_precision(&self, workshop: &Workshop) -> PathBuf {
+        let kept = self.shelf.folder().join("F16.gguf");
+        if kept.exists() { kept } else { workshop.intermediate("F16.gguf") }
     }
 
     fn download_gguf(&self, entry: &Entry, file: &RemoteFile, workshop: &Workshop) -> Result<()> {
@@ -164,18 +199,26 @@ impl WantedLlm<'_> {
         workshop.drop_downloads()
     }
 
-    fn quantize(&self, f16: &Path, quant: Quant, workshop: &Workshop) -> Result<()> {
-        if quant == Quant::F16 {
-            return Ok(fs::rename(f16, self.path())?);
-        }
-        check_disk(&self.name(), self.shelf.folder(), quant.estimate_bytes(f16.metadata()?.len()))?;
-        self.store.progress.say(&format!("Quantizing {} to {quant}", self.base));
-        workshop.make(&self.path(), |draft| ggml::quantize(f16, draft, quant))
+    fn quantize(&self, source: &Path, quant: Quant, workshop: &Workshop) -> Result<()> {
+        let bytes = quant.estimate_bytes(2 * ggml::facts(source)?.parameters);
+        check_disk(&self.name(), self.shelf.folder(), bytes)?;
+        self.store.progress.say(&match &self.requantized_from {
+            None => format!("Quantizing {} to {quant}", self.base),
+            Some(source) => format!(
+                "Quantizing {source} to {quant}. It is already quantized, so the result is \
+                 worse than one made from F16"
+            ),
+        });
+        workshop.make(&self.path(), |draft| ggml::quantize(source, draft, quant))
     }
 }
 
 /// The file whose name ends in the quantization, so that `F16` is not `BF16`.
-fn pick_gguf<'a>(files: &'a [RemoteFile], quant: &str, repo: &str) -> Result<&'a RemoteFile> {
+pub(super) fn pick_gguf<'a>(
+    files: &'a [RemoteFile],
+    quant: &str,
+    repo: &str,
+) -> Result<&'a RemoteFile> {
     let models =
         files.iter().filter(|file| file.name.ends_with(".gguf") && !file.name.contains("mmproj"));
     let last_word = |file: &RemoteFile| {

@@ -2,9 +2,11 @@
 //! May import `convert/`, `ggml/` and plain data.
 
 mod entailment;
+mod estimate;
 mod hub;
 mod language;
 pub mod machine;
+mod precision;
 mod runtime;
 mod shelf;
 mod source;
@@ -16,6 +18,7 @@ use anyhow::{Context, Result};
 use crate::progress::Progress;
 use crate::settings::Settings;
 pub use entailment::nli_sha256;
+pub use language::WantedLlm;
 pub use shelf::{Shelf, size_of_folder};
 
 /// The program's own files, and the means to fetch those that are missing.

@@ -49,7 +49,7 @@ impl Source {
     }
 
     /// Named for the source and not for the registry's entry, so that a changed entry or a changed
-    /// folder can never meet the old weights.
+    /// file can never meet the old weights.
     pub fn shelf(&self, home: &Path) -> Result<Shelf> {
         let (label, parts) = match self {
             Self::Hub(entry) => {
@@ -63,16 +63,21 @@ impl Source {
 }
 
 fn fingerprint(path: &Path) -> Result<Vec<String>> {
+    let version = |file: &Path| -> Result<String> {
+        let facts = file.metadata()?;
+        Ok(format!("{} {} {:?}", file.display(), facts.len(), facts.modified()?))
+    };
     let mut parts = vec![path.display().to_string()];
-    if path.is_dir() {
+    if path.is_file() {
+        parts.push(version(path)?);
+    } else if path.is_dir() {
         for entry in path.read_dir()? {
             let path = entry?.path();
             if path
                 .extension()
                 .is_some_and(|x| ["safetensors", "json", "model", "jinja"].iter().any(|y| x == *y))
             {
-                let facts = path.metadata()?;
-                parts.push(format!("{} {} {:?}", path.display(), facts.len(), facts.modified()?));
+                parts.push(version(&path)?);
             }
         }
     }

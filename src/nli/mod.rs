@@ -3,6 +3,7 @@
 mod encoder;
 mod packed;
 mod runtime;
+pub mod shared;
 
 use std::collections::BTreeMap;
 use std::path::Path;

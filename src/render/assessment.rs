@@ -85,7 +85,7 @@ pub fn explanation(assessment: &Assessment) -> String {
         row("LN-entropy", scores.ln_entropy(), "lower is more confident"),
         row("perplexity", scores.perplexity(), "lower is more confident"),
     ];
-    let Timings { prefill_ms, decode_ms, nli_ms } = assessment.timings;
+    let Timings { prefill_ms, decode_ms, nli_ms, .. } = assessment.timings;
     [
         heading("Samples"),
         columns(samples, |column| column < 3),

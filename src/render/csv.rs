@@ -1,9 +1,9 @@
 //! Figures and questions as CSV, with fractions at full precision and an empty cell for null.
 
 use anyhow::Result;
-use itertools::Itertools;
 
 use super::terminal::harmless_lines;
+use crate::analysis::study::{Change, Comparison, Study};
 use crate::analysis::{Metrics, Report, Run};
 use crate::score::Score;
 use crate::stats::bootstrap::Estimate;
@@ -45,6 +45,56 @@ pub fn report(report: &Report) -> Result<String> {
     write(rows.into_iter())
 }
 
+/// A row for each run, the reference first.
+pub fn study(study: &Study) -> Result<String> {
+    let layers = |c: &Comparison| Some(c.drift.as_ref()?.cosine_by_layer.clone()?);
+    let depth = study.others().filter_map(layers).map(|cosines| cosines.len()).max();
+    let row = |c: &Comparison| {
+        let drift = c.drift.as_ref();
+        let mut row = named([
+            ("run", text(&c.label)),
+            ("model", text(&c.model)),
+            ("conclusion", if c.run == 0 { text(&study.conclusion.text) } else { String::new() }),
+            ("grader", text(&study.report.grader)),
+            ("paired", c.paired.to_string()),
+            ("bits_per_weight", cell(c.cost.bits_per_weight)),
+            ("file_bytes", cell(c.cost.file_bytes)),
+            ("peak_memory_bytes", cell(c.cost.peak_memory_bytes)),
+            ("seconds_per_question", cell(c.cost.seconds_per_question)),
+            ("turned_wrong", c.turned_wrong.to_string()),
+            ("turned_right", c.turned_right.to_string()),
+            ("mcnemar_p", c.mcnemar_p.to_string()),
+            ("min_score", study.criteria.min_score.to_string()),
+            ("threshold", cell(study.threshold)),
+        ]);
+        row.extend(changed("accuracy", c.accuracy));
+        row.extend(changed("undetected_errors", c.undetected_errors));
+        row.extend(changed("mean_clusters", c.mean_clusters));
+        row.extend(changed("coverage_at_threshold", c.coverage_at_threshold));
+        row.extend(changed("error_at_threshold", c.error_at_threshold));
+        for (score, found) in &c.scores {
+            row.extend(changed(&format!("{score}_auroc"), found.auroc));
+            row.extend(changed(&format!("{score}_prr"), found.prr));
+            row.push((format!("{score}_spearman"), cell(found.spearman)));
+        }
+        row.extend(named([
+            ("drift_reason", text(c.drift_reason.unwrap_or_default())),
+            ("logprob_change", cell(drift.and_then(|drift| drift.logprob_change))),
+            (
+                "absolute_logprob_change",
+                cell(drift.and_then(|drift| drift.absolute_logprob_change)),
+            ),
+        ]));
+        let cosines = layers(c).unwrap_or_default();
+        row.extend(
+            (0..depth.unwrap_or(0))
+                .map(|i| (format!("cosine_layer_{}", i + 1), cell(cosines.get(i)))),
+        );
+        row
+    };
+    write(study.all().map(row))
+}
+
 /// With its `correct` column edited, this is a file for `--labels`.
 pub fn questions(runs: &[Run]) -> Result<String> {
     write(runs.iter().flat_map(|run| {
@@ -70,15 +120,19 @@ pub fn questions(runs: &[Run]) -> Result<String> {
 }
 
 fn estimates(suffix: &str, estimates: [Option<Estimate>; 3]) -> Row {
-    let cells = |(metric, estimate): (&str, Option<Estimate>)| {
-        let parts = estimate.map_or([None; 3], |e| [Some(e.value), e.low, e.high]);
-        ["", "_low", "_high"]
-            .iter()
-            .zip(parts)
-            .map(|(end, x)| (format!("{metric}{suffix}{end}"), cell(x)))
-            .collect_vec()
-    };
-    ["auroc", "pcc", "prr"].into_iter().zip(estimates).flat_map(cells).collect()
+    let each = ["auroc", "pcc", "prr"].into_iter().zip(estimates);
+    each.flat_map(|(metric, found)| estimate(&format!("{metric}{suffix}"), found)).collect()
+}
+
+fn changed(name: &str, change: Change) -> Row {
+    let difference = estimate(&format!("{name}_difference"), change.difference);
+    [named([(name, cell(change.value))]), difference].concat()
+}
+
+fn estimate(name: &str, estimate: Option<Estimate>) -> Row {
+    let parts = estimate.map_or([None; 3], |e| [Some(e.value), e.low, e.high]);
+    let each = ["", "_low", "_high"].iter().zip(parts);
+    each.map(|(end, x)| (format!("{name}{end}"), cell(x))).collect()
 }
 
 fn named<const N: usize>(cells: [(&str, String); N]) -> Row {

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use serde::Serialize;
 
+use crate::analysis::study::Study;
 use crate::analysis::{Case, Report, Run, Summary};
 use crate::log::Names;
 
@@ -12,6 +13,8 @@ const FORMAT: u32 = 1;
 struct Document<'a, T> {
     format: u32,
     grader: &'a str,
+    #[serde(flatten)]
+    study: Option<&'a Study>,
     runs: Vec<Described<'a, T>>,
 }
 
@@ -38,20 +41,26 @@ struct Listing<'a> {
     cases: Vec<&'a Case>,
 }
 
-pub fn report(report: &Report) -> Result<String> {
+/// With `study`, the report is that study's.
+pub fn report(report: &Report, study: Option<&Study>) -> Result<String> {
     let runs = report
         .runs
         .iter()
         .map(|(run, summary)| (run, Figures { summary, ungraded: run.ungraded() }));
-    document(&report.grader, runs)
+    document(&report.grader, study, runs)
 }
 
 pub fn questions(runs: &[Run], grader: &str) -> Result<String> {
-    document(grader, runs.iter().map(|run| (run, Listing { cases: run.least_certain_first() })))
+    document(
+        grader,
+        None,
+        runs.iter().map(|run| (run, Listing { cases: run.least_certain_first() })),
+    )
 }
 
 fn document<'a, T: Serialize>(
     grader: &'a str,
+    study: Option<&'a Study>,
     runs: impl Iterator<Item = (&'a Run, T)>,
 ) -> Result<String> {
     let described = |(run, content): (&'a Run, T)| Described {
@@ -64,6 +73,7 @@ fn document<'a, T: Serialize>(
     Ok(serde_json::to_string(&Document {
         format: FORMAT,
         grader,
+        study,
         runs: runs.map(described).collect(),
     })?)
 }

@@ -24,7 +24,7 @@ fn section(section: &Section) -> String {
 }
 
 /// Square brackets stay as they are, for the intervals; `](` is broken so that they make no link.
-fn escaped(text: &str) -> String {
+pub fn escaped(text: &str) -> String {
     let escape = |character: char| match character {
         '<' => "&lt;".to_owned(),
         '&' => "&amp;".to_owned(),

@@ -60,8 +60,11 @@ pub fn columns(
     table.trim_fmt()
 }
 
+pub fn prose(text: &str) -> String {
+    wrapped(&harmless(text), &Term::stdout(), 0)
+}
+
 pub fn sections(sections: &[Section]) -> String {
-    let prose = |text: &str| wrapped(&harmless(text), &Term::stdout(), 0);
     let section = |section: &Section| {
         let rows = std::iter::once(&section.header).chain(&section.rows).cloned();
         let mut parts = vec![style(prose(&section.title)).bold().to_string()];

@@ -1,8 +1,11 @@
 //! Assessing the questions of a data set.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 use itertools::Itertools;
 
+use super::memory::PeakMemory;
 use super::{Watcher, resume};
 use crate::assessment::Assessment;
 use crate::dataset::Dataset;
@@ -10,39 +13,56 @@ use crate::dataset::plan::{Planned, Shard, plan};
 use crate::detector::Detector;
 use crate::detector::loading::Files;
 use crate::grade::{Match, PAPER_THRESHOLD, Rule};
-use crate::log::{self, Claim, Header, Identity, Names, Row};
+use crate::log::{self, Claim, Header, Identity, Names, Reader, Row};
+use crate::nli::shared::Judged;
 use crate::settings::Settings;
 use crate::{digest, ggml, llm, models};
 
 pub struct Evaluation<'a> {
     pub dataset: &'a Dataset,
-    pub data_name: String,
+    pub data_name: &'a str,
     pub settings: &'a Settings,
-    pub files: Files,
+    pub files: &'a Files,
     pub order_seed: u32,
     pub limit: Option<usize>,
     pub shard: Shard,
+    /// Finished logs under the same entailment model, whose judgements are not asked for again.
+    pub siblings: &'a [PathBuf],
 }
 
 impl Evaluation<'_> {
     /// A question that fails is recorded as such, and the run goes on.
     pub fn run(&self, claim: Claim, watcher: &mut dyn Watcher) -> Result<()> {
         let mut planned = plan(&self.dataset.items, self.order_seed, self.limit, self.shard);
-        let mut detector = self.files.load(self.settings, false)?;
+        let memory = PeakMemory::watch();
+        let mut detector = self.files.load(self.settings, false)?.knowing(self.judged()?);
         let header = self.header(&detector, planned.len())?;
         let (mut writer, done) = resume(claim, &header, watcher)?;
         planned.retain(|next| !done.contains(&next.item.id));
         watcher.starting(planned.len());
         for next in &planned {
-            let row = assess(&mut detector, next, header.identity.prompt.first_reference_only);
+            let mut row = assess(&mut detector, next, header.identity.prompt.first_reference_only);
+            row.assessment.timings.peak_memory_mb = memory.bytes().map(|bytes| bytes / 1_000_000);
             writer.append(&row)?;
             watcher.finished(&row);
         }
         Ok(())
     }
 
+    fn judged(&self) -> Result<Judged> {
+        let mut judged = Judged::default();
+        for sibling in self.siblings {
+            let mut reader = Reader::open(sibling)?;
+            while let Some(row) = reader.next_row()? {
+                row.whole_evidence()
+                    .inspect(|found| judged.learn(row.assessment.question(), found));
+            }
+        }
+        Ok(judged)
+    }
+
     fn header(&self, detector: &Detector, planned: usize) -> Result<Header> {
-        let (settings, files) = (self.settings, &self.files);
+        let (settings, files) = (self.settings, self.files);
         let devices = llm::devices()?.into_iter().map(|device| device.description).join(", ");
         Ok(Header {
             kind: log::KIND.to_owned(),
@@ -52,7 +72,7 @@ impl Evaluation<'_> {
             names: Names {
                 model: files.model_name.clone(),
                 nli: files.nli.name.clone(),
-                data: self.data_name.clone(),
+                data: self.data_name.to_owned(),
                 prompt: settings.prompt.clone(),
             },
             identity: Identity {
@@ -66,6 +86,7 @@ impl Evaluation<'_> {
                 prompt: settings.template()?.clone(),
                 verdict: settings.verdict.clone(),
             },
+            model_facts: Some(files.facts()?),
             shard: self.shard,
             planned,
             unanswerable: self.dataset.unanswerable,

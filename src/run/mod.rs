@@ -1,7 +1,11 @@
 //! Long jobs that load models and write a run log. May import everything but `analysis/`,
 //! `render/` and `cli/`.
 
+pub mod compare;
+pub mod drift;
 pub mod evaluate;
+pub mod forecast;
+mod memory;
 pub mod recluster;
 
 use std::collections::HashSet;

@@ -1,6 +1,7 @@
 //! Statistics on plain numbers. Pure functions; an undefined value is `None`.
 
 pub mod bootstrap;
+pub mod paired;
 pub mod ranking;
 
 use itertools::Itertools;
@@ -32,6 +33,15 @@ pub fn pearson(points: impl Iterator<Item = (f64, f64, f64)>) -> Option<f64> {
     }
     let spread = ((sxx - sx * sx / n) * (syy - sy * sy / n)).sqrt();
     (spread > 0.0).then(|| ((sxy - sx * sy / n) / spread).clamp(-1.0, 1.0))
+}
+
+/// Zero if either vector is all zeros.
+pub fn cosine(a: &[f32], b: &[f32]) -> f64 {
+    let dot = |a: &[f32], b: &[f32]| -> f64 {
+        a.iter().zip(b).map(|(&x, &y)| f64::from(x) * f64::from(y)).sum()
+    };
+    let norms = (dot(a, a) * dot(b, b)).sqrt();
+    if norms > 0.0 { (dot(a, b) / norms).clamp(-1.0, 1.0) } else { 0.0 }
 }
 
 pub fn spearman(xs: &[f64], ys: &[f64]) -> Option<f64> {

@@ -1,31 +1,16 @@
-//! A report's plots as SVG.
+//! A report's plots.
 
 use std::ops::Range;
 
 use anyhow::Result;
 use itertools::Itertools;
-use plotters::coord::Shift;
-use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
 
-use super::terminal::harmless;
+use super::{Area, Axes, RIGHT, SIZE, WRONG, chart, legend, panels, svg};
 use crate::analysis::{Curves, Histogram, Report, Summary};
 use crate::score::Score;
 
-const SIZE: (u32, u32) = (420, 340);
-const FONT: (&str, u32) = ("sans-serif", 15);
-// From Okabe and Ito's palette, which colour-blind readers can tell apart.
-const RIGHT: RGBColor = RGBColor(0, 114, 178);
-const WRONG: RGBColor = RGBColor(213, 94, 0);
-
-type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
-type Chart<'a, 'b> = ChartContext<'a, SVGBackend<'b>, Cartesian2d<RangedCoordf64, RangedCoordf64>>;
 type Lines = Vec<(Score, Vec<[f64; 2]>)>;
-
-struct Axes<'a> {
-    x: (&'a str, Range<f64>),
-    y: (&'a str, Range<f64>),
-}
 
 pub fn roc(curves: &[Curves]) -> Result<String> {
     let axes = Axes {
@@ -51,13 +36,8 @@ pub fn sweep(summary: &Summary) -> Result<String> {
 
 /// The paper's figure: the sweep of each run, two to a row.
 pub fn sweeps(report: &Report) -> Result<String> {
-    let (across, down) = (report.runs.len().min(2), report.runs.len().div_ceil(2));
-    svg((SIZE.0 * across as u32, (SIZE.1 + 24) * down as u32), |area| {
-        for ((run, summary), panel) in report.runs.iter().zip(area.split_evenly((down, across))) {
-            draw_sweep(&panel.titled(&harmless(&run.label), ("sans-serif", 17))?, summary)?;
-        }
-        Ok(())
-    })
+    let titles = report.runs.iter().map(|(run, _)| run.label.as_str()).collect_vec();
+    panels(&titles, |index, panel| draw_sweep(panel, &report.runs[index].1))
 }
 
 pub fn histogram(score: Score, histogram: &Histogram) -> Result<String> {
@@ -130,44 +110,4 @@ fn draw_lines(
         chart.draw_series(line)?.label(score.title()).legend(key);
     }
     legend(&mut chart, corner)
-}
-
-fn chart<'a, 'b>(area: &'a Area<'b>, Axes { x, y }: Axes<'_>) -> Result<Chart<'a, 'b>> {
-    let mut chart = ChartBuilder::on(area)
-        .margin(10)
-        .margin_right(16)
-        .x_label_area_size(42)
-        .y_label_area_size(54)
-        .build_cartesian_2d(x.1, y.1)?;
-    (chart.configure_mesh())
-        .x_desc(x.0)
-        .y_desc(y.0)
-        .x_labels(6)
-        .y_labels(6)
-        .max_light_lines(0)
-        .bold_line_style(BLACK.mix(0.08))
-        .axis_style(BLACK.mix(0.5))
-        .label_style(FONT)
-        .draw()?;
-    Ok(chart)
-}
-
-fn legend<'a, 'b: 'a>(chart: &mut Chart<'a, 'b>, corner: SeriesLabelPosition) -> Result<()> {
-    Ok(chart
-        .configure_series_labels()
-        .position(corner)
-        .background_style(WHITE.mix(0.8))
-        .label_font(FONT)
-        .draw()?)
-}
-
-fn svg(size: (u32, u32), draw: impl FnOnce(&Area<'_>) -> Result<()>) -> Result<String> {
-    let mut text = String::new();
-    {
-        let area = SVGBackend::with_string(&mut text, size).into_drawing_area();
-        area.fill(&WHITE)?;
-        draw(&area)?;
-        area.present()?;
-    }
-    Ok(text)
 }

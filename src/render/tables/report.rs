@@ -1,29 +1,14 @@
-//! A report as tables of text, which the terminal, Markdown, LaTeX and HTML then only typeset.
-
-use std::ops::Range;
+//! The tables of a report.
 
 use itertools::Itertools;
-use serde::Serialize;
 
+use super::{MISSING, Section, hundredths, percent, signed, texts, with_interval};
 use crate::analysis::{Case, Metrics, Report, Run, Summary};
 use crate::score::Score;
-use crate::stats::bootstrap::{Estimate, RESAMPLES};
+use crate::stats::bootstrap::RESAMPLES;
 
-const MISSING: &str = "-";
 /// `--questions` lists them all.
 const UNGRADED_SHOWN: usize = 20;
-
-#[derive(Default, Serialize)]
-pub struct Section {
-    pub title: String,
-    pub header: Vec<String>,
-    pub rows: Vec<Vec<String>>,
-    /// The columns that are set to the right.
-    pub numeric: Range<usize>,
-    pub notes: Vec<String>,
-    /// The runs and the grader, for a table that will stand alone.
-    pub provenance: String,
-}
 
 /// The comparisons come first, then each run in detail.
 pub fn report(report: &Report) -> Vec<Section> {
@@ -193,35 +178,5 @@ pub fn questions(title: &str, run: &Run, cases: &[&Case], grader: &str) -> Secti
         numeric: 0..1,
         notes: Vec::new(),
         provenance: provenance([run], grader),
-    }
-}
-
-fn texts<'a>(texts: impl IntoIterator<Item = &'a str>) -> Vec<String> {
-    texts.into_iter().map(str::to_owned).collect()
-}
-
-fn percent(share: Option<f64>) -> String {
-    share.map_or(MISSING.to_owned(), |share| format!("{:.1}", tenths_of_percent(share)))
-}
-
-fn signed(share: Option<f64>) -> String {
-    share.map_or(MISSING.to_owned(), |share| format!("{:+.1}", tenths_of_percent(share)))
-}
-
-/// Adding zero turns −0.0 into 0.0.
-fn tenths_of_percent(share: f64) -> f64 {
-    (1000.0 * share).round() / 10.0 + 0.0
-}
-
-fn hundredths(value: Option<f64>) -> String {
-    value.map_or(MISSING.to_owned(), |value| format!("{value:.2}"))
-}
-
-fn with_interval(estimate: Option<Estimate>, number: fn(Option<f64>) -> String) -> String {
-    match estimate {
-        Some(Estimate { value, low: low @ Some(_), high }) => {
-            format!("{} [{}, {}]", number(Some(value)), number(low), number(high))
-        }
-        other => number(other.map(|estimate| estimate.value)),
     }
 }

@@ -1,0 +1,185 @@
+//! The figures of one run against the reference.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::conclusion::{Criteria, Finding};
+use super::drift::Drift;
+use crate::analysis::{Case, Cost, Report, Run};
+use crate::log::drift::DriftLog;
+use crate::score::Score;
+use crate::stats::bootstrap::{Estimate, Weights, estimate};
+use crate::stats::paired::mcnemar;
+use crate::stats::ranking::{Observation, Ranking};
+use crate::stats::{spearman, weighted_mean};
+
+#[derive(Serialize)]
+pub struct Comparison {
+    /// Its index in the report.
+    #[serde(skip)]
+    pub run: usize,
+    pub label: String,
+    pub model: String,
+    /// The questions that are graded in both runs.
+    pub paired: usize,
+    pub passages: usize,
+    #[serde(flatten)]
+    pub cost: Cost,
+    pub finding: Finding,
+    pub accuracy: Change,
+    pub turned_wrong: usize,
+    pub turned_right: usize,
+    pub mcnemar_p: f64,
+    /// The share of all answers that are wrong, yet pass the stated `--min-score`.
+    pub undetected_errors: Change,
+    pub mean_clusters: Change,
+    /// The share that passes the reference's own threshold, and the share of those that is wrong.
+    pub coverage_at_threshold: Change,
+    pub error_at_threshold: Change,
+    pub scores: BTreeMap<Score, ScoreChange>,
+    pub drift: Option<Drift>,
+    /// Why `drift`, or its cosines, are missing.
+    pub drift_reason: Option<&'static str>,
+}
+
+/// A figure in both runs, on the questions for which both have it.
+#[derive(Debug, Clone, Copy, Default, Serialize)]
+pub struct Change {
+    pub reference: Option<f64>,
+    pub value: Option<f64>,
+    /// The value less the reference's. Both see the same resamples.
+    pub difference: Option<Estimate>,
+}
+
+#[derive(Serialize)]
+pub struct ScoreChange {
+    pub auroc: Change,
+    pub prr: Change,
+    /// Between this run's scores and the reference's.
+    pub spearman: Option<f64>,
+}
+
+/// The reference's case first.
+type Pair<'a> = [&'a Case; 2];
+
+impl Comparison {
+    pub fn of(
+        report: &Report,
+        index: usize,
+        criteria: Criteria,
+        threshold: Option<f64>,
+        drift_log: &DriftLog,
+    ) -> Self {
+        let ((reference, _), (run, summary)) = (&report.runs[0], &report.runs[index]);
+        let pairs = reference.cases.iter().zip(&run.cases).map(|(a, b)| [a, b]).collect_vec();
+        let graded = pairs.iter().filter(|pair| pair.iter().all(|case| case.correct.is_some()));
+        let graded = graded.copied().collect_vec();
+        let turned = |to: bool| {
+            graded.iter().filter(|[a, b]| (a.correct, b.correct) == (Some(!to), Some(to))).count()
+        };
+        let passages = reference.passages;
+        let share = |of: &dyn Fn(&Case) -> Option<bool>| {
+            Change::of_mean(&graded, passages, |case| of(case).map(f64::from))
+        };
+        let clusters = |case: &Case| Some(case.clusters.len() as f64).filter(|&count| count > 0.0);
+        let answered = pairs.iter().filter(|pair| pair.iter().all(|case| clusters(case).is_some()));
+        let (drift, drift_reason) = Drift::of(reference, run, drift_log);
+        let mut comparison = Self {
+            run: index,
+            label: run.label.clone(),
+            model: run.header.names.model.clone(),
+            paired: graded.len(),
+            passages: graded.iter().map(|[first, _]| first.passage).unique().count(),
+            cost: summary.cost,
+            finding: Finding::default(),
+            accuracy: share(&|case| case.correct),
+            turned_wrong: turned(false),
+            turned_right: turned(true),
+            mcnemar_p: mcnemar(turned(false), turned(true)),
+            undetected_errors: share(&|case| Some(case.is_undetected_error(criteria.min_score))),
+            mean_clusters: Change::of_mean(&answered.copied().collect_vec(), passages, clusters),
+            coverage_at_threshold: share(&|case| Some(case.passes(threshold?))),
+            error_at_threshold: share(&|case| {
+                case.passes(threshold?).then_some(case.correct == Some(false))
+            }),
+            scores: Score::ALL
+                .map(|score| (score, ScoreChange::of(score, &pairs, passages)))
+                .into(),
+            drift,
+            drift_reason,
+        };
+        comparison.finding = criteria.judge(&comparison);
+        comparison
+    }
+}
+
+impl Change {
+    /// `statistics` is given 0 for the reference and 1 for the other run.
+    fn estimate<const N: usize>(
+        passages: usize,
+        statistics: impl Fn(usize, &Weights) -> [Option<f64>; N],
+    ) -> [Self; N] {
+        let both = |weights: &Weights| [0, 1].map(|side| statistics(side, weights));
+        let differences: [_; N] = estimate(passages, |weights| {
+            let [before, after] = both(weights);
+            std::array::from_fn(|index| Some(after[index]? - before[index]?))
+        });
+        let [before, after] = both(&Weights::once_each(passages));
+        std::array::from_fn(|i| Self {
+            reference: before[i],
+            value: after[i],
+            difference: differences[i],
+        })
+    }
+
+    fn of_mean(pairs: &[Pair<'_>], passages: usize, value: impl Fn(&Case) -> Option<f64>) -> Self {
+        let values = [0, 1].map(|side| {
+            pairs
+                .iter()
+                .filter_map(|pair| Some((value(pair[side])?, pair[0].passage)))
+                .collect_vec()
+        });
+        let [change] = Self::estimate(passages, |side, weights| {
+            [weighted_mean(
+                values[side].iter().map(|&(value, passage)| (value, weights.of(passage))),
+            )]
+        });
+        change
+    }
+}
+
+impl ScoreChange {
+    fn of(score: Score, pairs: &[Pair<'_>], passages: usize) -> Self {
+        let confidence = |case: &Case| score.confidence(&case.scores);
+        let observe = |case: &Case| {
+            let (is_right, passage) = (case.correct?, case.passage);
+            Some(Observation { confidence: confidence(case)?, is_right, quality: None, passage })
+        };
+        let observed = pairs.iter().filter_map(|[a, b]| Some([observe(a)?, observe(b)?]));
+        let rankings = [0, 1].map(|side| Ranking::new(observed.clone().map(|both| both[side])));
+        let [auroc, prr] = Change::estimate(passages, |side, weights| {
+            let levels = rankings[side].levels(weights);
+            [levels.auroc(), levels.prr()]
+        });
+        let (before, after): (Vec<f64>, Vec<f64>) =
+            pairs.iter().filter_map(|[a, b]| confidence(a).zip(confidence(b))).unzip();
+        Self { auroc, prr, spearman: spearman(&before, &after) }
+    }
+}
+
+/// The `--min-score` with the largest share of right answers passing, less that of wrong ones.
+pub fn best_threshold(run: &Run) -> Option<f64> {
+    let observe = |case: &Case| {
+        // An answer that fails the gate at any threshold lies below them all.
+        let confidence = case.gated_score.unwrap_or(-1.0);
+        Some(Observation { confidence, is_right: case.correct?, quality: None, passage: 0 })
+    };
+    let ranking = Ranking::new(run.cases.iter().filter_map(observe));
+    let thresholds = ranking.observations().iter().map(|seen| seen.confidence).dedup();
+    let curve = ranking.levels(&Weights::once_each(1)).roc_curve();
+    let gains = curve.iter().skip(1).map(|[wrong, right]| right - wrong);
+    let usable = thresholds.zip(gains).filter(|&(threshold, _)| threshold >= 0.0);
+    usable.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(threshold, _)| threshold)
+}

@@ -1,0 +1,59 @@
+//! How far a model's vectors and probabilities lie from the reference's, on the same tokens.
+
+use std::collections::HashSet;
+
+use itertools::Itertools;
+use serde::Serialize;
+
+use crate::analysis::Run;
+use crate::log::drift::{DriftLog, DriftRow};
+use crate::stats::mean;
+
+#[derive(Serialize)]
+pub struct Drift {
+    pub questions: usize,
+    /// Means over the questions, for layers 1, 2 and so on.
+    pub cosine_by_layer: Option<Vec<f64>>,
+    /// Means over the tokens, in nats, of this model's log-probability less the reference's.
+    pub logprob_change: Option<f64>,
+    pub absolute_logprob_change: Option<f64>,
+}
+
+impl Drift {
+    /// With the reason for whatever is missing.
+    pub fn of(reference: &Run, run: &Run, log: &DriftLog) -> (Option<Self>, Option<&'static str>) {
+        let ids: HashSet<&str> = run.cases.iter().map(|case| case.id.as_str()).collect();
+        let model = &run.header.identity.model_sha256;
+        let is_own = |row: &&DriftRow| row.model_sha256 == *model && ids.contains(&*row.id);
+        let rows = log.rows.iter().filter(is_own).collect_vec();
+        if rows.is_empty() {
+            return (None, Some(why_unmeasured(reference, run)));
+        }
+        let changes = rows.iter().flat_map(|row| row.logprobs.iter().zip(&row.reference_logprobs));
+        let changes = changes.map(|(&own, &theirs)| f64::from(own) - f64::from(theirs));
+        let at = |layer: usize| {
+            mean(rows.iter().filter_map(|r| r.cosines.as_ref()?.get(layer).copied()))
+        };
+        let drift = Self {
+            questions: rows.len(),
+            cosine_by_layer: at(0).map(|_| (0..).map_while(at).collect()),
+            logprob_change: mean(changes.clone()),
+            absolute_logprob_change: mean(changes.map(f64::abs)),
+        };
+        let reason = "the models differ in depth or width, so their vectors cannot be compared";
+        let reason = drift.cosine_by_layer.is_none().then_some(reason);
+        (Some(drift), reason)
+    }
+}
+
+fn why_unmeasured(reference: &Run, run: &Run) -> &'static str {
+    let [first, second] = [reference, run].map(|run| &run.header);
+    let facts = first.model_facts.as_ref().zip(second.model_facts.as_ref());
+    if first.identity.model_sha256 == second.identity.model_sha256 {
+        "the weights are the reference's own, so nothing drifts"
+    } else if facts.is_some_and(|(a, b)| a.vocabulary_hash != b.vocabulary_hash) {
+        "the tokenizers differ, so the reference's tokens cannot be replayed"
+    } else {
+        "no drift log has this model; `cleanse compare` writes one beside the reference's log"
+    }
+}

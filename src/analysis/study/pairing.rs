@@ -1,0 +1,125 @@
+//! Lining runs up question by question, and refusing those that cannot be.
+
+use std::collections::HashMap;
+
+use anyhow::{Result, ensure};
+use itertools::Itertools;
+
+use crate::analysis::{Case, Run};
+use crate::grade::Grader;
+use crate::log::{Header, Identity};
+
+/// The run that differs from the reference in its seed alone, if there are others beside it.
+pub fn noise_floor(runs: &[Run]) -> Option<usize> {
+    let reference = &runs[0].header.identity;
+    let is_reseeded = |run: &Run| {
+        run.header.identity != *reference
+            && with_seed_of(&run.header.identity, reference) == *reference
+    };
+    runs.iter().position(is_reseeded).filter(|_| runs.len() > 2)
+}
+
+/// Puts every run's cases in the order of the first's, and gives each run a short label.
+pub fn pair(runs: &mut [Run], floor: Option<usize>, grader: &Grader) -> Result<()> {
+    label(runs, floor);
+    let (reference, others) = runs.split_at_mut(1);
+    let reference = &reference[0];
+    for (index, run) in (1..).zip(others) {
+        line_up(run, reference)?;
+        withdraw_labels(run, reference, grader);
+        let unlike = unlike(&reference.header, &run.header);
+        if !unlike.is_empty() && Some(index) != floor {
+            run.warnings.push(format!(
+                "it differs from {} in more than quantization: {}",
+                reference.label,
+                unlike.join("; ")
+            ));
+        }
+        let source = run.header.model_facts.as_ref().and_then(|f| f.requantized_from.as_ref());
+        run.notes.extend(source.map(|source| format!("Made from the already quantized {source}.")));
+    }
+    Ok(())
+}
+
+fn line_up(run: &mut Run, reference: &Run) -> Result<()> {
+    let different = format!("{} and {} hold different questions", reference.files[0], run.files[0]);
+    ensure!(
+        run.header.identity.data_sha256 == reference.header.identity.data_sha256,
+        "{different}: their data differ ({} and {})\n  run both models on one file",
+        reference.header.names.data,
+        run.header.names.data
+    );
+    let counts = [reference.cases.len(), run.cases.len()];
+    let mut by_id: HashMap<String, Case> =
+        run.cases.drain(..).map(|case| (case.id.clone(), case)).collect();
+    let partner = |first: &Case| {
+        let mut case = by_id.remove(&first.id).filter(|case| case.question == first.question)?;
+        case.passage = first.passage;
+        Some(case)
+    };
+    run.cases = reference.cases.iter().filter_map(partner).collect();
+    run.passages = reference.passages;
+    let shared = run.cases.len();
+    let advice = match counts.contains(&shared) && shared > 0 {
+        true => {
+            format!("finish the shorter run, or compare the first {shared} with --limit {shared}")
+        }
+        false => "run both with the same --limit and --order-seed, and give every shard".to_owned(),
+    };
+    ensure!(
+        counts == [shared; 2],
+        "{different}: {} and {}, with {shared} in common\n  {advice}",
+        counts[0],
+        counts[1]
+    );
+    Ok(())
+}
+
+/// A label is a verdict on the reference's answer, and says nothing of another.
+fn withdraw_labels(run: &mut Run, reference: &Run, grader: &Grader) {
+    let mut withdrawn = 0;
+    for (case, first) in run.cases.iter_mut().zip(&reference.cases) {
+        if grader.labels.contains_key(&case.id) && case.answer != first.answer {
+            case.correct = case.found.map(|found| grader.rule.accepts(found));
+            withdrawn += 1;
+        }
+    }
+    run.notes.extend((withdrawn > 0).then(|| {
+        format!("Answers unlike the reference's labelled ones, graded by the rule: {withdrawn}.")
+    }));
+}
+
+/// All that differs but quantization.
+fn unlike(reference: &Header, other: &Header) -> Vec<String> {
+    let mut settings = Header { shard: reference.shard, ..other.clone() };
+    settings.identity.model_sha256.clone_from(&reference.identity.model_sha256);
+    settings.identity.order_seed = reference.identity.order_seed;
+    let facts = reference.model_facts.as_ref().zip(other.model_facts.as_ref());
+    let model = facts.map(|(a, b)| a.differences(b).join(", ")).filter(|list| !list.is_empty());
+    model.into_iter().chain(reference.differences(&settings)).collect()
+}
+
+fn with_seed_of(identity: &Identity, other: &Identity) -> Identity {
+    let mut identity = identity.clone();
+    identity.sampling.seed = other.sampling.seed;
+    identity
+}
+
+/// The quantization alone where that tells the runs apart, or else the model's name.
+fn label(runs: &mut [Run], floor: Option<usize>) {
+    let compared = || (0..runs.len()).filter(|&index| Some(index) != floor).map(|i| &runs[i]);
+    let models = compared().map(|run| run.header.names.model.as_str()).collect_vec();
+    let halves: Option<Vec<_>> = models.iter().map(|model| model.rsplit_once(':')).collect();
+    let halves = halves.filter(|halves| halves.iter().map(|(base, _)| base).all_equal());
+    let candidates: [Vec<String>; 3] = [
+        halves.into_iter().flatten().map(|(_, quant)| quant.to_owned()).collect(),
+        models.iter().map(|&model| model.to_owned()).collect(),
+        compared().map(|run| run.label.clone()).collect(),
+    ];
+    let telling = |labels: &Vec<String>| !labels.is_empty() && labels.iter().all_unique();
+    let mut labels = candidates.into_iter().find(telling).into_iter().flatten();
+    for (index, run) in runs.iter_mut().enumerate() {
+        let label = if Some(index) == floor { Some("noise floor".into()) } else { labels.next() };
+        run.label = label.unwrap_or_else(|| run.files[0].clone());
+    }
+}

@@ -1,0 +1,16 @@
+// A comparison's changed questions, with the reference on the left.
+function side(label, item) {
+  return element("div", "", note(label, ...scoresOf(item)), ...answerWithClusters(item));
+}
+
+startList({
+  kind({ before, after }) {
+    if (before.correct !== null && after.correct === !before.correct) return `turned ${gradeOf(after)}`;
+    return before.answer === after.answer ? "another verdict" : "another answer";
+  },
+  texts: ({ before, after }) => [...textsOf(before), ...textsOf(after)],
+  entry: ({ before, after }) => element("li", "",
+    element("p", "question", before.question),
+    note(referencesOf(before), `id ${before.id}`),
+    element("div", "sides", side(byId("questions").dataset.reference, before), side(byId("run").value, after))),
+});

@@ -1,0 +1,72 @@
+//! The page of a report.
+
+use anyhow::Result;
+use itertools::Itertools;
+use minijinja::context;
+use minijinja::value::Serde;
+use serde::Serialize;
+
+use super::{Figure, render, script_data};
+use crate::analysis::{Curves, Report, Run, Summary};
+use crate::render::plot;
+use crate::render::tables::{self, Section};
+use crate::score::Score;
+
+#[derive(Serialize)]
+struct RunView<'a> {
+    label: &'a str,
+    provenance: String,
+    warnings: &'a [String],
+    tables: Vec<Section>,
+    plots: Vec<Figure>,
+    histograms: Vec<Figure>,
+}
+
+pub fn page(report: &Report) -> Result<String> {
+    let views: Vec<RunView<'_>> = report
+        .runs
+        .iter()
+        .map(|(run, summary)| view(run, summary, &report.grader))
+        .try_collect()?;
+    let cases = report.runs.iter().map(|(run, _)| run.confident_mistakes_first()).collect_vec();
+    let values = context! {
+        overview => Serde(tables::overview(report)),
+        runs => Serde(&views),
+        cases => script_data(&cases)?,
+    };
+    render("report.html", values)
+}
+
+fn view<'a>(run: &'a Run, summary: &'a Summary, grader: &str) -> Result<RunView<'a>> {
+    let curves = Score::ALL.map(|score| Curves::of(score, run));
+    let (mut plots, mut histograms) = (Vec::new(), Vec::new());
+    if curves.iter().any(|curves| !curves.roc.is_empty()) {
+        plots.push(Figure { title: "ROC curves".into(), svg: plot::roc(&curves)? });
+        plots.push(Figure {
+            title: "Accuracy against coverage".into(),
+            svg: plot::coverage(&curves)?,
+        });
+    }
+    if summary.sweep.iter().any(|point| point.auroc.values().any(Option::is_some)) {
+        plots.push(Figure {
+            title: "AUROC against the ROUGE-L threshold".into(),
+            svg: plot::sweep(summary)?,
+        });
+    }
+    for Curves { score, histogram, .. } in curves.iter().rev() {
+        if let Some(histogram) = histogram {
+            histograms.push(Figure {
+                title: score.title().into(),
+                svg: plot::histogram(*score, histogram)?,
+            });
+        }
+    }
+    Ok(RunView {
+        label: &run.label,
+        provenance: tables::provenance([run], grader),
+        warnings: &summary.warnings,
+        tables: tables::details(run, summary, grader),
+        plots,
+        histograms,
+    })
+}

@@ -1,0 +1,36 @@
+//! The page of a comparison.
+
+use anyhow::Result;
+use itertools::Itertools;
+use minijinja::context;
+use minijinja::value::Serde;
+
+use super::{Figure, render, script_data};
+use crate::analysis::study::{Comparison, Study};
+use crate::render::plot::study::{Panel, paired_scores};
+use crate::render::tables;
+
+pub fn page(study: &Study) -> Result<String> {
+    let plot =
+        |panel: Panel| anyhow::Ok(Figure { title: panel.title().into(), svg: panel.alone(study)? });
+    let scatter = |other: &Comparison| {
+        anyhow::Ok(Figure { title: other.label.clone(), svg: paired_scores(study, other)? })
+    };
+    let plots: Vec<Figure> = Panel::all_in(study).into_iter().map(plot).try_collect()?;
+    let paired: Vec<Figure> = study.others().map(scatter).try_collect()?;
+    let warnings = study.report.runs.iter().flat_map(|(run, _)| {
+        run.warnings.iter().map(|warning| format!("{}: {warning}", run.label))
+    });
+    let values = context! {
+        conclusion => study.conclusion.text.as_str(),
+        reference => study.reference.label.as_str(),
+        model => study.reference.model.as_str(),
+        labels => Serde(study.others().map(|other| &other.label).collect_vec()),
+        warnings => Serde(warnings.collect_vec()),
+        tables => Serde(tables::study(study)),
+        plots => Serde(plots),
+        paired => Serde(paired),
+        cases => script_data(&study.others().map(|other| study.changed(other)).collect_vec())?,
+    };
+    render("study.html", values)
+}
