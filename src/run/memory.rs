@@ -14,6 +14,7 @@ pub struct PeakMemory(Arc<AtomicU64>);
 impl PeakMemory {
     /// Watches until it is dropped.
     pub fn watch() -> Self {
+        release_freed();
         let peak = Arc::default();
         let watched = Arc::downgrade(&peak);
         std::thread::spawn(move || {
@@ -31,5 +32,16 @@ impl PeakMemory {
         system.refresh_processes_specifics(ProcessesToUpdate::Some(&[own]), false, memory);
         let now = system.process(own)?.memory();
         Some(self.0.fetch_max(now, Relaxed).max(now))
+    }
+}
+
+/// glibc keeps hundreds of megabytes that the last job freed, which would count against this one.
+fn release_freed() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    {
+        unsafe extern "C" {
+            safe fn malloc_trim(pad: usize) -> i32;
+        }
+        malloc_trim(0);
     }
 }
