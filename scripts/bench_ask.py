@@ -16,10 +16,16 @@ CLEANSE = Path(__file__).resolve().parent.parent / "target" / "release" / "clean
 
 
 def cleanse(*arguments: str, stdin: str = "") -> str:
-    done = subprocess.run([CLEANSE, *arguments], input=stdin, text=True, stdout=subprocess.PIPE)
+    command = [str(CLEANSE), *arguments]
+    done = subprocess.run(command, input=stdin, text=True, stdout=subprocess.PIPE, check=False)
     if done.returncode != 0:
         sys.exit(done.returncode)
     return done.stdout
+
+
+def peak_bytes(usage: resource.struct_rusage) -> int:
+    # macOS counts bytes, and Linux kibibytes.
+    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 def main() -> None:
@@ -43,9 +49,7 @@ def main() -> None:
         print(f"  {stage:<16} {seconds:.2f} s")
     print(f"NLI pairs          {sum(row['pairs'] for row in rows) / len(rows):.1f}")
     print(f"ratio              {whole / greedy:.2f}")
-    # macOS counts bytes, and Linux kibibytes.
-    unit = 1 if sys.platform == "darwin" else 1024
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * unit
+    peak = peak_bytes(resource.getrusage(resource.RUSAGE_CHILDREN))
     print(f"peak memory        {peak / 1e9:.2f} GB")
 
 

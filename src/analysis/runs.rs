@@ -26,7 +26,7 @@ pub struct Run {
 }
 
 /// One question.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Case {
     pub id: String,
     pub question: String,
@@ -204,4 +204,17 @@ fn about_shards(logs: &[(&PathBuf, Header)]) -> Vec<String> {
         }
     };
     (1..=count).filter_map(about).collect()
+}
+
+#[cfg(test)]
+impl Case {
+    pub fn made_up(passage: u32, is_right: bool, cleanse: f64) -> Self {
+        Self {
+            correct: Some(is_right),
+            scores: serde_json::from_value(serde_json::json!({"cleanse": cleanse})).unwrap(),
+            gated_score: Some(cleanse),
+            passage,
+            ..Self::default()
+        }
+    }
 }

@@ -85,3 +85,20 @@ fn intervals_cover_the_true_auroc_though_a_passages_questions_are_copies() {
     let covered = (0..300).filter(covers).count();
     assert!((270..=294).contains(&covered), "{covered} of 300");
 }
+
+#[test]
+fn mcnemars_test_matches_statsmodels() {
+    // statsmodels 0.15: mcnemar([[7, b], [c, 9]], exact=True).pvalue
+    for (b, c, expected) in [
+        (0, 0, 1.0),
+        (1, 0, 1.0),
+        (5, 5, 1.0),
+        (9, 2, 0.0654296875),
+        (0, 12, 0.00048828125),
+        (31, 52, 0.027534178012294533),
+        (480, 530, 0.12307327589621801),
+        (3, 160, 1.2349079562415607e-43),
+    ] {
+        assert!((paired::mcnemar(b, c) / expected - 1.0).abs() < 1e-9, "{b} and {c}");
+    }
+}

@@ -1,7 +1,9 @@
 //! The program and the library as users run them, on the real engines. One binary, to link once.
 
+mod against;
 mod ask;
 mod broken_models;
+mod compare;
 mod conversion;
 mod downloads;
 mod eval;

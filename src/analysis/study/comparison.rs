@@ -134,7 +134,11 @@ impl Change {
         })
     }
 
-    fn of_mean(pairs: &[Pair<'_>], passages: usize, value: impl Fn(&Case) -> Option<f64>) -> Self {
+    pub(super) fn of_mean(
+        pairs: &[Pair<'_>],
+        passages: usize,
+        value: impl Fn(&Case) -> Option<f64>,
+    ) -> Self {
         let values = [0, 1].map(|side| {
             pairs
                 .iter()
@@ -151,7 +155,7 @@ impl Change {
 }
 
 impl ScoreChange {
-    fn of(score: Score, pairs: &[Pair<'_>], passages: usize) -> Self {
+    pub(super) fn of(score: Score, pairs: &[Pair<'_>], passages: usize) -> Self {
         let confidence = |case: &Case| score.confidence(&case.scores);
         let observe = |case: &Case| {
             let (is_right, passage) = (case.correct?, case.passage);

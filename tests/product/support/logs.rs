@@ -28,6 +28,20 @@ pub fn log(rows: impl IntoIterator<Item = Value>) -> String {
     lines.iter().map(|line| format!("{line}\n")).collect()
 }
 
+/// The log as if this model, of this size, had written it.
+pub fn of_model(log: &str, name: &str, gigabytes: u64) -> String {
+    let (header, rows) = log.split_once('\n').unwrap();
+    let mut header: Value = serde_json::from_str(header).unwrap();
+    header["names"]["model"] = name.into();
+    header["identity"]["model_sha256"] = name.into();
+    header["model_facts"] = json!({
+        "file_bytes": gigabytes * 1_000_000_000, "parameters": 2_000_000_000,
+        "bits_per_weight": 4 * gigabytes, "architecture": "llama",
+        "vocabulary_hash": "", "template_hash": "", "norms_hash": "",
+    });
+    format!("{header}\n{rows}")
+}
+
 /// The rows of a log without their timings, which no two runs share.
 pub fn results(log: &str) -> Vec<Value> {
     let mut rows = json_lines(log).split_off(1);

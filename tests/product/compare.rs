@@ -1,0 +1,187 @@
+//! `compare`, on real models.
+
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+use crate::support::hub::Hub;
+use crate::support::logs::results;
+use crate::support::tiny::Tiny;
+use crate::support::{Desk, assert_near, column, cosine, json_lines, numbers};
+
+const QUESTIONS: &str =
+    "question,answer\nWho wrote Hamlet?,Shakespeare\nName a colour.,red\nWhat is 2+2?,4\n";
+const COMPARE: &str = "compare quiz.csv -k 3 -n 4 --temp 1 --out study --format json";
+
+/// With a tiny checkpoint in the folder `tiny`.
+fn desk() -> Desk {
+    let desk = Desk::for_own_models();
+    desk.write("quiz.csv", QUESTIONS);
+    Tiny::random(300).save(&desk.path("tiny"));
+    desk
+}
+
+#[test]
+fn each_run_is_what_eval_gives_and_drift_is_what_score_gives_at_that_layer() {
+    let desk = Desk::new();
+    desk.write("quiz.csv", QUESTIONS);
+    let ran = desk.run(&format!("{COMPARE} --quants F16,Q4_0 --limit 2")).ok();
+    let report = ran.says("time: roughly").says("disk: about").says("2 questions can show").json();
+    let (f16, q4) =
+        (desk.read("study/smollm2-135m-F16.jsonl"), desk.read("study/smollm2-135m-Q4_0.jsonl"));
+    desk.run("eval quiz.csv -k 3 -n 4 --temp 1 --limit 2 -m smollm2-135m:Q4_0 --out alone.jsonl")
+        .ok();
+    for field in ["answer", "samples", "scores"] {
+        assert_eq!(
+            column(&results(&q4), field),
+            column(&results(&desk.read("alone.jsonl")), field)
+        );
+    }
+    assert_eq!(
+        report,
+        desk.run("report study/*.jsonl --against study/smollm2-135m-F16.jsonl -f json").ok().json()
+    );
+
+    let file = desk.run("models path smollm2-135m:Q4_0").ok().stdout;
+    assert_eq!(
+        report["comparisons"][0]["file_bytes"],
+        std::fs::metadata(file.trim()).unwrap().len()
+    );
+    assert_near(&report["reference"]["bits_per_weight"], 16.0, 0.01);
+    assert!(
+        report["reference"]["peak_memory_bytes"].as_u64()
+            > report["reference"]["file_bytes"].as_u64()
+    );
+    assert_eq!(
+        json_lines(&desk.read("study/smollm2-135m-F16-seed-1.jsonl"))[0]["identity"]["sampling"]["seed"],
+        1
+    );
+
+    let (first, drift) =
+        (&results(&f16)[0], &json_lines(&desk.read("study/smollm2-135m-F16.drift.jsonl"))[1]);
+    let text = &first["answer"]["text"];
+    let request = json!({"question": first["question"], "answer": text, "samples": [text, text]});
+    for layer in [1, 30] {
+        let [before, after] = ["F16", "Q4_0"].map(|quant| {
+            let score = format!("score - --vectors --layer {layer} -m smollm2-135m:{quant}");
+            desk.feed(&score, request.to_string()).ok().json()["answer"].take()
+        });
+        // Tokens read together are summed in another order than those read one by one.
+        assert_near(
+            &drift["cosines"][layer - 1],
+            cosine(&before["vector"], &after["vector"]),
+            0.01,
+        );
+        for (field, answer) in [("reference_logprobs", &before), ("logprobs", &after)] {
+            for (found, expected) in
+                drift[field].as_array().unwrap().iter().zip_eq(numbers(&answer["logprobs"]))
+            {
+                assert_near(found, expected, 0.15);
+            }
+        }
+    }
+}
+
+#[test]
+fn it_resumes_and_extends_and_refuses_other_settings() {
+    let desk = desk();
+    let compare = format!("{COMPARE} -m tiny --quants F16,Q8_0");
+    desk.run(&format!("{compare} --dry-run")).ok().says("precision:");
+    assert!(!desk.path("study").exists() && desk.files_in("home").is_empty());
+
+    desk.run(&format!("{compare} --limit 2")).ok();
+    let begun = desk.read("study/tiny-Q8_0.jsonl");
+    desk.write("study/tiny-Q8_0.jsonl", &begun[..begun.len() - 40]);
+    let report = desk.run(&compare).ok().says("1 done, 2 to go").json();
+    assert_eq!(results(&desk.read("study/tiny-Q8_0.jsonl"))[..2], results(&begun));
+    assert_eq!(report["comparisons"][0]["paired"], 3);
+    assert_eq!(report["comparisons"][0]["drift"]["questions"], 3);
+
+    let again = desk.run(&compare).ok();
+    assert!(!again.stderr.contains("Replaying") && again.json() == report);
+    desk.run(&format!("{compare} --top-k 3")).exits(1).says("top_k was 5 and is now 3");
+    let held = std::fs::File::open(desk.path("study/tiny-Q8_0.jsonl")).unwrap();
+    held.lock().unwrap();
+    desk.run(&compare).exits(1).says("another process");
+}
+
+#[test]
+fn a_judgement_in_an_earlier_runs_log_is_not_asked_for_again() {
+    let desk = desk();
+    let compare = format!("{COMPARE} -m tiny -m tiny --limit 1");
+    desk.run(&compare).ok();
+    let mut lines = json_lines(&desk.read("study/tiny-F16.jsonl"));
+    lines[1]["evidence"]["entailments"][0]["probability"] = 0.125.into();
+    desk.write("study/tiny-F16.jsonl", lines.iter().map(Value::to_string).join("\n"));
+    std::fs::remove_file(desk.path("study/tiny-F16-2.jsonl")).unwrap();
+    desk.run(&compare).ok();
+    assert_eq!(results(&desk.read("study/tiny-F16-2.jsonl"))[0]["evidence"], lines[1]["evidence"]);
+}
+
+#[test]
+fn a_quantized_file_is_quantized_again_with_a_warning_but_never_upwards() {
+    let desk = desk();
+    desk.run_shell("cp \"$(cleanse models pull tiny:Q8_0)\" mine.gguf").ok();
+    desk.run(&format!("{COMPARE} -m mine.gguf --quants F16,Q4_0"))
+        .exits(2)
+        .says("F16 cannot be made from mine.gguf (Q8_0)");
+    assert!(!desk.path("study").exists());
+
+    let ran = desk.run(&format!("{COMPARE} -m mine.gguf --quants Q8_0,Q4_0 --limit 1")).ok();
+    assert!(!ran.stderr.contains("more than quantization"), "{}", ran.stderr);
+    let report = ran.says("already quantized").json();
+    assert_eq!(
+        [&report["reference"]["model"], &report["comparisons"][0]["model"]],
+        ["mine.gguf", "mine.gguf:Q4_0"]
+    );
+    assert!(report["runs"][1]["notes"].to_string().contains("already quantized mine.gguf (Q8_0)"));
+}
+
+#[test]
+fn models_that_differ_in_more_than_quantization_bring_a_warning_and_other_tokens_no_drift() {
+    let desk = desk();
+    let mut tuned = Tiny::random(300);
+    tuned.row("model.norm", 0)[0] = 2.0;
+    tuned.save(&desk.path("tuned"));
+    Tiny::saying(&["Oslo"]).save(&desk.path("other"));
+    let ran = desk.run(&format!("{COMPARE} -m tiny -m tuned -m other --limit 1")).ok();
+    let report = ran
+        .says("tuned:F16 differs from tiny:F16 in more than quantization: trained weights")
+        .says("other:F16 differs from tiny:F16 in more than quantization: tokenizer")
+        .json();
+    // Only the final norm differs, and it comes after every layer.
+    assert_near(&report["comparisons"][0]["drift"]["cosine_by_layer"][1], 1.0, 1e-9);
+    assert!(report["comparisons"][0]["drift"]["absolute_logprob_change"].as_f64() > Some(0.0));
+    assert!(report["comparisons"][1]["drift"].is_null());
+    assert!(report["comparisons"][1]["drift_reason"].to_string().contains("tokenizers differ"));
+}
+
+#[test]
+fn several_quantizations_come_from_one_download() {
+    let hub = Hub::serving(Tiny::random(300).files(), &[]);
+    let desk = desk().with("HF_ENDPOINT", hub.url());
+    desk.run(&format!("{COMPARE} -m hf.co/owner/repo --quants Q8_0,Q4_0 --limit 1")).ok();
+    let weights =
+        hub.requests().into_iter().filter(|request| request.path.ends_with(".safetensors"));
+    assert_eq!(weights.count(), 2, "one for each shard");
+    assert_eq!(
+        desk.files_in("home").into_iter().sorted().collect_vec(),
+        ["Q4_0.gguf", "Q8_0.gguf"]
+    );
+}
+
+#[test]
+fn wrong_usage_is_refused_before_any_work() {
+    let desk = desk();
+    for (flags, message) in [
+        ("-m tiny", "two models or more"),
+        ("-m tiny --quants F16,Q4_KM", "did you mean Q4_K_M?"),
+        ("-m tiny -m tiny --quants F16,Q8_0", "one model"),
+        ("-m tiny --quants F16,Q8_0 --margin 3", "from 0 to 1"),
+    ] {
+        desk.run(&format!("{COMPARE} {flags}")).exits(2).says(message);
+    }
+    desk.run("compare quiz.csv -m tiny --quants F16,Q8_0 --out quiz.csv")
+        .exits(1)
+        .says("left alone");
+    assert_eq!((desk.read("quiz.csv").as_str(), desk.files_in("home").len()), (QUESTIONS, 0));
+}
