@@ -47,7 +47,7 @@ pub fn report(report: &Report) -> Result<String> {
 
 /// A row for each run, the reference first.
 pub fn study(study: &Study) -> Result<String> {
-    let layers = |c: &Comparison| Some(c.drift.as_ref()?.cosine_by_layer.clone()?);
+    let layers = |c: &Comparison| c.drift.as_ref()?.cosine_by_layer.clone();
     let depth = study.others().filter_map(layers).map(|cosines| cosines.len()).max();
     let row = |c: &Comparison| {
         let drift = c.drift.as_ref();
