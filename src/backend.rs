@@ -40,8 +40,6 @@ pub struct ChatFormat {
 #[derive(Debug, Clone, Default)]
 pub struct Prompt {
     pub pieces: Vec<Piece>,
-    /// What stands between the prompt and a supplied answer.
-    pub answer_lead: &'static str,
     pub stops: Stops,
     /// Texts whose first token is never drawn.
     pub banned: Vec<String>,

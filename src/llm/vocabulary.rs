@@ -60,7 +60,8 @@ impl Vocabulary {
         if text.is_empty() {
             return Ok(Vec::new());
         }
-        let text = format!("{}{text}", prompt.answer_lead);
+        let needs_space = prompt_tokens.last().is_some_and(|&last| self.ends_in_a_word(last));
+        let text = if needs_space { format!(" {text}") } else { text.to_owned() };
         let together = self.tokens(&[&prompt.pieces[..], &[Piece::User(text.clone())]].concat())?;
         match together.strip_prefix(prompt_tokens) {
             Some(tokens) => Ok(tokens.to_vec()),
@@ -79,6 +80,13 @@ impl Vocabulary {
 
     pub fn bytes(&self, token: u32) -> Vec<u8> {
         self.model.vocab().token_to_piece(LlamaToken(token as i32), true, None)
+    }
+
+    /// As in `Answer:` or Mistral's `[/INST]`, after which a model writes a space of its own.
+    fn ends_in_a_word(&self, token: u32) -> bool {
+        let kinds = self.model.vocab().attr(LlamaToken(token as i32));
+        let is_markup = kinds.intersects(LlamaTokenAttr::Control | LlamaTokenAttr::UserDefined);
+        !is_markup && !self.bytes(token).last().is_some_and(u8::is_ascii_whitespace)
     }
 
     /// Control tokens are found in the template alone. The text between them is tokenized whole,

@@ -24,8 +24,7 @@ pub fn build(
 ) -> Result<Prompt> {
     let passage = question.context.as_deref().unwrap_or_default();
     let turns = turns(template, question.context.is_some())?;
-    let chat_format = chat_format.filter(|_| template.chat);
-    let text = match chat_format {
+    let text = match chat_format.filter(|_| template.chat) {
         Some(format) => chat::render(format, &turns)?,
         None => plain(&turns, &template.answer_cue),
     };
@@ -33,10 +32,8 @@ pub fn build(
         text.contains(QUESTION),
         "the model's chat template leaves the question out\n  use a prompt with chat = false"
     );
-    let joined = chat_format.is_some() || text.ends_with(char::is_whitespace);
     Ok(Prompt {
         pieces: pieces(&text, passage, &question.text),
-        answer_lead: if joined { "" } else { " " },
         stops: Stops {
             strings: template.stop.clone(),
             tokens: template.stop_tokens.clone(),

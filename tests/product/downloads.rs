@@ -76,10 +76,11 @@ fn a_cut_or_stalled_download_resumes_where_it_stopped() {
 
 #[test]
 fn a_busy_server_a_wrong_hash_and_an_ignored_range_are_retried() {
-    for faults in [&[Status(429), Status(503)][..], &[Corrupt], &[Cut, IgnoreRange]] {
+    let cases = [(&[Status(429), Status(503)][..], 3), (&[Corrupt], 2), (&[Cut, IgnoreRange], 2)];
+    for (faults, requests) in cases {
         let (desk, hub) = desk_with(faults);
         assert_pulls(&desk);
-        assert_eq!(hub.weight_requests().len(), faults.len() + 1);
+        assert_eq!(hub.weight_requests().len(), requests);
     }
 }
 
