@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use anyhow::{Result, anyhow, ensure};
-use tokenizers::{Encoding, Tokenizer};
+use tokenizers::normalizers::{Replace, Sequence};
+use tokenizers::{Encoding, ModelWrapper, Tokenizer};
 
 use crate::backend::Pair;
 
@@ -20,8 +21,7 @@ impl Encoder {
         let unreadable = |error| anyhow!("cannot read {}: {error}", path.display());
         let mut tokenizer = Tokenizer::from_file(path).map_err(unreadable)?;
         tokenizer.with_padding(None).with_truncation(None).map_err(unreadable)?;
-        // So that "[SEP]" in a question is text.
-        tokenizer.set_encode_special_tokens(true);
+        read_special_tokens_as_text(&mut tokenizer).map_err(unreadable)?;
         Ok(Self { tokenizer, preferred, most })
     }
 
@@ -55,4 +55,20 @@ impl Encoder {
     pub fn texts(&self, premise: &str, hypothesis: &str) -> Result<Encoding> {
         self.tokenizer.encode_fast((premise, hypothesis), true).map_err(anyhow::Error::msg)
     }
+}
+
+/// So that "[SEP]" in a question ends nothing.
+fn read_special_tokens_as_text(tokenizer: &mut Tokenizer) -> tokenizers::Result<()> {
+    tokenizer.set_encode_special_tokens(true);
+    // A unigram model would still find them among its own pieces, so a space breaks them up.
+    if matches!(tokenizer.get_model(), ModelWrapper::Unigram(_)) {
+        let mut steps = Vec::from_iter(tokenizer.get_normalizer().cloned());
+        for token in tokenizer.get_added_tokens_decoder().values().filter(|token| token.special) {
+            if let Some((first, rest)) = token.content.split_at_checked(1) {
+                steps.push(Replace::new(&*token.content, format!("{first} {rest}"))?.into());
+            }
+        }
+        tokenizer.with_normalizer(Some(Sequence::new(steps)))?;
+    }
+    Ok(())
 }

@@ -11,12 +11,14 @@ use crate::support::{Desk, assert_near, column, cosine, json_lines, numbers};
 const QUESTIONS: &str =
     "question,answer\nWho wrote Hamlet?,Shakespeare\nName a colour.,red\nWhat is 2+2?,4\n";
 const COMPARE: &str = "compare quiz.csv -k 3 -n 4 --temp 1 --out study --format json";
+/// A larger vocabulary has padding tokens, which make empty answers.
+const SPOKEN_TOKENS: usize = 259;
 
 /// With a tiny checkpoint in the folder `tiny`.
 fn desk() -> Desk {
     let desk = Desk::for_own_models();
     desk.write("quiz.csv", QUESTIONS);
-    Tiny::random(300).save(&desk.path("tiny"));
+    Tiny::random(SPOKEN_TOKENS).save(&desk.path("tiny"));
     desk
 }
 
@@ -139,7 +141,7 @@ fn a_quantized_file_is_quantized_again_with_a_warning_but_never_upwards() {
 #[test]
 fn models_that_differ_in_more_than_quantization_bring_a_warning_and_other_tokens_no_drift() {
     let desk = desk();
-    let mut tuned = Tiny::random(300);
+    let mut tuned = Tiny::random(SPOKEN_TOKENS);
     tuned.row("model.norm", 0)[0] = 2.0;
     tuned.save(&desk.path("tuned"));
     Tiny::saying(&["Oslo"]).save(&desk.path("other"));
@@ -153,6 +155,14 @@ fn models_that_differ_in_more_than_quantization_bring_a_warning_and_other_tokens
     assert!(report["comparisons"][0]["drift"]["absolute_logprob_change"].as_f64() > Some(0.0));
     assert!(report["comparisons"][1]["drift"].is_null());
     assert!(report["comparisons"][1]["drift_reason"].to_string().contains("tokenizers differ"));
+}
+
+#[test]
+fn a_reference_that_says_nothing_has_no_drift_and_the_report_says_why() {
+    let desk = desk();
+    Tiny::saying(&[]).save(&desk.path("mute"));
+    let report = desk.run(&format!("{COMPARE} -m mute --quants F16,Q8_0 --limit 1")).ok().json();
+    assert!(report["comparisons"][0]["drift_reason"].to_string().contains("gave no answer"));
 }
 
 #[test]

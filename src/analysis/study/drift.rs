@@ -53,6 +53,8 @@ fn why_unmeasured(reference: &Run, run: &Run) -> &'static str {
         "the weights are the reference's own, so nothing drifts"
     } else if facts.is_some_and(|(a, b)| a.vocabulary_hash != b.vocabulary_hash) {
         "the tokenizers differ, so the reference's tokens cannot be replayed"
+    } else if reference.cases.iter().all(|case| case.answer.as_ref().is_none_or(String::is_empty)) {
+        "the reference gave no answer to replay"
     } else {
         "no drift log has this model; `cleanse compare` writes one beside the reference's log"
     }

@@ -42,7 +42,7 @@ pub struct Changed<'a> {
 impl Study {
     /// The first of `runs` is the reference. Its drift log is read, if it has one.
     pub fn of(mut runs: Vec<Run>, grader: &Grader, criteria: Criteria) -> Result<Self> {
-        let floor = pairing::noise_floor(&runs);
+        let floor = pairing::move_noise_floor_last(&mut runs);
         pairing::pair(&mut runs, floor, grader)?;
         let report = Report::of(runs, grader);
         let reference = &report.runs[0].0;

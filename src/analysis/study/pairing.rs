@@ -9,14 +9,17 @@ use crate::analysis::{Case, Run};
 use crate::grade::Grader;
 use crate::log::{Header, Identity};
 
-/// The run that differs from the reference in its seed alone, if there are others beside it.
-pub fn noise_floor(runs: &[Run]) -> Option<usize> {
+/// That is the run which differs from the reference in its seed alone, if there are others
+/// beside it. Returns its new place.
+pub fn move_noise_floor_last(runs: &mut [Run]) -> Option<usize> {
     let reference = &runs[0].header.identity;
     let is_reseeded = |run: &Run| {
         run.header.identity != *reference
             && with_seed_of(&run.header.identity, reference) == *reference
     };
-    runs.iter().position(is_reseeded).filter(|_| runs.len() > 2)
+    let found = runs.iter().position(is_reseeded).filter(|_| runs.len() > 2)?;
+    runs[found..].rotate_left(1);
+    Some(runs.len() - 1)
 }
 
 /// Puts every run's cases in the order of the first's, and gives each run a short label.
