@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
 
 /// The most text in one question with its passage and answers. No supported context holds more.
 pub const MAX_TEXT: ByteSize = ByteSize::mib(1);
@@ -41,22 +42,23 @@ impl std::fmt::Display for Id {
 }
 
 impl Question {
-    /// White space around the question, the passage and the answer is dropped.
+    /// White space around the question, the passage and the answer is dropped, and accents are
+    /// composed (NFC).
     pub fn new(text: impl AsRef<str>) -> Self {
-        Self { text: text.as_ref().trim().to_owned(), ..Self::default() }
+        Self { text: tidy(text.as_ref()), ..Self::default() }
     }
 
     /// Sets the passage that the model reads before the question. A blank one is no passage.
     #[must_use]
     pub fn with_context(mut self, passage: impl AsRef<str>) -> Self {
-        self.context = Some(passage.as_ref().trim().to_owned()).filter(|text| !text.is_empty());
+        self.context = Some(tidy(passage.as_ref())).filter(|text| !text.is_empty());
         self
     }
 
     /// Sets an answer to judge in place of the model's own.
     #[must_use]
     pub fn with_answer(mut self, answer: impl AsRef<str>) -> Self {
-        self.answer = Some(answer.as_ref().trim().to_owned());
+        self.answer = Some(tidy(answer.as_ref()));
         self
     }
 
@@ -85,6 +87,11 @@ impl Question {
     }
 }
 
+/// macOS and PDFs often part a letter from its accent, which would give the model other tokens.
+pub(crate) fn tidy(text: &str) -> String {
+    text.trim().nfc().collect()
+}
+
 impl From<&str> for Question {
     fn from(text: &str) -> Self {
         Self::new(text)
@@ -100,5 +107,19 @@ impl From<String> for Question {
 impl From<&Question> for Question {
     fn from(question: &Question) -> Self {
         question.clone()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_letter_and_its_accent_become_one_character() {
+        let question = Question::new(" Cafe\u{301}?").with_context("Jo\u{308}rg\n");
+        assert_eq!(
+            (question.text(), question.context.as_deref()),
+            ("Caf\u{e9}?", Some("J\u{f6}rg"))
+        );
     }
 }

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::flags::fraction;
 use super::{Outcome, is_closed_pipe, messages, print};
 use crate::assessment::Assessment;
-use crate::question::{Id, Question};
+use crate::question::{Id, Question, tidy};
 use crate::render::assessment::{explanation, summary};
 use crate::text_file;
 
@@ -75,7 +75,7 @@ pub fn read_request(line: &str, question: &mut Question) -> Result<Option<Vec<Te
     let request = Request::deserialize(value)?;
     let read = Question::new(request.question).with_context(request.context.unwrap_or_default());
     *question = Question { id: question.id.take(), ..read };
-    question.answer = request.answer.map(|answer| answer.into_string().trim().to_owned());
+    question.answer = request.answer.map(|answer| tidy(&answer.into_string()));
     Ok(request.samples)
 }
 

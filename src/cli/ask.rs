@@ -88,6 +88,10 @@ impl Args {
         self.results.answer_lines(stdin().lock(), style, |line, question| {
             match self.jsonl {
                 true => drop(read_request(line, question)?),
+                false if line.trim().contains('\r') => anyhow::bail!(
+                    "a carriage return stands inside the line\n  \
+                     save the file with Unix or Windows line ends"
+                ),
                 false => *question = Question::new(line),
             }
             if question.context.is_none() {

@@ -146,6 +146,11 @@ fn a_bad_line_gets_an_error_result_and_the_rest_are_answered() {
 }
 
 #[test]
+fn questions_parted_by_carriage_returns_alone_are_not_asked_as_one() {
+    Desk::new().feed("ask", "Why?\rHow?\r").exits(1).says("line 1: a carriage return");
+}
+
+#[test]
 fn the_python_example_holds_a_pipe_open() {
     let ran = Desk::new()
         .run_shell(&format!("python3 {}/examples/pipe.py", env!("CARGO_MANIFEST_DIR")))
