@@ -52,6 +52,15 @@ pub struct Prompt {
 pub enum Piece {
     Template(String),
     User(String),
+    /// The model's own answer, where a prompt goes on after it.
+    Answer(String),
+}
+
+impl Piece {
+    pub fn text(&self) -> &str {
+        let (Self::Template(text) | Self::User(text) | Self::Answer(text)) = self;
+        text
+    }
 }
 
 #[derive(Debug, Clone, Default)]
@@ -69,6 +78,13 @@ pub struct Continuations {
     pub prompt_tokens: Vec<u32>,
     pub prefill: Duration,
     pub decode: Duration,
+}
+
+impl Continuations {
+    pub fn count_time_of(&mut self, other: &Self) {
+        self.prefill += other.prefill;
+        self.decode += other.decode;
+    }
 }
 
 #[derive(Debug, Default)]

@@ -1,9 +1,11 @@
 //! Grouping answers by meaning: step 3 of the method.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use itertools::Itertools;
 
-use crate::backend::{EntailmentModel, Pair};
+use crate::backend::{EntailmentModel, Judgement, Pair};
 use crate::evidence::{Entailment, Evidence};
 
 /// Puts each sample in the first cluster whose first member it entails and is entailed by, and
@@ -24,17 +26,9 @@ pub fn assign(
         .collect();
     let mut asked = Vec::new();
     let mut entailed = |pairs: Vec<(usize, usize)>| -> Result<Vec<(usize, usize)>> {
-        let as_texts =
-            |&(a, b): &(usize, usize)| Pair { question, premise: &texts[a], hypothesis: &texts[b] };
-        let judgements = nli.judge(&pairs.iter().map(as_texts).collect_vec())?;
-        let judged = pairs.into_iter().zip(judgements);
-        asked.extend(judged.clone().map(|((premise, hypothesis), judgement)| Entailment {
-            premise,
-            hypothesis,
-            probability: judgement.probability,
-            entails: judgement.entails,
-        }));
-        Ok(judged.filter(|(_, judgement)| judgement.entails).map(|(pair, _)| pair).collect())
+        let judged = judge(&pairs, &texts, question, nli)?;
+        asked.extend_from_slice(&judged);
+        Ok(judged.iter().filter(|e| e.entails).map(|e| (e.premise, e.hypothesis)).collect())
     };
 
     let mut clusters: Vec<Vec<usize>> = Vec::new();
@@ -56,13 +50,47 @@ pub fn assign(
     Ok(())
 }
 
+/// Judges the pairs of samples that clustering did not ask for, in both directions.
+pub fn judge_the_rest(
+    evidence: &mut Evidence,
+    question: &str,
+    nli: &mut dyn EntailmentModel,
+) -> Result<()> {
+    let texts: Vec<String> = evidence.answers().map(|answer| answer.text.clone()).collect();
+    let distinct = (1..texts.len()).filter(|&i| !texts[i].is_empty()).unique_by(|&i| &texts[i]);
+    let known = &mut evidence.measurements.entailments;
+    let asked: HashSet<_> = known.iter().map(|pair| (pair.premise, pair.hypothesis)).collect();
+    let pairs = distinct.clone().cartesian_product(distinct);
+    let rest = pairs.filter(|&(a, b)| a != b && !asked.contains(&(a, b))).collect_vec();
+    known.extend(judge(&rest, &texts, question, nli)?);
+    evidence.measurements.all_pairs = true;
+    Ok(())
+}
+
+fn judge(
+    pairs: &[(usize, usize)],
+    texts: &[String],
+    question: &str,
+    nli: &mut dyn EntailmentModel,
+) -> Result<Vec<Entailment>> {
+    let as_texts =
+        |&(a, b): &(usize, usize)| Pair { question, premise: &texts[a], hypothesis: &texts[b] };
+    let judgements = nli.judge(&pairs.iter().map(as_texts).collect_vec())?;
+    let record = |(&(premise, hypothesis), Judgement { probability, entails })| Entailment {
+        premise,
+        hypothesis,
+        probability,
+        entails,
+    };
+    Ok(pairs.iter().zip(judgements).map(record).collect())
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
     use super::*;
-    use crate::backend::Judgement;
     use crate::evidence::Answer;
 
     struct ByRule<F>(F, Vec<(String, String)>);

@@ -48,6 +48,36 @@ pub struct Measurements {
     pub sums: Vec<f32>,
     pub width: usize,
     pub entailments: Vec<Entailment>,
+    /// Whether every pair of samples was judged on purpose. Clustering alone does so only for
+    /// questions with few meanings, and a score that only those had would mislead.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub all_pairs: bool,
+    /// The model's own probability that the answer is right.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub p_true: Option<f64>,
+}
+
+/// The measurements that cost further model calls, and are made only if a score needs them.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Extras {
+    /// Entailment between every two samples.
+    pub all_pairs: bool,
+    pub self_check: bool,
+}
+
+impl Extras {
+    pub const ALL: Self = Self { all_pairs: true, self_check: true };
+
+    pub fn for_all(needs: impl IntoIterator<Item = Self>) -> Self {
+        needs.into_iter().fold(Self::default(), |a, b| Self {
+            all_pairs: a.all_pairs || b.all_pairs,
+            self_check: a.self_check || b.self_check,
+        })
+    }
+
+    pub fn cover(self, needs: Self) -> bool {
+        Self::for_all([self, needs]) == self
+    }
 }
 
 /// One directed decision of the entailment model.
@@ -109,7 +139,7 @@ impl Evidence {
             gram: Array2::from_shape_fn((vectors.len(), vectors.len()), product),
             sums: vectors.iter().map(sum).collect(),
             width,
-            entailments: Vec::new(),
+            ..Measurements::default()
         };
         evidence
     }

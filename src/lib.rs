@@ -20,6 +20,7 @@
 mod analysis;
 mod assessment;
 mod backend;
+mod calibration;
 mod cli;
 mod cluster;
 mod convert;

@@ -30,6 +30,11 @@ pub fn read(path: &Path, limit: ByteSize) -> Result<String> {
     Ok(text.into_owned())
 }
 
+/// The line, from 1, on which a parser's span of bytes starts.
+pub fn line_of(text: &str, span: Option<std::ops::Range<usize>>) -> usize {
+    span.and_then(|span| text.get(..span.start)).unwrap_or_default().matches('\n').count() + 1
+}
+
 /// So that the same text gives the same tokens, whichever system saved it.
 pub fn with_unix_line_ends(text: String) -> String {
     if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text }

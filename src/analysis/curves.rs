@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::Run;
-use super::metrics::ranking;
+use super::detection::ranking;
 use crate::score::Score;
 use crate::stats::bootstrap::Weights;
 use crate::stats::ranking::Observation;
@@ -28,7 +28,7 @@ pub struct Histogram {
 
 impl Curves {
     pub fn of(score: Score, run: &Run) -> Self {
-        let ranking = ranking(score, run, |case| case.correct);
+        let ranking = ranking(run, |case| score.confidence(&case.scores), |case| case.correct);
         let levels = ranking.levels(&Weights::once_each(run.passages));
         Self {
             score,

@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use serde::Serialize;
 
+use super::detection::{Detection, ProbabilitySummary, ScoreSummary, ranking};
 use super::{Case, Cost, Run};
+use crate::evidence::Extras;
 use crate::grade::{Match, Rule};
 use crate::score::Score;
 use crate::stats::bootstrap::{Estimate, Weights, estimate};
-use crate::stats::ranking::{Observation, Ranking};
-use crate::stats::{mean, spearman, weighted_mean};
+use crate::stats::{mean, weighted_mean};
 
 /// With fewer, a bootstrap's intervals are too narrow.
 pub const FEWEST_PASSAGES: usize = 20;
@@ -33,6 +34,7 @@ pub struct Summary {
     pub cluster_gap: Option<f64>,
     pub cluster_gap_interval: Option<Estimate>,
     pub scores: BTreeMap<Score, ScoreSummary>,
+    pub probability: Option<ProbabilitySummary>,
     pub sweep: Vec<SweepPoint>,
     #[serde(flatten)]
     pub cost: Cost,
@@ -40,26 +42,7 @@ pub struct Summary {
     pub warnings: Vec<String>,
 }
 
-#[derive(Serialize)]
-pub struct ScoreSummary {
-    #[serde(flatten)]
-    pub metrics: Metrics,
-    pub average_precision: Option<f64>,
-    pub spearman: Option<f64>,
-    /// Graded questions for which this score is null.
-    pub left_out: usize,
-    /// This score less Cleanse, on the questions that have both. `None` for Cleanse itself.
-    pub minus_cleanse: Option<Metrics>,
-}
-
-#[derive(Serialize)]
-pub struct Metrics {
-    pub auroc: Option<Estimate>,
-    pub pcc: Option<Estimate>,
-    pub prr: Option<Estimate>,
-}
-
-/// Each score's AUROC if an answer is right above this ROUGE-L.
+/// The AUROC of each of the paper's scores if an answer is right above this ROUGE-L.
 #[derive(Serialize)]
 pub struct SweepPoint {
     pub threshold: f64,
@@ -74,6 +57,7 @@ impl Summary {
             |value: fn(Match) -> f64| mean(cases.iter().filter_map(|case| case.found.map(value)));
         let [accuracy, cluster_gap] = accuracy_and_gap(run);
         let scored = cases.iter().filter(|case| !case.clusters.is_empty());
+        let detection = Detection::of(run);
         let mut summary = Self {
             questions: cases.len(),
             passages: run.passages,
@@ -88,18 +72,19 @@ impl Summary {
             mean_clusters: mean(scored.map(|case| case.clusters.len() as f64)),
             cluster_gap: cluster_gap.map(|estimate| estimate.value),
             cluster_gap_interval: cluster_gap,
-            scores: Score::ALL.map(|score| (score, ScoreSummary::of(score, run, graded))).into(),
+            scores: detection.scores(),
+            probability: detection.probability(),
             sweep: (1..=9).map(|tenths| SweepPoint::at(f64::from(tenths) / 10.0, run)).collect(),
             cost: Cost::of(run),
             notes: run.notes.clone(),
             warnings: run.warnings.clone(),
         };
-        summary.explain_gaps();
+        summary.explain_gaps(run.header.identity.extras());
         summary
     }
 
     /// Says what was left out, and why a figure is missing.
-    fn explain_gaps(&mut self) {
+    fn explain_gaps(&mut self, measured: Extras) {
         let ungraded = self.questions - self.graded - self.failed;
         for (count, what) in [
             (self.unanswerable, "Unanswerable questions in the data, not asked"),
@@ -108,9 +93,12 @@ impl Summary {
         ] {
             self.notes.extend((count > 0).then(|| format!("{what}: {count}.")));
         }
-        let nulls = self.scores.iter().filter(|(_, score)| score.left_out > 0);
+        let nulls = self.scores.iter().filter(|(score, _)| measured.cover(score.needs()));
         let nulls = nulls
-            .map(|(score, summary)| format!("{} {}", score.title(), summary.left_out))
+            .map(|(score, summary)| (score.title(), summary))
+            .chain(self.probability.iter().map(|found| ("Probability", &found.detection)))
+            .filter(|(_, summary)| summary.left_out > 0)
+            .map(|(title, summary)| format!("{title} {}", summary.left_out))
             .join(", ");
         self.notes.extend(
             (!nulls.is_empty()).then(|| format!("Null scores, left out for that score: {nulls}.")),
@@ -156,70 +144,14 @@ fn accuracy_and_gap(run: &Run) -> [Option<Estimate>; 2] {
     })
 }
 
-/// The cases that have this score and a verdict.
-pub fn ranking(score: Score, run: &Run, verdict: impl Fn(&Case) -> Option<bool>) -> Ranking {
-    Ranking::new(run.cases.iter().filter_map(|case| {
-        let confidence = score.confidence(&case.scores)?;
-        Some(Observation {
-            confidence,
-            is_right: verdict(case)?,
-            quality: case.rouge_l,
-            passage: case.passage,
-        })
-    }))
-}
-
-fn statistics(ranking: &Ranking, weights: &Weights) -> [Option<f64>; 3] {
-    let levels = ranking.levels(weights);
-    [levels.auroc(), ranking.pearson(weights), levels.prr()]
-}
-
-impl ScoreSummary {
-    fn of(score: Score, run: &Run, graded: usize) -> Self {
-        let own = ranking(score, run, |case| case.correct);
-        let (confidences, qualities): (Vec<f64>, Vec<f64>) =
-            own.observations().iter().filter_map(|o| Some((o.confidence, o.quality?))).unzip();
-        Self {
-            metrics: Metrics::estimate(run, |weights| statistics(&own, weights)),
-            average_precision: own.levels(&Weights::once_each(run.passages)).average_precision(),
-            spearman: spearman(&confidences, &qualities),
-            left_out: graded - own.observations().len(),
-            minus_cleanse: (score != Score::Cleanse)
-                .then(|| Metrics::difference(score, Score::Cleanse, run)),
-        }
-    }
-}
-
-impl Metrics {
-    fn estimate(run: &Run, statistics: impl Fn(&Weights) -> [Option<f64>; 3]) -> Self {
-        let [auroc, pcc, prr] = estimate(run.passages, statistics);
-        Self { auroc, pcc, prr }
-    }
-
-    /// Paired: both scores are judged on the same questions in the same resamples.
-    fn difference(ours: Score, theirs: Score, run: &Run) -> Self {
-        let has_both = |case: &Case| {
-            [ours, theirs].iter().all(|score| score.confidence(&case.scores).is_some())
-        };
-        let rankings = [ours, theirs]
-            .map(|score| ranking(score, run, |case| case.correct.filter(|_| has_both(case))));
-        Self::estimate(run, |weights| {
-            let [ours, theirs] = rankings.each_ref().map(|ranking| statistics(ranking, weights));
-            std::array::from_fn(|index| Some(ours[index]? - theirs[index]?))
-        })
-    }
-
-    pub fn all(&self) -> [Option<Estimate>; 3] {
-        [self.auroc, self.pcc, self.prr]
-    }
-}
-
 impl SweepPoint {
     fn at(threshold: f64, run: &Run) -> Self {
         let verdict = |case: &Case| Some(Rule::Rouge(threshold).accepts(case.found?));
         let weights = Weights::once_each(run.passages);
-        let auroc =
-            Score::ALL.map(|score| (score, ranking(score, run, verdict).levels(&weights).auroc()));
+        let auroc = Score::PAPER.map(|score| {
+            let ranking = ranking(run, |case| score.confidence(&case.scores), verdict);
+            (score, ranking.levels(&weights).auroc())
+        });
         Self { threshold, auroc: auroc.into() }
     }
 }

@@ -1,7 +1,9 @@
 //! From run logs to figures, with no model loaded. Never imports `run/`, `llm/` or `nli/`.
 
+pub mod calibrate;
 mod cost;
 mod curves;
+mod detection;
 mod metrics;
 mod runs;
 pub mod study;
@@ -14,7 +16,8 @@ use itertools::Itertools;
 use crate::grade::Grader;
 pub use cost::Cost;
 pub use curves::{Curves, Histogram};
-pub use metrics::{Metrics, Summary};
+pub use detection::{Metrics, ProbabilitySummary, ScoreSummary};
+pub use metrics::Summary;
 pub use runs::{Case, Run};
 
 /// Runs side by side, graded alike.

@@ -37,6 +37,8 @@ pub struct Case {
     pub status: Status,
     pub verdict: Option<Verdict>,
     pub scores: Scores,
+    pub probability: Option<f64>,
+    pub abstained: Option<bool>,
     pub clusters: Vec<Cluster>,
     pub answer_cluster: Option<usize>,
     pub error: Option<String>,
@@ -51,6 +53,8 @@ pub struct Case {
     #[serde(skip)]
     pub passage: u32,
     #[serde(skip)]
+    pub has_passage: bool,
+    #[serde(skip)]
     passage_hash: Option<String>,
     #[serde(skip)]
     position: usize,
@@ -60,6 +64,7 @@ impl Case {
     fn of(row: Row, grader: &Grader, first_only: bool) -> Self {
         let (id, answer, assessment) = (row.id(), row.answer_text(), &row.assessment);
         let found = answer.and_then(|answer| Match::of(answer, &row.references, first_only));
+        let logged = *assessment.scores();
         Self {
             correct: answer.and_then(|_| grader.verdict(&id, found)),
             rouge_l: found.map(|found| found.rouge_l),
@@ -67,7 +72,9 @@ impl Case {
             answer: answer.map(str::to_owned),
             status: assessment.status(),
             verdict: assessment.verdict(),
-            scores: *assessment.scores(),
+            scores: row.whole_evidence().map_or(logged, |evidence| logged.completed(&evidence)),
+            probability: assessment.probability(),
+            abstained: assessment.abstained,
             clusters: assessment.clusters().to_vec(),
             answer_cluster: assessment.answer().and_then(|answer| answer.cluster()),
             error: assessment.error.clone(),
@@ -75,6 +82,7 @@ impl Case {
             timings: assessment.timings,
             references: row.references,
             passage: 0,
+            has_passage: row.passage.is_some(),
             passage_hash: row.passage,
             position: row.position,
             id,

@@ -1,5 +1,6 @@
 //! What a user is told about one question: a pure function of its evidence.
 
+mod probability;
 mod verdict;
 mod warnings;
 
@@ -31,6 +32,7 @@ pub struct Assessment {
     scores: Scores,
     similarity: Option<Similarity>,
     probability: Option<f64>,
+    pub(crate) abstained: Option<bool>,
     pub(crate) passed: Option<bool>,
     warnings: Vec<Warning>,
     pub(crate) timings: Timings,

@@ -13,6 +13,10 @@ pub struct Warning {
 }
 
 impl Warning {
+    pub(super) fn new(code: &str, message: impl Into<String>) -> Self {
+        Self { code: code.to_owned(), message: message.into() }
+    }
+
     /// A name for programs, which stays the same from release to release.
     pub fn code(&self) -> &str {
         &self.code
@@ -26,9 +30,7 @@ impl Warning {
 
 pub fn about(assessment: &Assessment) -> Vec<Warning> {
     let mut warnings = Vec::new();
-    let mut warn = |code: &str, message: &str| {
-        warnings.push(Warning { code: code.to_owned(), message: message.to_owned() });
-    };
+    let mut warn = |code: &str, message: &str| warnings.push(Warning::new(code, message));
     let answers = || assessment.answer.iter().chain(&assessment.samples);
 
     let cut_off = answers().filter(|answer| answer.finish == Finish::Length).count();

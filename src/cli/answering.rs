@@ -25,6 +25,9 @@ pub struct ResultFlags {
     /// Exit with 3 unless the answer is in the largest cluster and the score is at least this
     #[arg(long, value_name = "SCORE", value_parser = fraction)]
     min_score: Option<f64>,
+    /// Exit with 3 unless a calibration gives the answer at least this probability
+    #[arg(long, value_name = "P", value_parser = fraction)]
+    min_probability: Option<f64>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -102,6 +105,24 @@ impl ResultFlags {
         Ok(worst)
     }
 
+    /// Sets `passed` if there is any gate, and names those that the answer misses.
+    fn apply_gates(&self, assessment: &mut Assessment) -> Vec<String> {
+        if self.min_probability.is_some() {
+            assessment.explain_null_probability(
+                "no calibration is chosen; make one with `cleanse calibrate`, and pass --calibration",
+            );
+        }
+        let is_likely = |least| assessment.probability().is_some_and(|found| found >= least);
+        let gates = [
+            self.min_score.map(|least| (assessment.meets(least), format!("--min-score {least}"))),
+            self.min_probability
+                .map(|least| (is_likely(least), format!("--min-probability {least}"))),
+            assessment.passed.map(|passed| (passed, "the calibration's error budget".to_owned())),
+        ];
+        assessment.passed = gates.iter().flatten().map(|gate| gate.0).reduce(|a, b| a && b);
+        gates.into_iter().flatten().filter(|gate| !gate.0).map(|gate| gate.1).collect()
+    }
+
     /// Prints one result. Gives its outcome, and whether anyone is still reading.
     pub fn present(
         &self,
@@ -110,7 +131,7 @@ impl ResultFlags {
         style: Style,
     ) -> Result<(Outcome, bool)> {
         let mut assessment = result.unwrap_or_else(|error| Assessment::failed(question, &error));
-        assessment.passed = self.min_score.map(|least| assessment.meets(least));
+        let missed = self.apply_gates(&mut assessment);
         let text = match style {
             Style::Json => Some(serde_json::to_string(&assessment)?),
             Style::Words { .. } if assessment.error.is_some() => None,
@@ -127,9 +148,9 @@ impl ResultFlags {
         };
         if style != Style::Json {
             assessment.warnings().iter().for_each(|warning| messages::warning(warning.message()));
-            if let (Some(false), Some(least)) = (assessment.passed, self.min_score) {
-                messages::note(&format!("The answer does not pass --min-score {least}."));
-            }
+            missed
+                .iter()
+                .for_each(|gate| messages::note(&format!("The answer does not pass {gate}.")));
         }
         let outcome = match (&assessment.error, assessment.passed) {
             (Some(error), _) => {

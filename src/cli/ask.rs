@@ -30,7 +30,7 @@ pub struct Args {
     /// Judge this answer in place of the model's own
     #[arg(long, value_name = "TEXT", requires = "question", allow_negative_numbers = true)]
     answer: Option<String>,
-    /// Show the samples, the similarities and the four baselines
+    /// Show the samples, the similarities and the other scores
     #[arg(long)]
     explain: bool,
     /// Print everything as one line of JSON

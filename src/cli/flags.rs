@@ -44,6 +44,12 @@ pub struct MethodFlags {
     /// short, paper, or one from your settings
     #[arg(long, value_name = "NAME")]
     prompt: Option<String>,
+    /// A file from `cleanse calibrate`, or none
+    #[arg(long, value_name = "FILE")]
+    calibration: Option<String>,
+    /// Also measure P(True) and the scores that need every pair of samples judged
+    #[arg(long)]
+    all_scores: bool,
     /// How many samples to draw
     #[arg(short = 'k', long, value_name = "N")]
     samples: Option<u32>,
@@ -108,6 +114,8 @@ impl MethodFlags {
             ("model", text(model)),
             ("nli", text(&self.nli)),
             ("prompt", text(&self.prompt)),
+            ("calibration", text(&self.calibration)),
+            ("all_scores", self.all_scores.then(|| true.into())),
             ("sampling.samples", self.samples.map(Into::into)),
             ("sampling.temp", self.temp.map(Into::into)),
             ("sampling.top_k", self.top_k.map(Into::into)),

@@ -3,6 +3,7 @@
 mod answering;
 mod ask;
 mod benchmark;
+mod calibrate;
 mod compare;
 mod config;
 mod data;
@@ -28,7 +29,7 @@ use crate::error::Usage;
 #[derive(Parser)]
 #[command(name = "cleanse", version, max_term_width = 100)]
 #[command(after_help = "Start with:\n  cleanse ask \"What is the capital of Australia?\"\n\n\
-Exit codes: 0 done, 1 failed, 2 wrong usage, 3 an answer missed --min-score.")]
+Exit codes: 0 done, 1 failed, 2 wrong usage, 3 an answer missed a gate.")]
 enum Command {
     /// Answer a question, and say how far the model's samples agree
     Ask(ask::Args),
@@ -42,6 +43,8 @@ enum Command {
     Recluster(recluster::Args),
     /// Show what quantization does to a model's uncertainty
     Compare(compare::Args),
+    /// Fit the probability that an answer is right to a log, and an error budget
+    Calibrate(calibrate::Args),
     /// List, fetch, locate or remove models
     Models(models::Args),
     /// Check the libraries, devices and models, and say what is missing
@@ -70,6 +73,7 @@ pub fn run() -> ExitCode {
         Command::Report(args) => args.run(),
         Command::Recluster(args) => args.run(),
         Command::Compare(args) => args.run(),
+        Command::Calibrate(args) => args.run(),
         Command::Models(args) => args.run(),
         Command::Doctor(args) => args.run(),
         Command::Config(args) => args.run(),

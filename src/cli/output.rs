@@ -4,6 +4,7 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use super::messages;
+use crate::analysis::calibrate::Fitting;
 use crate::analysis::study::Study;
 use crate::analysis::{Report, Run};
 use crate::error::Usage;
@@ -68,6 +69,20 @@ pub fn questions(runs: &[Run], grader: &str, format: Format) -> Result<String> {
         Format::Table | Format::Markdown | Format::Latex => {
             Ok(typeset(&runs.iter().map(section).collect_vec(), format))
         }
+    }
+}
+
+pub fn fitting(fitting: &Fitting, format: Format) -> Result<String> {
+    match (format, &fitting.cross_validated.reliability) {
+        (Format::Json, _) => json::fitting(fitting),
+        (Format::Svg, Some(found)) => plot::reliability(found),
+        (Format::Table | Format::Markdown | Format::Latex, _) => {
+            Ok(typeset(&tables::fitting(fitting), format))
+        }
+        (Format::Csv | Format::Html | Format::Svg, _) => Err(Usage(
+            "calibrate has no csv or html form\n  `cleanse report --calibration` has both".into(),
+        )
+        .into()),
     }
 }
 

@@ -13,6 +13,7 @@ use super::output::{self, Format};
 use super::{Outcome, print};
 use crate::analysis::study::Study;
 use crate::analysis::{self, Report, Run};
+use crate::calibration::Calibration;
 use crate::error::require;
 use crate::grade::Grader;
 use crate::log::{Reader, drift};
@@ -33,6 +34,9 @@ pub struct Args {
     /// Read only the first N questions of each run
     #[arg(long, value_name = "N")]
     limit: Option<NonZeroUsize>,
+    /// Take the probabilities from this calibration, not from the logs
+    #[arg(long, value_name = "FILE")]
+    calibration: Option<PathBuf>,
     /// svg is the main plot alone [default: by --out's ending, or table]
     #[arg(short, long)]
     format: Option<Format>,
@@ -81,7 +85,12 @@ impl Args {
     fn load(&self, paths: &[PathBuf], grader: &Grader) -> Result<Vec<Run>> {
         let mut logs = paths.iter().filter(|path| !drift::is_named_as_one(path)).peekable();
         let logs = if logs.peek().is_some() { logs.cloned().collect() } else { paths.to_vec() };
-        analysis::load(&logs, grader, self.limit.map(usize::from))
+        let calibration = self.calibration.as_deref().map(Calibration::read).transpose()?;
+        let mut runs = analysis::load(&logs, grader, self.limit.map(usize::from))?;
+        if let Some(calibration) = &calibration {
+            runs.iter_mut().for_each(|run| analysis::calibrate::apply(calibration, run));
+        }
+        Ok(runs)
     }
 
     fn study(&self, grader: &Grader) -> Result<Study> {
@@ -103,7 +112,8 @@ impl Args {
     }
 
     fn protect_inputs(&self, out: &Path) -> Result<()> {
-        for input in self.logs.iter().chain(&self.against).chain(&self.grading.labels) {
+        let logs = self.logs.iter().chain(&self.against);
+        for input in logs.chain(&self.grading.labels).chain(&self.calibration) {
             refuse_overwriting(out, input)?;
         }
         ensure!(

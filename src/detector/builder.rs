@@ -1,6 +1,6 @@
 //! The library's way to choose settings.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::Detector;
 use super::loading::Files;
@@ -33,6 +33,17 @@ impl DetectorBuilder {
     /// `short`, `paper`, or a prompt from a settings file.
     pub fn prompt(self, name: impl Into<String>) -> Self {
         self.set("prompt", name.into())
+    }
+
+    /// A file from `cleanse calibrate`, which gives assessments their
+    /// [`probability`](crate::Assessment::probability); or `none`.
+    pub fn calibration(self, path: impl AsRef<Path>) -> Self {
+        self.set("calibration", path.as_ref().to_string_lossy().as_ref())
+    }
+
+    /// Whether to measure the scores that cost further model calls too.
+    pub fn all_scores(self, all: bool) -> Self {
+        self.set("all_scores", all)
     }
 
     /// How many samples to draw, from 2 to 255.

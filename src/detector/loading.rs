@@ -5,6 +5,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::Detector;
+use super::calibrating::Calibrator;
+use crate::backend::LanguageModel;
+use crate::calibration::Calibration;
 use crate::ggml;
 use crate::llm::{self, Llama};
 use crate::model_facts::ModelFacts;
@@ -53,6 +56,7 @@ impl Files {
 
     /// Loads the two models side by side.
     pub fn load(&self, settings: &Settings, keeps_vectors: bool) -> Result<Detector> {
+        let calibration = settings.calibration().map(Calibration::read).transpose()?;
         if !llm::devices()?.iter().any(|device| device.is_gpu) {
             machine::check_memory(&self.model_name, self.model.metadata()?.len())?;
         }
@@ -61,8 +65,11 @@ impl Files {
             let llm = Llama::load(&self.model_name, &self.model, &settings.engine);
             (llm, nli.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
         });
+        let llm = llm?;
+        let checked = |calibration| Calibrator::new(calibration, self, settings, llm.layer());
         Ok(Detector {
-            llm: Box::new(llm?),
+            calibrator: calibration.map(checked).transpose()?,
+            llm: Box::new(llm),
             nli: Box::new(nli?),
             settings: settings.clone(),
             keeps_vectors,

@@ -1,6 +1,7 @@
 //! The method, step by step. May import everything but `run/`, `analysis/`, `render/` and `cli/`.
 
 mod builder;
+mod calibrating;
 pub mod loading;
 
 use std::time::{Duration, Instant};
@@ -10,13 +11,15 @@ use itertools::Itertools;
 
 use crate::assessment::{Assessment, Cluster, Timings, milliseconds};
 use crate::backend::{Continuations, EntailmentModel, LanguageModel, Prompt};
+use crate::calibration::Calibration;
 use crate::error::Error;
-use crate::evidence::{Answer, Evidence};
+use crate::evidence::{Answer, Evidence, Extras, Measurements};
 use crate::nli::shared::{Judged, Sharing};
 use crate::question::{MAX_TEXT, Question};
 use crate::settings::{MAX_SAMPLES, Sampling, Settings};
 use crate::{cluster, prompt};
 pub use builder::DetectorBuilder;
+use calibrating::Calibrator;
 
 /// A language model and an entailment model, loaded and ready for questions.
 ///
@@ -25,6 +28,7 @@ pub struct Detector {
     llm: Box<dyn LanguageModel>,
     nli: Box<dyn EntailmentModel>,
     settings: Settings,
+    calibrator: Option<Calibrator>,
     keeps_vectors: bool,
 }
 
@@ -65,11 +69,11 @@ impl Detector {
         if let Some(text) = &question.answer {
             let mut supplied = self.llm.replay(&prompt, &[text])?;
             drawn.answers[0] = supplied.answers.remove(0);
-            drawn.prefill += supplied.prefill;
-            drawn.decode += supplied.decode;
+            drawn.count_time_of(&supplied);
         }
-        let (evidence, nli) = self.group(question, &mut drawn)?;
-        Ok(self.conclude(question, evidence, drawn, nli))
+        let grouped = self.group(question, &mut drawn)?;
+        let supplied = question.answer.as_ref().map(|_| "a supplied answer");
+        self.conclude(question, grouped, drawn, supplied)
     }
 
     pub(crate) fn assess_samples(
@@ -91,9 +95,12 @@ impl Detector {
         let mut replayed = self.llm.replay(&prompt, &texts)?;
         let (mut evidence, nli) = self.group(question, &mut replayed)?;
         if question.answer.is_none() {
+            let Measurements { entailments, all_pairs, .. } = evidence.measurements;
             evidence = Evidence::new(most_agreed(&evidence.samples), evidence.samples);
+            evidence.measurements =
+                Measurements { entailments, all_pairs, ..evidence.measurements };
         }
-        Ok(self.conclude(question, evidence, replayed, nli).0)
+        Ok(self.conclude(question, (evidence, nli), replayed, Some("supplied samples"))?.0)
     }
 
     /// Only the greedy answer, with no samples and no score: the floor for benchmarks.
@@ -111,6 +118,20 @@ impl Detector {
         self.llm.layer()
     }
 
+    /// The chosen calibration, or why it does not hold here.
+    pub(crate) fn calibration(&self) -> Option<Result<&Calibration, &str>> {
+        let Calibrator { calibration, misfit } = self.calibrator.as_ref()?;
+        Some(misfit.as_deref().map_or(Ok(calibration), Err))
+    }
+
+    pub(crate) fn extras(&self) -> Extras {
+        match self.calibration() {
+            _ if self.settings.all_scores => Extras::ALL,
+            Some(Ok(calibration)) => calibration.needs(),
+            _ => Extras::default(),
+        }
+    }
+
     fn prompt(&self, question: &Question) -> Result<Prompt> {
         question.check()?;
         prompt::build(self.settings.template()?, self.llm.chat_format(), question)
@@ -125,20 +146,52 @@ impl Detector {
         let mut answers = drawn.answers.drain(..);
         let mut evidence = Evidence::new(answers.next().unwrap_or_default(), answers.collect());
         cluster::assign(&mut evidence, &question.text, self.nli.as_mut())?;
+        if self.extras().all_pairs {
+            cluster::judge_the_rest(&mut evidence, &question.text, self.nli.as_mut())?;
+        }
         Ok((evidence, started.elapsed()))
     }
 
-    fn conclude(
-        &self,
+    /// P(True) (Kadavath et al., 2022): how readily the model calls the answer correct.
+    fn self_check(
+        &mut self,
         question: &Question,
-        mut evidence: Evidence,
-        drawn: Continuations,
-        nli: Duration,
-    ) -> (Assessment, Evidence) {
+        answer: &str,
+        drawn: &mut Continuations,
+    ) -> Result<f64> {
+        let (template, check) = (self.settings.template()?, &self.settings.self_check);
+        let format = self.llm.chat_format();
+        let prompt = prompt::follow_up(template, format, question, answer, &check.question)?;
+        let replies = check.yes.iter().chain(&check.no).map(String::as_str).collect_vec();
+        let read = self.llm.replay(&prompt, &replies)?;
+        drawn.count_time_of(&read);
+        let chance = |reply: &Answer| f64::from(reply.logprobs.iter().sum::<f32>()).exp();
+        let chances = read.answers.iter().map(chance).collect_vec();
+        Ok(chances[..check.yes.len()].iter().sum::<f64>() / chances.iter().sum::<f64>())
+    }
+
+    /// `supplied` names what the user gave in place of the model's own output.
+    fn conclude(
+        &mut self,
+        question: &Question,
+        (mut evidence, nli): (Evidence, Duration),
+        mut drawn: Continuations,
+        supplied: Option<&str>,
+    ) -> Result<(Assessment, Evidence)> {
+        if self.extras().self_check && !evidence.answer.text.is_empty() {
+            let p_true = self.self_check(question, &evidence.answer.text, &mut drawn)?;
+            evidence.measurements.p_true = Some(p_true);
+        }
         if !self.keeps_vectors {
             evidence.answers_mut().for_each(|answer| answer.vector = None);
         }
         let mut assessment = Assessment::of(question, &evidence, &self.settings.verdict);
+        if let Some(Calibrator { calibration, misfit }) = &self.calibrator {
+            let foreign = supplied.map(|what| {
+                format!("the calibration was fitted on the model's own output, not on {what}")
+            });
+            assessment.calibrate(calibration, misfit.as_deref().or(foreign.as_deref()), question);
+        }
         assessment.prompt_tokens = self.keeps_vectors.then_some(drawn.prompt_tokens);
         assessment.timings = Timings {
             prefill_ms: milliseconds(drawn.prefill),
@@ -146,7 +199,7 @@ impl Detector {
             nli_ms: milliseconds(nli),
             peak_memory_mb: None,
         };
-        (assessment, evidence)
+        Ok((assessment, evidence))
     }
 }
 

@@ -36,10 +36,12 @@ impl Vocabulary {
     pub fn prompt_chunks(&self, pieces: &[Piece]) -> Result<Vec<Vec<u32>>> {
         let tokens = self.tokens(pieces)?;
         let mut cuts = vec![0];
-        for end in pieces.iter().positions(|piece| matches!(piece, Piece::User(_))) {
+        for end in pieces.iter().positions(|piece| !matches!(piece, Piece::Template(_))) {
             let mut before = pieces[..end].to_vec();
             // A last space would merge with some questions' first word, and not with others'.
-            if let Some(Piece::Template(text)) = before.last_mut() {
+            // Before an answer it stays, so that the cut is the end of the prompt just answered.
+            if let (Some(Piece::Template(text)), Piece::User(_)) = (before.last_mut(), &pieces[end])
+            {
                 text.truncate(text.trim_end().len());
             }
             cuts.push(
@@ -95,11 +97,10 @@ impl Vocabulary {
         let vocab = self.model.vocab();
         let (mut tokens, mut run) = (Vec::new(), String::new());
         for piece in pieces {
-            let (Piece::Template(text) | Piece::User(text)) = piece;
-            let mut rest = text.as_str();
+            let mut rest = piece.text();
             let marked = match piece {
-                Piece::Template(_) => vocab.tokenize(text.as_bytes(), false, true),
-                Piece::User(_) => Vec::new(),
+                Piece::Template(_) => vocab.tokenize(rest.as_bytes(), false, true),
+                Piece::User(_) | Piece::Answer(_) => Vec::new(),
             };
             for control in marked.into_iter().filter(|&token| vocab.is_control(token)) {
                 let Some((before, after)) = rest.split_once(&self.name(control)) else { continue };

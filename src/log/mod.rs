@@ -9,11 +9,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::assessment::Assessment;
+use crate::calibration::Conditions;
 use crate::dataset::plan::Shard;
-use crate::evidence::{Evidence, Measurements};
+use crate::evidence::{Evidence, Extras, Measurements};
 use crate::model_facts::ModelFacts;
 use crate::question::{Id, Question};
-use crate::settings::{PromptTemplate, Sampling, VerdictRules};
+use crate::settings::{PromptTemplate, Sampling, SelfCheck, VerdictRules};
 pub use reader::Reader;
 pub use writer::{Claim, Writer};
 
@@ -58,6 +59,12 @@ pub struct Identity {
     pub sampling: Sampling,
     pub prompt: PromptTemplate,
     pub verdict: VerdictRules,
+    #[serde(default)]
+    pub all_pairs: bool,
+    /// Only if P(True) was measured.
+    pub self_check: Option<SelfCheck>,
+    /// Of the calibration that gave the probabilities.
+    pub calibration_hash: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -76,6 +83,10 @@ pub struct Row {
 }
 
 impl Identity {
+    pub fn extras(&self) -> Extras {
+        Extras { all_pairs: self.all_pairs, self_check: self.self_check.is_some() }
+    }
+
     /// Whether both runs give the same greedy answers to the same questions.
     fn writes_like(&self, other: &Self) -> bool {
         (&self.model_sha256, &self.data_sha256, &self.prompt, self.sampling.max_tokens)
@@ -131,10 +142,33 @@ impl Header {
                 found.push(format!("{name} was {was} and is now {now}"));
             }
         }
-        if self.identity.verdict != wanted.identity.verdict {
-            found.push("the [verdict] settings have changed".to_owned());
-        }
+        let checks = old.self_check.as_ref().zip(new.self_check.as_ref());
+        let recalibrated = old.calibration_hash != new.calibration_hash;
+        let changes = [
+            (old.verdict != new.verdict, "the [verdict] settings have changed"),
+            (checks.is_some_and(|(a, b)| a != b), "the [self_check] settings have changed"),
+            (recalibrated, "the calibration has changed"),
+            (!recalibrated && old.extras() != new.extras(), "--all-scores has changed"),
+        ];
+        found.extend(changes.iter().filter(|change| change.0).map(|change| change.1.to_owned()));
         found
+    }
+
+    /// What a calibration of this run would depend on.
+    pub fn conditions(&self) -> Conditions {
+        let (names, identity) = (self.names.clone(), self.identity.clone());
+        Conditions {
+            model: names.model,
+            model_sha256: identity.model_sha256,
+            norms_hash: self.model_facts.as_ref().map(|facts| facts.norms_hash.clone()),
+            nli: names.nli,
+            nli_sha256: identity.nli_sha256,
+            layer: identity.layer,
+            prompt: names.prompt,
+            self_check: identity.self_check,
+            template: identity.prompt,
+            ..Conditions::sampled_by(&identity.sampling)
+        }
     }
 
     fn plain_settings(&self) -> serde_json::Map<String, Value> {

@@ -16,24 +16,51 @@ use chat::Turn;
 // ever read as a placeholder or as markup. They are private-use characters.
 const PASSAGE: char = '\u{10FF01}';
 const QUESTION: char = '\u{10FF02}';
+const ANSWER: char = '\u{10FF03}';
 
 pub fn build(
     template: &PromptTemplate,
     chat_format: Option<&ChatFormat>,
     question: &Question,
 ) -> Result<Prompt> {
+    assemble(template, chat_format, &turns(template, question.context.is_some())?, question, "")
+}
+
+/// The same prompt, then its answer, then the question `next`.
+pub fn follow_up(
+    template: &PromptTemplate,
+    chat_format: Option<&ChatFormat>,
+    question: &Question,
+    answer: &str,
+    next: &str,
+) -> Result<Prompt> {
+    let next = match template.without_passage.as_str() {
+        "" => next.to_owned(),
+        text => text.replace("{question}", next),
+    };
+    let mut turns = turns(template, question.context.is_some())?;
+    turns.extend([Turn::Assistant(ANSWER.to_string()), Turn::User(next)]);
+    assemble(template, chat_format, &turns, question, answer)
+}
+
+fn assemble(
+    template: &PromptTemplate,
+    chat_format: Option<&ChatFormat>,
+    turns: &[Turn],
+    question: &Question,
+    answer: &str,
+) -> Result<Prompt> {
     let passage = question.context.as_deref().unwrap_or_default();
-    let turns = turns(template, question.context.is_some())?;
     let text = match chat_format.filter(|_| template.chat) {
-        Some(format) => chat::render(format, &turns)?,
-        None => plain(&turns, &template.answer_cue),
+        Some(format) => chat::render(format, turns)?,
+        None => plain(turns, &template.answer_cue),
     };
     ensure!(
         text.contains(QUESTION),
         "the model's chat template leaves the question out\n  use a prompt with chat = false"
     );
     Ok(Prompt {
-        pieces: pieces(&text, passage, &question.text),
+        pieces: pieces(&text, passage, &question.text, answer),
         stops: Stops {
             strings: template.stop.clone(),
             tokens: template.stop_tokens.clone(),
@@ -72,13 +99,14 @@ fn plain(turns: &[Turn], answer_cue: &str) -> String {
     turns.iter().map(written).join("")
 }
 
-fn pieces(text: &str, passage: &str, question: &str) -> Vec<Piece> {
+fn pieces(text: &str, passage: &str, question: &str, answer: &str) -> Vec<Piece> {
     let mut pieces = Vec::new();
-    for part in text.split_inclusive([PASSAGE, QUESTION]) {
-        pieces.push(Piece::Template(part.trim_end_matches([PASSAGE, QUESTION]).to_owned()));
+    for part in text.split_inclusive([PASSAGE, QUESTION, ANSWER]) {
+        pieces.push(Piece::Template(part.trim_end_matches([PASSAGE, QUESTION, ANSWER]).to_owned()));
         match part.chars().next_back() {
             Some(PASSAGE) => pieces.push(Piece::User(passage.to_owned())),
             Some(QUESTION) => pieces.push(Piece::User(question.to_owned())),
+            Some(ANSWER) => pieces.push(Piece::Answer(answer.to_owned())),
             _ => {}
         }
     }
@@ -93,13 +121,21 @@ mod tests {
     fn text_of(name: &str, template: Option<&str>, question: &Question) -> String {
         let format = template.map(|t| ChatFormat { template: t.into(), ..ChatFormat::default() });
         let prompt = build(&Settings::built_in().prompts[name], format.as_ref(), question).unwrap();
-        prompt.pieces.iter().map(|(Piece::Template(text) | Piece::User(text))| text).join("")
+        prompt.pieces.iter().map(Piece::text).join("")
     }
 
     #[test]
     fn the_paper_prompt_ignores_the_chat_template() {
         let question = Question::new("Who?").with_context("A story.");
         assert_eq!(text_of("paper", Some("unused"), &question), "A story. Q: Who? A:");
+    }
+
+    #[test]
+    fn a_follow_up_comes_after_the_answer_which_stays_text() {
+        let template = &Settings::built_in().prompts["paper"];
+        let prompt = follow_up(template, None, &"Who?".into(), "{question}", "Sure?").unwrap();
+        let text = prompt.pieces.iter().map(Piece::text).join("");
+        assert_eq!(text, "Q: Who? A: {question}\n\nQ: Sure? A:");
     }
 
     #[test]

@@ -8,19 +8,39 @@ use itertools::Itertools;
 use super::terminal::{columns, harmless, wrapped};
 use crate::assessment::{Assessment, Status, Timings, Verdict};
 use crate::evidence::{Answer, Finish};
+use crate::score::Score;
 
 pub fn summary(assessment: &Assessment) -> String {
     let answer = match assessment.answer() {
         Some(answer) => style(harmless(answer.text())).bold(),
         None => style("(no answer)".to_owned()).dim(),
     };
-    let mut lines = vec![answer.to_string(), String::new(), agreement(assessment)];
+    let mut lines = match assessment.abstained() {
+        true => vec![
+            style("not sure").yellow().bold().to_string(),
+            String::new(),
+            format!("best guess: {answer}"),
+        ],
+        false => vec![answer.to_string(), String::new()],
+    };
+    lines.push(agreement(assessment));
     lines.extend(rivals(assessment));
     if let (Status::Ok, Some(score)) = (assessment.status(), assessment.scores().cleanse()) {
         let caveat = style("(measures agreement, not truth)").dim();
         lines.push(format!("Cleanse score {score:.2} {caveat}"));
     }
+    lines.extend(assessment.probability().map(likelihood));
     lines.join("\n")
+}
+
+/// In steps of five points, which is about as well as a calibration knows it.
+fn likelihood(probability: f64) -> String {
+    let amount = match (probability * 20.0).round() * 5.0 {
+        ..5.0 => "under 5%".to_owned(),
+        100.0.. => "over 95%".to_owned(),
+        percent => format!("about {percent}%"),
+    };
+    format!("{} likely to be right", style(amount).bold())
 }
 
 fn agreement(assessment: &Assessment) -> String {
@@ -79,12 +99,12 @@ pub fn explanation(assessment: &Assessment) -> String {
         row("inter-cluster", similarity.map(|s| s.inter()), "sum of cosines between clusters"),
         row("Cleanse", scores.cleanse(), "intra / (intra + inter)"),
     ];
-    let baselines = [
-        row("cosine", scores.cosine(), "higher is more confident"),
-        row("lexical", scores.lexical(), "higher is more confident"),
-        row("LN-entropy", scores.ln_entropy(), "lower is more confident"),
-        row("perplexity", scores.perplexity(), "lower is more confident"),
-    ];
+    let score = |score: &Score| {
+        let side = if score.high_is_confident() { "higher" } else { "lower" };
+        row(score.title(), score.value(scores), &format!("{side} is more confident"))
+    };
+    let baselines = Score::PAPER.iter().rev().filter(|&&s| s != Score::Cleanse).map(score);
+    let further = Score::FURTHER.iter().filter(|s| s.value(scores).is_some()).map(score);
     let Timings { prefill_ms, decode_ms, nli_ms, .. } = assessment.timings;
     [
         heading("Samples"),
@@ -93,6 +113,8 @@ pub fn explanation(assessment: &Assessment) -> String {
         columns(sums, |column| column == 1),
         heading("Baselines"),
         columns(baselines, |column| column == 1),
+        heading("Further scores"),
+        columns(further, |column| column == 1),
         format!("\nPrompt {prefill_ms} ms, answers {decode_ms} ms, clustering {nli_ms} ms"),
     ]
     .join("\n")

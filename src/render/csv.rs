@@ -15,7 +15,9 @@ pub fn report(report: &Report) -> Result<String> {
     let mut rows = Vec::new();
     for (run, summary) in &report.runs {
         let names = &run.header.names;
-        for (score, found) in &summary.scores {
+        let scores = summary.scores.iter().map(|(score, found)| (score.to_string(), found));
+        let probability = summary.probability.iter().map(|p| ("probability".into(), &p.detection));
+        for (score, found) in scores.chain(probability) {
             let mut row = named([
                 ("run", text(&run.label)),
                 ("model", text(&names.model)),
@@ -31,7 +33,7 @@ pub fn report(report: &Report) -> Result<String> {
                 ("exact_match", cell(summary.exact_match)),
                 ("token_f1", cell(summary.token_f1)),
                 ("cluster_gap", cell(summary.cluster_gap)),
-                ("score", score.to_string()),
+                ("score", score),
                 ("left_out", found.left_out.to_string()),
             ]);
             row.extend(estimates("", found.metrics.all()));
@@ -114,6 +116,7 @@ pub fn questions(runs: &[Run]) -> Result<String> {
             row.extend(
                 Score::ALL.map(|score| (score.to_string(), cell(score.value(&case.scores)))),
             );
+            row.extend(named([("probability", cell(case.probability))]));
             row
         })
     }))

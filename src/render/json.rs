@@ -3,6 +3,7 @@
 use anyhow::Result;
 use serde::Serialize;
 
+use crate::analysis::calibrate::Fitting;
 use crate::analysis::study::Study;
 use crate::analysis::{Case, Report, Run, Summary};
 use crate::log::Names;
@@ -56,6 +57,18 @@ pub fn questions(runs: &[Run], grader: &str) -> Result<String> {
         None,
         runs.iter().map(|run| (run, Listing { cases: run.least_certain_first() })),
     )
+}
+
+pub fn fitting(fitting: &Fitting) -> Result<String> {
+    #[derive(Serialize)]
+    struct Fitted<'a> {
+        format: u32,
+        grader: &'a str,
+        #[serde(flatten)]
+        fitting: &'a Fitting,
+    }
+    let grader = &fitting.calibration.fitted_on.grader;
+    Ok(serde_json::to_string(&Fitted { format: FORMAT, grader, fitting })?)
 }
 
 fn document<'a, T: Serialize>(

@@ -8,6 +8,7 @@ use itertools::Itertools;
 use super::memory::PeakMemory;
 use super::{Watcher, resume};
 use crate::assessment::Assessment;
+use crate::calibration::Calibration;
 use crate::dataset::Dataset;
 use crate::dataset::plan::{Planned, Shard, plan};
 use crate::detector::Detector;
@@ -38,6 +39,9 @@ impl Evaluation<'_> {
         let mut detector = self.files.load(self.settings, false)?.knowing(self.judged()?);
         let header = self.header(&detector, planned.len())?;
         let (mut writer, done) = resume(claim, &header, watcher)?;
+        if let Some(Err(misfit)) = detector.calibration() {
+            watcher.warn(&format!("no probability: {misfit}"));
+        }
         planned.retain(|next| !done.contains(&next.item.id));
         watcher.starting(planned.len());
         for next in &planned {
@@ -64,6 +68,7 @@ impl Evaluation<'_> {
     fn header(&self, detector: &Detector, planned: usize) -> Result<Header> {
         let (settings, files) = (self.settings, self.files);
         let devices = llm::devices()?.into_iter().map(|device| device.description).join(", ");
+        let calibration = detector.calibration().and_then(Result::ok);
         Ok(Header {
             kind: log::KIND.to_owned(),
             format: log::FORMAT,
@@ -85,6 +90,9 @@ impl Evaluation<'_> {
                 sampling: settings.sampling.clone(),
                 prompt: settings.template()?.clone(),
                 verdict: settings.verdict.clone(),
+                all_pairs: detector.extras().all_pairs,
+                self_check: detector.extras().self_check.then(|| settings.self_check.clone()),
+                calibration_hash: calibration.map(Calibration::hash),
             },
             model_facts: Some(files.facts()?),
             shard: self.shard,

@@ -9,8 +9,8 @@ use super::{Watcher, resume};
 use crate::assessment::{Assessment, Timings, milliseconds};
 use crate::backend::EntailmentModel;
 use crate::detector::loading::NliFiles;
-use crate::log::{Claim, Reader, Row};
-use crate::settings::{Engine, VerdictRules};
+use crate::log::{Claim, Identity, Reader, Row};
+use crate::settings::Engine;
 use crate::{cluster, models};
 
 pub fn run(
@@ -28,6 +28,8 @@ pub fn run(
     let mut header = reader.header;
     header.names.nli.clone_from(&files.name);
     header.identity.nli_sha256 = models::nli_sha256(&files.folder)?;
+    // No calibration holds for other clusters.
+    header.identity.calibration_hash = None;
     header.planned = header.planned.max(ids.len());
 
     let mut nli = files.load(engine)?;
@@ -36,7 +38,7 @@ pub fn run(
     let mut reader = Reader::open(source)?;
     while let Some(row) = reader.next_row()? {
         if done.insert(row.id()) {
-            let row = regroup(row, &mut nli, &header.identity.verdict);
+            let row = regroup(row, &mut nli, &header.identity);
             writer.append(&row)?;
             watcher.finished(&row);
         }
@@ -44,16 +46,20 @@ pub fn run(
     Ok(())
 }
 
-fn regroup(row: Row, nli: &mut dyn EntailmentModel, rules: &VerdictRules) -> Row {
+fn regroup(row: Row, nli: &mut dyn EntailmentModel, identity: &Identity) -> Row {
     let Some(mut evidence) = row.whole_evidence() else {
         return row;
     };
     let (question, started) = (row.question(), Instant::now());
-    if let Err(error) = cluster::assign(&mut evidence, question.text(), nli) {
+    let mut outcome = cluster::assign(&mut evidence, question.text(), nli);
+    if outcome.is_ok() && identity.all_pairs {
+        outcome = cluster::judge_the_rest(&mut evidence, question.text(), nli);
+    }
+    if let Err(error) = outcome {
         let assessment = Assessment::failed(&question, &error);
         return Row { assessment, rouge_l: None, correct: None, evidence: None, ..row };
     }
-    let mut assessment = Assessment::of(&question, &evidence, rules);
+    let mut assessment = Assessment::of(&question, &evidence, &identity.verdict);
     assessment.timings =
         Timings { nli_ms: milliseconds(started.elapsed()), ..row.assessment.timings };
     Row { assessment, evidence: Some(evidence.measurements), ..row }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use bytesize::ByteSize;
 use toml::{Table, Value};
 
-use super::Settings;
+use super::{NO_CALIBRATION, Settings};
 use crate::error::Usage;
 use crate::text_file;
 
@@ -49,8 +49,7 @@ fn read(path: &Path) -> Result<Table> {
     let text = text_file::read(path, ByteSize::mib(1))?;
     // Read as settings first, while an error can still be traced to its line.
     if let Err(error) = toml::from_str::<Settings>(&text) {
-        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-        let (file, line) = (path.display(), before.matches('\n').count() + 1);
+        let (file, line) = (path.display(), text_file::line_of(&text, error.span()));
         return Err(Usage(format!("{file}, line {line}: {}", error.message())).into());
     }
     let mut table: Table = text.parse()?;
@@ -68,6 +67,11 @@ fn anchor_paths(table: &mut Table, folder: &Path) {
         {
             anchor(name);
         }
+    }
+    if let Some(Value::String(path)) = table.get_mut("calibration")
+        && path != NO_CALIBRATION
+    {
+        anchor(path);
     }
     let library = table.get_mut("engine").and_then(|engine| engine.get_mut("onnxruntime"));
     if let Some(Value::String(path)) = library {

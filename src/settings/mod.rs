@@ -6,7 +6,7 @@
 mod layers;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -16,6 +16,7 @@ pub use layers::{Layers, user_file};
 
 /// llama.cpp holds 256 sequences, and the answer takes one.
 pub const MAX_SAMPLES: usize = 255;
+const NO_CALIBRATION: &str = "none";
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -23,9 +24,12 @@ pub struct Settings {
     pub model: String,
     pub nli: String,
     pub prompt: String,
+    calibration: Option<String>,
+    pub all_scores: bool,
     pub sampling: Sampling,
     pub engine: Engine,
     pub verdict: VerdictRules,
+    pub self_check: SelfCheck,
     pub prompts: BTreeMap<String, PromptTemplate>,
     pub models: BTreeMap<String, Entry>,
     pub nli_models: BTreeMap<String, Entry>,
@@ -59,6 +63,14 @@ pub struct VerdictRules {
     pub consistent: f64,
     pub inconsistent: f64,
     pub refusals: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SelfCheck {
+    pub question: String,
+    pub yes: Vec<String>,
+    pub no: Vec<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -113,8 +125,13 @@ impl Settings {
         })
     }
 
+    pub fn calibration(&self) -> Option<&Path> {
+        self.calibration.as_deref().filter(|&name| name != NO_CALIBRATION).map(Path::new)
+    }
+
     fn check(&self) -> Result<()> {
         self.sampling.check()?;
+        self.self_check.check()?;
         self.template()?.check(&self.prompt)?;
         let VerdictRules { consistent, inconsistent, .. } = self.verdict;
         require!(
@@ -155,6 +172,19 @@ impl Sampling {
         );
         require!(self.top_p > 0.0 && self.top_p <= 1.0, "--top-p must be above 0 and at most 1");
         require!(self.max_tokens > 0, "--max-tokens must be at least 1");
+        Ok(())
+    }
+}
+
+impl SelfCheck {
+    fn check(&self) -> Result<()> {
+        let is_fit = |replies: &[String]| {
+            (1..=16).contains(&replies.len()) && replies.iter().all(|text| !text.trim().is_empty())
+        };
+        require!(
+            !self.question.trim().is_empty() && is_fit(&self.yes) && is_fit(&self.no),
+            "self_check needs a question, and from 1 to 16 replies, none empty, in both yes and no"
+        );
         Ok(())
     }
 }

@@ -28,34 +28,53 @@ pub struct Estimate {
     pub high: Option<f64>,
 }
 
-/// Estimates several statistics at once. Every call sees the same resamples, so the same data
-/// always give the same intervals.
+/// Several statistics, on the data and on each resample. Every instance sees the same resamples,
+/// so the same data always give the same intervals, and two instances are paired.
+pub struct Draws<const N: usize> {
+    values: [Option<f64>; N],
+    resampled: Vec<[Option<f64>; N]>,
+}
+
 pub fn estimate<const N: usize>(
     passages: usize,
     statistics: impl Fn(&Weights) -> [Option<f64>; N],
 ) -> [Option<Estimate>; N] {
-    let mut weights = Weights::once_each(passages);
-    let values = statistics(&weights);
-    let mut resampled = [const { Vec::new() }; N];
-    let mut random = ChaCha8Rng::seed_from_u64(0);
-    let is_worthwhile = passages > 1 && values.iter().any(Option::is_some);
-    for _ in (0..RESAMPLES).filter(|_| is_worthwhile) {
-        weights.0.fill(0);
-        for _ in 0..passages {
-            weights.0[random.random_range(0..passages as u32) as usize] += 1;
-        }
-        // A resample in which a statistic is undefined is left out for that statistic.
-        resampled.iter_mut().zip(statistics(&weights)).for_each(|(all, value)| all.extend(value));
+    Draws::of(passages, statistics).estimates()
+}
+
+impl<const N: usize> Draws<N> {
+    pub fn of(passages: usize, statistics: impl Fn(&Weights) -> [Option<f64>; N]) -> Self {
+        let mut weights = Weights::once_each(passages);
+        let values = statistics(&weights);
+        let mut random = ChaCha8Rng::seed_from_u64(0);
+        let resample = |_| {
+            weights.0.fill(0);
+            for _ in 0..passages {
+                weights.0[random.random_range(0..passages as u32) as usize] += 1;
+            }
+            statistics(&weights)
+        };
+        let is_worthwhile = passages > 1 && values.iter().any(Option::is_some);
+        Self { values, resampled: (0..RESAMPLES).filter(|_| is_worthwhile).map(resample).collect() }
     }
-    std::array::from_fn(|index| {
-        let all = &mut resampled[index];
-        all.sort_by(f64::total_cmp);
-        Some(Estimate {
-            value: values[index]?,
-            low: quantile(all, 0.025),
-            high: quantile(all, 0.975),
+
+    pub fn minus(&self, other: &Self) -> Self {
+        let less = |(a, b): (&[Option<f64>; N], &[Option<f64>; N])| {
+            std::array::from_fn(|index| Some(a[index]? - b[index]?))
+        };
+        let resampled = self.resampled.iter().zip(&other.resampled).map(less).collect();
+        Self { values: less((&self.values, &other.values)), resampled }
+    }
+
+    pub fn estimates(&self) -> [Option<Estimate>; N] {
+        std::array::from_fn(|index| {
+            // A resample in which a statistic is undefined is left out for that statistic.
+            let mut all: Vec<f64> = self.resampled.iter().filter_map(|draw| draw[index]).collect();
+            all.sort_by(f64::total_cmp);
+            let [low, high] = [0.025, 0.975].map(|share| quantile(&all, share));
+            Some(Estimate { value: self.values[index]?, low, high })
         })
-    })
+    }
 }
 
 /// Interpolates between neighbours, as NumPy does.

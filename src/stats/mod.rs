@@ -1,8 +1,11 @@
 //! Statistics on plain numbers. Pure functions; an undefined value is `None`.
 
 pub mod bootstrap;
+pub mod budget;
+pub mod logistic;
 pub mod paired;
 pub mod ranking;
+pub mod reliability;
 
 use itertools::Itertools;
 

@@ -3,6 +3,7 @@ use rand_chacha::ChaCha8Rng;
 
 use super::bootstrap::{Weights, estimate};
 use super::ranking::{Levels, Observation, Ranking};
+use super::reliability::{Forecast, Reliability};
 use super::*;
 use crate::reference_files;
 
@@ -101,4 +102,69 @@ fn mcnemars_test_matches_statsmodels() {
     ] {
         assert!((paired::mcnemar(b, c) / expected - 1.0).abs() < 1e-9, "{b} and {c}");
     }
+}
+
+#[test]
+fn logistic_regression_matches_scikit_learn() {
+    let columns = [[0, 1, 2, 3, 4, 5, 6, 7], [3, 1, 4, 1, 5, 9, 2, 6]].map(|column| {
+        let centre = mean(column.map(f64::from)).unwrap();
+        let spread = mean(column.map(|x| (f64::from(x) - centre).powi(2))).unwrap().sqrt();
+        column.map(|x| (f64::from(x) - centre) / spread).to_vec()
+    });
+    let found = logistic::fit(&columns, &[0, 0, 1, 0, 1, 1, 0, 1].map(|y| y == 1));
+    for (found, expected) in found.into_iter().zip_eq([0.0993753, 0.31195784, 1.23183462]) {
+        assert!((found - expected).abs() < 1e-6, "{found}");
+    }
+    assert!(logistic::fit(&columns, &[true; 8]).iter().all(|weight| weight.is_finite()));
+}
+
+#[test]
+fn reliability_bins_hold_equal_counts() {
+    let probabilities = [0.9, 0.1, 0.1, 0.2, 0.4, 0.5, 0.5, 0.6, 0.8, 0.9];
+    let outcomes = probabilities.into_iter().zip([1, 0, 0, 0, 1, 1, 0, 1, 1, 1]);
+    let forecasts = outcomes.map(|(probability, y)| Forecast { probability, is_right: y == 1 });
+    let found = Reliability::of(&forecasts.collect_vec()).unwrap();
+    assert!((found.calibration_error - (0.1 + 0.2 + 0.0 + 0.3 + 0.1) / 5.0).abs() < 1e-12);
+    assert!((found.brier - (4.0 * 0.01 + 2.0 * 0.04 + 0.36 + 0.5 + 0.16) / 10.0).abs() < 1e-12);
+}
+
+#[test]
+fn the_binomial_bound_matches_scipy() {
+    for (errors, trials, expected) in
+        [(0.0, 29.0, 0.098144628), (5.0, 100.0, 0.102253378), (12.0, 250.0, 0.076611342)]
+    {
+        assert!((budget::upper_bound(errors, trials) - expected).abs() < 1e-7);
+    }
+    assert_eq!((budget::fewest_accepted(0.1), budget::upper_bound(0.0, 0.0)), (29, 1.0));
+}
+
+/// The shares of trials that give a threshold, and that give one whose true error is over 10%.
+/// Stated probabilities are uniform, and an answer is wrong with the chance `base + slope (1 − p)`.
+fn budget_trials(base: f64, slope: f64) -> (f64, f64) {
+    let mut random = ChaCha8Rng::seed_from_u64(7);
+    let (mut promised, mut broken) = (0.0, 0.0);
+    for _ in 0..2000 {
+        let others = (0..400).map(|_| random.random()).collect_vec();
+        let draw = |_| {
+            let probability: f64 = random.random();
+            Forecast {
+                probability,
+                is_right: !random.random_bool(base + slope * (1.0 - probability)),
+            }
+        };
+        if let Some(trial) = budget::threshold(&others, &(0..400).map(draw).collect_vec(), 0.1) {
+            promised += 1.0 / 2000.0;
+            broken += f64::from(base + slope * (1.0 - trial.threshold) / 2.0 > 0.1) / 2000.0;
+        }
+    }
+    (promised, broken)
+}
+
+#[test]
+fn the_error_budget_is_broken_in_at_most_one_trial_in_twenty() {
+    let (promised, broken) = budget_trials(0.0, 0.25);
+    assert!(promised > 0.5 && broken <= 0.05, "{promised} {broken}");
+    // Every threshold is just over the budget, so each further one tried is another chance to err.
+    let (_, broken) = budget_trials(0.101, 0.0);
+    assert!(broken <= 0.05, "{broken}");
 }

@@ -148,7 +148,9 @@ fn models_that_differ_in_more_than_quantization_bring_a_warning_and_other_tokens
     let ran = desk.run(&format!("{COMPARE} -m tiny -m tuned -m other --limit 1")).ok();
     let report = ran
         .says("tuned:F16 differs from tiny:F16 in more than quantization: trained weights")
-        .says("other:F16 differs from tiny:F16 in more than quantization: tokenizer")
+        .says(
+            "other:F16 differs from tiny:F16 in more than quantization: parameter count, tokenizer",
+        )
         .json();
     // Only the final norm differs, and it comes after every layer.
     assert_near(&report["comparisons"][0]["drift"]["cosine_by_layer"][1], 1.0, 1e-9);

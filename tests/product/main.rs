@@ -3,6 +3,7 @@
 mod against;
 mod ask;
 mod broken_models;
+mod calibrate;
 mod compare;
 mod conversion;
 mod downloads;
@@ -10,6 +11,7 @@ mod eval;
 mod golden;
 mod library;
 mod page;
+mod probability;
 mod recluster;
 #[path = "../../src/reference_files.rs"]
 mod reference_files;

@@ -38,7 +38,7 @@ pub fn page(report: &Report) -> Result<String> {
 }
 
 fn view<'a>(run: &'a Run, summary: &'a Summary, grader: &str) -> Result<RunView<'a>> {
-    let curves = Score::ALL.map(|score| Curves::of(score, run));
+    let curves = Score::PAPER.map(|score| Curves::of(score, run));
     let (mut plots, mut histograms) = (Vec::new(), Vec::new());
     if curves.iter().any(|curves| !curves.roc.is_empty()) {
         plots.push(Figure { title: "ROC curves".into(), svg: plot::roc(&curves)? });
@@ -52,6 +52,10 @@ fn view<'a>(run: &'a Run, summary: &'a Summary, grader: &str) -> Result<RunView<
             title: "AUROC against the ROUGE-L threshold".into(),
             svg: plot::sweep(summary)?,
         });
+    }
+    if let Some(found) = &summary.probability {
+        let svg = plot::reliability(&found.reliability)?;
+        plots.push(Figure { title: "Reliability of the probability".into(), svg });
     }
     for Curves { score, histogram, .. } in curves.iter().rev() {
         if let Some(histogram) = histogram {

@@ -11,7 +11,7 @@ use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
 
 use super::terminal::harmless;
-pub use report::{coverage, histogram, roc, sweep, sweeps};
+pub use report::{coverage, histogram, reliability, roc, sweep, sweeps};
 
 const SIZE: (u32, u32) = (420, 340);
 const FONT: (&str, u32) = ("sans-serif", 15);

@@ -9,6 +9,7 @@ use plotters::prelude::*;
 use super::{Area, Axes, RIGHT, SIZE, WRONG, chart, legend, panels, svg};
 use crate::analysis::{Curves, Histogram, Report, Summary};
 use crate::score::Score;
+use crate::stats::reliability::Reliability;
 
 type Lines = Vec<(Score, Vec<[f64; 2]>)>;
 
@@ -69,13 +70,25 @@ pub fn histogram(score: Score, histogram: &Histogram) -> Result<String> {
     })
 }
 
+/// On the diagonal, an answer that is called 80% likely is right 80% of the time.
+pub fn reliability(found: &Reliability) -> Result<String> {
+    let axes = Axes { x: ("Probability", 0.0..1.0), y: ("Share that is right", 0.0..1.0) };
+    let points = found.bins.iter().map(|bin| (bin.probability, bin.accuracy));
+    svg(SIZE, |area| {
+        let mut chart = chart(area, axes)?;
+        chart.draw_series(LineSeries::new([(0.0, 0.0), (1.0, 1.0)], BLACK.mix(0.4)))?;
+        chart.draw_series(LineSeries::new(points, RIGHT.filled().stroke_width(2)).point_size(4))?;
+        Ok(())
+    })
+}
+
 fn draw_sweep(area: &Area<'_>, summary: &Summary) -> Result<()> {
     let line = |score: Score| {
         let points =
             summary.sweep.iter().filter_map(|point| Some([point.threshold, point.auroc[&score]?]));
         (score, points.collect())
     };
-    let lines = Score::ALL.map(line).into();
+    let lines = Score::PAPER.map(line).into();
     let axes = Axes {
         x: ("ROUGE-L above which an answer is right", 0.1..0.9),
         y: ("AUROC", span(&lines)),
@@ -103,7 +116,7 @@ fn draw_lines(
             Score::LnEntropy => RGBColor(0, 158, 115).stroke_width(2),
             Score::Lexical => RGBColor(230, 159, 0).stroke_width(2),
             Score::Cosine => RGBColor(204, 121, 167).stroke_width(2),
-            Score::Cleanse => RGBColor(33, 37, 41).stroke_width(3),
+            _ => RGBColor(33, 37, 41).stroke_width(3),
         };
         let line = LineSeries::new(points.iter().map(|&[x, y]| (x, y)), stroke);
         let key = move |(x, y)| PathElement::new([(x, y), (x + 18, y)], stroke);

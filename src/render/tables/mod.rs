@@ -1,5 +1,6 @@
 //! Figures as tables of text, which the terminal, Markdown, LaTeX and HTML then only typeset.
 
+mod calibration;
 mod report;
 mod study;
 
@@ -8,6 +9,7 @@ use std::ops::Range;
 use serde::Serialize;
 
 use crate::stats::bootstrap::Estimate;
+pub use calibration::fitting;
 pub use report::{details, overview, provenance, questions, report};
 pub use study::study;
 

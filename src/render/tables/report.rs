@@ -2,8 +2,8 @@
 
 use itertools::Itertools;
 
-use super::{MISSING, Section, hundredths, percent, signed, texts, with_interval};
-use crate::analysis::{Case, Metrics, Report, Run, Summary};
+use super::{MISSING, Section, calibration, hundredths, percent, signed, texts, with_interval};
+use crate::analysis::{Case, Metrics, Report, Run, ScoreSummary, Summary};
 use crate::score::Score;
 use crate::stats::bootstrap::RESAMPLES;
 
@@ -92,7 +92,7 @@ fn paper_table(report: &Report) -> Section {
             .into_iter()
             .chain(report.runs.iter().map(|(run, _)| run.label.clone()))
             .collect(),
-        rows: Score::ALL.map(row).into(),
+        rows: Score::PAPER.map(row).into(),
         numeric: 1..1 + report.runs.len(),
         ..Section::default()
     }
@@ -119,8 +119,8 @@ pub fn details(run: &Run, summary: &Summary, grader: &str) -> Vec<Section> {
     if summary.graded == 0 {
         return Vec::new();
     }
-    let row = |score: &Score, metrics: &Metrics, number: fn(Option<f64>) -> String| {
-        [score.title().to_owned()]
+    let row = |title: &str, metrics: &Metrics, number: fn(Option<f64>) -> String| {
+        [title.to_owned()]
             .into_iter()
             .chain(metrics.all().map(|e| with_interval(e, number)))
             .collect()
@@ -131,12 +131,14 @@ pub fn details(run: &Run, summary: &Summary, grader: &str) -> Vec<Section> {
         rows,
         numeric: 1..4,
         notes,
-        provenance: provenance([run], grader),
+        ..Section::default()
     };
-    let scores = summary.scores.iter();
-    let own = scores.clone().map(|(score, found)| row(score, &found.metrics, percent));
+    let probability = summary.probability.as_ref();
+    let main = Score::PAPER.map(|score| (score.title(), &summary.scores[&score])).into_iter();
+    let main = main.chain(probability.map(|found| ("Probability", &found.detection)));
+    let own = main.clone().map(|(title, found)| row(title, &found.metrics, percent));
     let differences =
-        scores.filter_map(|(score, found)| Some(row(score, found.minus_cleanse.as_ref()?, signed)));
+        main.filter_map(|(title, found)| Some(row(title, found.minus_cleanse.as_ref()?, signed)));
     let notes = vec![
         format!(
             "Right answers (%): {}. Cluster gap: {}.",
@@ -149,10 +151,34 @@ pub fn details(run: &Run, summary: &Summary, grader: &str) -> Vec<Section> {
         ),
     ];
     let reading = texts(["A score beats Cleanse where its whole interval lies above zero."]);
-    vec![
+    let mut sections = vec![
         section("Finding wrong answers", own.collect(), notes),
         section("Paired difference from Cleanse", differences.collect(), reading),
-    ]
+    ];
+    sections.extend(probability.map(|found| calibration::in_report(found, &run.label)));
+    sections.extend(Some(further(run, summary)).filter(|section| !section.rows.is_empty()));
+    sections.iter_mut().for_each(|section| section.provenance = provenance([run], grader));
+    sections
+}
+
+fn further(run: &Run, summary: &Summary) -> Section {
+    let row = |score: &Score| {
+        let ScoreSummary { metrics, minus_cleanse, .. } = &summary.scores[score];
+        Some(vec![
+            score.title().to_owned(),
+            with_interval(Some(metrics.auroc?), percent),
+            with_interval(minus_cleanse.as_ref()?.auroc, signed),
+            percent(metrics.pcc.map(|estimate| estimate.value)),
+            percent(metrics.prr.map(|estimate| estimate.value)),
+        ])
+    };
+    Section {
+        title: format!("Further scores (%): {}", run.label),
+        header: texts(["Score", "AUROC", "Less Cleanse's", "PCC", "PRR"]),
+        rows: Score::FURTHER.iter().filter_map(row).collect(),
+        numeric: 1..5,
+        ..Section::default()
+    }
 }
 
 pub fn questions(title: &str, run: &Run, cases: &[&Case], grader: &str) -> Section {

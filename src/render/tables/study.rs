@@ -10,7 +10,7 @@ use crate::stats::bootstrap::RESAMPLES;
 
 pub fn study(study: &Study) -> Vec<Section> {
     let mut sections = vec![undetected(study), accuracy(study), cost(study)];
-    sections.extend(Score::ALL.into_iter().rev().map(|score| detection(study, score)));
+    sections.extend(Score::PAPER.into_iter().rev().map(|score| detection(study, score)));
     sections.extend(study.threshold.map(|threshold| transfer(study, threshold)));
     sections.extend([clusters(study), ranks(study), drift(study)]);
     let runs = study.report.runs.iter().map(|(run, _)| run);
@@ -115,7 +115,9 @@ fn transfer(study: &Study, threshold: f64) -> Section {
 }
 
 fn clusters(study: &Study) -> Section {
-    let change = |x: Option<f64>| x.map_or(MISSING.to_owned(), |x| format!("{x:+.2}"));
+    let change = |x: Option<f64>| {
+        x.map_or(MISSING.to_owned(), |x| format!("{:+.2}", (100.0 * x).round() / 100.0 + 0.0))
+    };
     let cells = |c: &Comparison| {
         let Change { value, difference, .. } = c.mean_clusters;
         vec![hundredths(value), unless_reference(c, with_interval(difference, change))]
@@ -125,9 +127,9 @@ fn clusters(study: &Study) -> Section {
 
 fn ranks(study: &Study) -> Section {
     let cells =
-        |c: &Comparison| Score::ALL.map(|score| hundredths(c.scores[&score].spearman)).into();
+        |c: &Comparison| Score::PAPER.map(|score| hundredths(c.scores[&score].spearman)).into();
     let title = format!("Rank correlation with {}'s scores", study.reference.label);
-    table(title, Score::ALL.map(Score::title), study.others(), cells)
+    table(title, Score::PAPER.map(Score::title), study.others(), cells)
 }
 
 fn drift(study: &Study) -> Section {

@@ -1,0 +1,188 @@
+//! Fitting a calibration to graded runs, and judging it on questions that it has not seen.
+
+mod examples;
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, ensure};
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::Run;
+use crate::assessment::Status;
+use crate::calibration::{Budget, Calibration, Formula, Origin};
+use crate::grade::Grader;
+use crate::score::Score;
+use crate::stats::bootstrap::{Estimate, estimate};
+use crate::stats::budget::{self, Trial};
+use crate::stats::ranking::{Observation, Ranking};
+use crate::stats::reliability::{Forecast, Reliability};
+pub use examples::FOLDS;
+use examples::{Example, Examples};
+
+/// None of them costs a further model call. P(True) joins them where the logs have it.
+const USUAL: [Score; 8] = [
+    Score::Cleanse,
+    Score::AnswerCleanse,
+    Score::Cosine,
+    Score::Lexical,
+    Score::LnEntropy,
+    Score::SequenceLogprob,
+    Score::TokenEntropy,
+    Score::AnswerLength,
+];
+
+#[derive(Serialize)]
+pub struct Fitting {
+    #[serde(skip)]
+    pub calibration: Calibration,
+    pub questions: usize,
+    pub combined: Vec<Score>,
+    /// Of probabilities from formulas that were fitted on the other folds.
+    pub cross_validated: Quality,
+    /// Each score alone, turned into a probability in the same way.
+    pub scores: BTreeMap<Score, Quality>,
+    pub budget: Option<Promise>,
+    pub notes: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct Quality {
+    pub auroc: Option<Estimate>,
+    #[serde(flatten)]
+    pub reliability: Option<Reliability>,
+}
+
+/// An error budget on the questions that were held out for it.
+#[derive(Serialize)]
+pub struct Promise {
+    pub max_error: f64,
+    pub held_out: usize,
+    /// These four are `None` if no threshold can promise the budget.
+    pub threshold: Option<f64>,
+    pub coverage: Option<f64>,
+    pub error: Option<f64>,
+    pub error_bound: Option<f64>,
+}
+
+impl Fitting {
+    /// With no scores `chosen`, it combines the usual ones.
+    pub fn of(runs: &[Run], chosen: &[Score], max_error: Option<f64>, by: &Grader) -> Result<Self> {
+        let mut conditions = runs[0].header.conditions();
+        let checked = runs.iter().all(|run| run.header.identity.self_check.is_some());
+        let combined = match chosen {
+            [] => USUAL.into_iter().chain(checked.then_some(Score::PTrue)).collect(),
+            _ => chosen.iter().copied().unique().collect_vec(),
+        };
+        conditions.self_check.take_if(|_| !combined.contains(&Score::PTrue));
+        for run in runs {
+            let differences = conditions.differences(&run.header.conditions()).join("; ");
+            ensure!(
+                differences.is_empty(),
+                "{} was made with {differences} as {} was\n  calibrate each on its own",
+                runs[0].files[0],
+                run.files[0]
+            );
+        }
+        let examples = Examples::of(runs, &combined, max_error.is_some())?;
+
+        // A threshold is only valid for a formula that has not seen its questions.
+        let (fitted, held_out) = examples.split(|fold| max_error.is_none() || fold % 2 == 0);
+        let formula = fit(&combined, &fitted);
+        let promise = max_error.map(|limit| Promise::of(&formula, &fitted, &held_out, limit));
+        let budget =
+            promise.as_ref().map(|p| Budget { max_error: p.max_error, threshold: p.threshold });
+        let with_passage = fitted.iter().filter(|example| example.case.has_passage).count();
+        let origin = Origin {
+            data: runs.iter().map(|run| run.header.names.data.clone()).collect(),
+            grader: by.to_string(),
+            with_passage,
+            without_passage: fitted.len() - with_passage,
+        };
+        let is_everywhere =
+            |score: &Score| examples.all.iter().all(|e| score.value(&e.case.scores).is_some());
+        let alone = |score| (score, Quality::of_one(score, &examples));
+        Ok(Self {
+            calibration: Calibration::new(formula, budget, origin, conditions),
+            questions: examples.all.len(),
+            cross_validated: Quality::of_all(&combined, &examples),
+            scores: Score::ALL.into_iter().filter(is_everywhere).map(alone).collect(),
+            combined,
+            budget: promise,
+            notes: examples.notes.clone(),
+        })
+    }
+}
+
+/// Replaces the probabilities that the log holds.
+pub fn apply(calibration: &Calibration, run: &mut Run) {
+    let misfit = calibration.misfit(&run.header.conditions());
+    for case in &mut run.cases {
+        let applies = misfit.is_none() && case.status == Status::Ok;
+        case.probability = calibration.formula.probability(&case.scores).filter(|_| applies);
+        case.abstained = calibration.budget.map(|budget| !budget.accepts(case.probability));
+    }
+    run.notes.extend(calibration.fitted_on.data.contains(&run.header.names.data).then(|| {
+        "The calibration was fitted on data of this name; any questions that it has seen flatter it."
+            .to_owned()
+    }));
+    let lacking = run.cases.iter().all(|case| case.probability.is_none());
+    let lack = lacking.then(|| "no question has all of the calibration's scores".to_owned());
+    run.warnings.extend(misfit.or(lack).map(|reason| format!("no probability: {reason}")));
+}
+
+fn fit(scores: &[Score], examples: &[&Example<'_>]) -> Formula {
+    Formula::fit(scores, &examples.iter().map(|e| (&e.case.scores, e.is_right)).collect_vec())
+}
+
+fn forecast(formula: &Formula, example: &Example<'_>) -> Option<Forecast> {
+    let probability = formula.probability(&example.case.scores)?;
+    Some(Forecast { probability, is_right: example.is_right })
+}
+
+impl Quality {
+    fn of_all(scores: &[Score], examples: &Examples<'_>) -> Self {
+        Self::cross_validated(scores, examples, |_, probability| Some(probability))
+    }
+
+    /// Its AUROC needs no fit, and is that of a report.
+    fn of_one(score: Score, examples: &Examples<'_>) -> Self {
+        Self::cross_validated(&[score], examples, |e, _| score.confidence(&e.case.scores))
+    }
+
+    fn cross_validated(
+        scores: &[Score],
+        examples: &Examples<'_>,
+        confidence: impl Fn(&Example<'_>, f64) -> Option<f64>,
+    ) -> Self {
+        let formulas: [Formula; FOLDS] =
+            std::array::from_fn(|left_out| fit(scores, &examples.split(|f| f != left_out).0));
+        let judged = examples.all.iter().filter_map(|e| Some((e, forecast(&formulas[e.fold], e)?)));
+        let ranking = Ranking::new(judged.clone().filter_map(|(example, forecast)| {
+            let confidence = confidence(example, forecast.probability)?;
+            let (is_right, passage) = (example.is_right, example.group);
+            Some(Observation { confidence, is_right, quality: None, passage })
+        }));
+        let [auroc] = estimate(examples.groups, |weights| [ranking.levels(weights).auroc()]);
+        let forecasts = judged.map(|(_, forecast)| forecast).collect_vec();
+        Self { auroc, reliability: Reliability::of(&forecasts) }
+    }
+}
+
+impl Promise {
+    fn of(formula: &Formula, fitted: &[&Example<'_>], held: &[&Example<'_>], limit: f64) -> Self {
+        let [fitted, held] = [fitted, held]
+            .map(|examples| examples.iter().filter_map(|e| forecast(formula, e)).collect_vec());
+        let others = fitted.iter().map(|forecast| forecast.probability).collect_vec();
+        let trial = budget::threshold(&others, &held, limit);
+        let counts = trial.map(|Trial { errors, accepted, .. }| (errors as f64, accepted as f64));
+        Self {
+            max_error: limit,
+            held_out: held.len(),
+            threshold: trial.map(|trial| trial.threshold),
+            coverage: counts.map(|(_, accepted)| accepted / held.len() as f64),
+            error: counts.map(|(errors, accepted)| errors / accepted),
+            error_bound: counts.map(|(errors, accepted)| budget::upper_bound(errors, accepted)),
+        }
+    }
+}

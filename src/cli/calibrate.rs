@@ -1,0 +1,82 @@
+//! `cleanse calibrate`
+
+use std::io::Write;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+use super::flags::{GradingFlags, fraction};
+use super::output::{self, Format};
+use super::{Outcome, messages, print};
+use crate::analysis::{self, calibrate::Fitting};
+use crate::calibration::Calibration;
+use crate::score::Score;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  cleanse calibrate run.jsonl --out calibration.toml --max-error 0.1
+  cleanse ask \"Who wrote Hamlet?\" --calibration calibration.toml")]
+pub struct Args {
+    /// Logs of one model and its settings, on one data set or several
+    #[arg(value_name = "RUN.jsonl", required = true)]
+    logs: Vec<PathBuf>,
+    /// The calibration to write
+    #[arg(short, long, value_name = "CALIBRATION.toml")]
+    out: PathBuf,
+    /// Say "not sure" as often as it takes to keep the other answers' error under this share
+    #[arg(long, value_name = "SHARE", value_parser = budget)]
+    max_error: Option<f64>,
+    /// Combine these scores in place of the usual ones
+    #[arg(long, value_name = "NAME,…", value_delimiter = ',', value_parser = score_names())]
+    scores: Vec<Score>,
+    /// Read only the first N questions of each run
+    #[arg(long, value_name = "N")]
+    limit: Option<NonZeroUsize>,
+    /// Of the figures on stdout; svg is the reliability plot
+    #[arg(short, long, default_value = "table")]
+    format: Format,
+    #[command(flatten)]
+    grading: GradingFlags,
+}
+
+impl Args {
+    pub fn run(self) -> Result<Outcome> {
+        let name = self.out.display();
+        ensure!(
+            !self.out.exists() || self.out.is_file() && Calibration::may_replace(&self.out),
+            "{name} is no calibration, so it is left alone\n  give --out another name"
+        );
+        let grader = self.grading.grader()?;
+        let runs = analysis::load(&self.logs, &grader, self.limit.map(usize::from))?;
+        output::warn_of(runs.iter());
+        let fitting = Fitting::of(&runs, &self.scores, self.max_error, &grader)?;
+        let figures = output::fitting(&fitting, self.format)?;
+        replace(&self.out, &fitting.calibration.to_toml()?)
+            .with_context(|| format!("cannot write {name}"))?;
+        print(figures)?;
+        messages::note(&format!("Next: cleanse ask --calibration {name}, with the run's settings"));
+        Ok(Outcome::Done)
+    }
+}
+
+/// An earlier calibration stays whole until the new one is.
+fn replace(path: &Path, text: &str) -> Result<()> {
+    let path = std::path::absolute(path)?;
+    let create = |draft: &Path| std::fs::File::create_new(draft);
+    let mut draft = tempfile::Builder::new().make_in(path.parent().unwrap_or(&path), create)?;
+    draft.write_all(text.as_bytes())?;
+    draft.persist(&path)?;
+    Ok(())
+}
+
+fn budget(text: &str) -> Result<f64, &'static str> {
+    let share = fraction(text).ok().filter(|&share| 0.0 < share && share < 1.0);
+    share.ok_or("give a share above 0 and below 1, such as 0.1 for 10%")
+}
+
+fn score_names() -> impl TypedValueParser<Value = Score> {
+    let names = PossibleValuesParser::new(Score::ALL.map(|score| score.to_string()));
+    names.try_map(|name| Score::named(&name).ok_or("no such score"))
+}

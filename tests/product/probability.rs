@@ -1,0 +1,140 @@
+//! The further scores, probabilities and abstention, on a real model that is not the default.
+
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+use crate::support::logs::results;
+use crate::support::{Desk, assert_near, column, json_lines};
+
+const FORMAT_1: &str = include_str!("../fixtures/calibration-format-1.toml");
+const FRANCE: &str = "'What is the capital of France?'";
+/// Those that the fixture was fitted for.
+const SETTINGS: &str = "-k 4 --temp 1 -n 6";
+
+fn warning_codes(assessment: &Value) -> Vec<Value> {
+    column(assessment["warnings"].as_array().unwrap(), "code").as_array().unwrap().clone()
+}
+
+/// Half of the questions are about a thing that the passage does not mention.
+fn colour_questions() -> String {
+    let things = ["box", "car", "door", "hat", "boat", "chair"];
+    let colours = ["red", "green", "yellow", "purple", "orange"];
+    let rows = things.iter().cartesian_product(colours).flat_map(|(thing, colour)| {
+        let context = format!("The {thing} is {colour}.");
+        [(*thing, colour), ("kite", "silver")].map(|(asked, answer)| {
+            let question = format!("What colour is the {asked}?");
+            json!({"context": context, "question": question, "answer": answer})
+        })
+    });
+    rows.map(|row| format!("{row}\n")).collect()
+}
+
+#[test]
+fn eval_calibrate_and_ask_tell_known_answers_from_guesses() {
+    let desk = Desk::new();
+    desk.write("colours.jsonl", colour_questions());
+    desk.run(&format!("eval colours.jsonl {SETTINGS} --out run.jsonl")).ok();
+    desk.run("calibrate run.jsonl --correct contains --out own/c.toml")
+        .exits(1)
+        .says("cannot write");
+    desk.write("own/settings.toml", "calibration = 'c.toml'");
+    desk.run("calibrate run.jsonl --correct contains --out own/c.toml").ok().prints("Combined");
+
+    // What `ask` says of a question is what a report says of its row.
+    let listing = "report run.jsonl --calibration own/c.toml --questions -f json";
+    let cases = desk.run(listing).ok().json()["runs"][0]["cases"].take();
+    let first = cases.as_array().unwrap().iter().find(|case| case["id"] == "1").unwrap();
+    let ask = format!("ask {SETTINGS} --config own/settings.toml --context 'The box is red.'");
+    let asked = desk.run(&format!("{ask} 'What colour is the box?' --json")).ok().json();
+    assert_near(&asked["probability"], first["probability"].as_f64().unwrap(), 1e-9);
+    desk.run(&format!("{ask} 'What colour is the box?'")).ok().prints("% likely to be right");
+    let off = desk.run(&format!("{ask} Why --json --calibration none")).ok().json();
+    assert_eq!(off["probability"], Value::Null);
+    let bare = desk.run(&format!("ask {FRANCE} {SETTINGS} --calibration own/c.toml --json")).json();
+    assert!(warning_codes(&bare).contains(&json!("unlike_calibration")));
+}
+
+fn desk_with_fixture() -> Desk {
+    let desk = Desk::new();
+    desk.write("c.toml", FORMAT_1);
+    desk
+}
+
+#[test]
+fn a_calibration_of_the_first_release_gives_its_formulas_probability_and_abstains() {
+    let desk = desk_with_fixture();
+    let ask = format!("ask {SETTINGS} --calibration c.toml");
+    let questions = "What is the capital of France?\nWho won the Velmora Cup?\n";
+    let found = desk.feed(&format!("{ask} --json --seed 3"), questions).exits(3).lines();
+    for assessment in &found {
+        let score = |name: &str| assessment["scores"][name].as_f64().unwrap();
+        let log_odds = 0.5
+            + 1.5 * (score("sequence_logprob").clamp(-6.0, 0.0) + 3.0) / 2.0
+            + 0.25 * (score("p_true") - 0.5) / 0.25;
+        assert_near(&assessment["probability"], 1.0 / (1.0 + (-log_odds).exp()), 1e-9);
+        assert_eq!(assessment["scores"]["degree"], Value::Null);
+    }
+    assert_eq!(column(&found, "abstained"), json!([false, true]));
+    assert_eq!(column(&found, "passed"), json!([true, false]));
+    let unsure = desk.run(&format!("{ask} 'Who won the Velmora Cup?'")).exits(3);
+    assert!(unsure.says("error budget").stdout.starts_with("not sure\n\nbest guess: "));
+    desk.run(&format!("{ask} {FRANCE} --min-probability 0.6")).ok();
+    desk.run(&format!("{ask} {FRANCE} --min-probability 0.99")).exits(3).says("--min-probability");
+}
+
+#[test]
+fn under_other_conditions_there_is_no_probability_and_gates_fail_closed() {
+    let desk = desk_with_fixture();
+    for (flags, reason) in [
+        ("-k 5 --temp 1 -n 6", "--samples 4, not 5"),
+        ("-k 4 --temp 0.7 -n 6 --layer 3", "--temp 1, not 0.7; --layer 15, not 3"),
+        (&format!("{SETTINGS} -m smollm2-135m:Q8_0"), "smollm2-135m:F16, not smollm2-135m:Q8_0"),
+        (&format!("{SETTINGS} --nli nli-deberta-v3-base"), "not nli-deberta-v3-base"),
+        (&format!("{SETTINGS} --prompt paper"), "the prompt short, not paper"),
+        (&format!("{SETTINGS} --answer Paris"), "supplied answer"),
+    ] {
+        let ran = desk.run(&format!("ask {FRANCE} --calibration c.toml --json {flags}"));
+        assert_eq!(ran.exits(3).prints(reason).json()["probability"], Value::Null);
+    }
+    let line = r#"{"question": "Capital of France?", "samples": ["Paris", "Paris"]}"#;
+    desk.feed(&format!("score - {SETTINGS} --calibration c.toml"), line).prints("supplied samples");
+    desk.run(&format!("ask {FRANCE} --min-probability 0")).exits(3).says("cleanse calibrate");
+}
+
+#[test]
+fn p_true_matches_transformers() {
+    for (answer, expected) in [("Paris", 0.5615), ("a small dog", 0.5551)] {
+        let ran = Desk::new().run(&format!("ask {FRANCE} --answer '{answer}' --all-scores --json"));
+        assert_near(&ran.ok().json()["scores"]["p_true"], expected, 0.003);
+    }
+}
+
+#[test]
+fn all_scores_adds_scores_and_changes_nothing_else() {
+    let desk = Desk::new();
+    desk.write("quiz.csv", include_str!("../fixtures/quiz.csv"));
+    let eval = format!("eval quiz.csv {SETTINGS} --limit 6");
+    desk.run(&format!("{eval} --out plain.jsonl")).ok();
+    desk.run(&format!("{eval} --out all.jsonl --all-scores")).ok();
+    desk.run("recluster all.jsonl --nli nli-deberta-v3-base --out base.jsonl").ok();
+    let [plain, all, base] =
+        ["plain", "all", "base"].map(|log| results(&desk.read(&format!("{log}.jsonl"))));
+    assert_eq!(column(&plain, "samples"), column(&all, "samples"));
+    for name in ["p_true", "degree", "eigenvalue_sum", "eccentricity"] {
+        assert!(all.iter().chain(&base).all(|row| row["scores"][name].is_number()), "{name}");
+        assert!(plain.iter().all(|row| row["scores"][name].is_null()), "{name}");
+    }
+    desk.run(&format!("{eval} --out plain.jsonl --all-scores")).exits(1).says("--all-scores");
+    desk.run(&format!("{eval} --out all.jsonl")).exits(1).says("--all-scores");
+}
+
+#[test]
+fn eval_logs_probabilities_and_does_not_mix_calibrations() {
+    let desk = desk_with_fixture();
+    desk.write("quiz.csv", include_str!("../fixtures/quiz.csv"));
+    let eval = format!("eval quiz.csv {SETTINGS} --limit 3 --out run.jsonl");
+    desk.run(&format!("{eval} --calibration c.toml")).ok();
+    assert!(json_lines(&desk.read("run.jsonl"))[1]["probability"].is_number());
+    desk.run("report run.jsonl").ok().prints("The error budget accepts");
+    desk.run(&eval).exits(1).says("the calibration has changed");
+}
