@@ -63,7 +63,8 @@ impl Calibration {
     }
 
     pub fn read(path: &Path) -> Result<Self> {
-        let (text, name) = (text_file::read(path, MAX_FILE)?, path.display());
+        let text = text_file::with_unix_line_ends(text_file::read(path, MAX_FILE)?);
+        let name = path.display();
         ensure!(text.contains(KIND), "{name} is no calibration\n  `cleanse calibrate` writes them");
         let damaged = |place: String, cause: &str| {
             anyhow!("{name}{place}: {cause}\n  correct it, or run `cleanse calibrate` again")

@@ -126,6 +126,15 @@ fn only_a_calibration_is_overwritten() {
 }
 
 #[test]
+fn a_calibration_saved_on_windows_still_fits_its_prompt() {
+    let desk = desk_with(simulated(80, 0));
+    desk.run("calibrate run.jsonl --out c.toml").ok();
+    desk.write("saved.toml", format!("\u{FEFF}{}", desk.read("c.toml").replace('\n', "\r\n")));
+    let report = |name| desk.run(&format!("report run.jsonl --calibration {name}")).ok().stdout;
+    assert_eq!(report("saved.toml"), report("c.toml"));
+}
+
+#[test]
 fn a_damaged_or_newer_calibration_is_refused() {
     let desk = desk_with(simulated(80, 0));
     desk.run("calibrate run.jsonl --out c.toml").ok();

@@ -18,6 +18,14 @@ fn later_settings_win_and_the_working_folder_is_not_read() {
 }
 
 #[test]
+fn a_prompt_of_several_lines_is_the_same_with_windows_line_ends() {
+    let desk = Desk::new();
+    desk.write("c.toml", "[prompts.short]\r\nsystem = '''\r\nBe brief.\r\nBe kind.'''\r\n");
+    let found = settings(&desk, "--config c.toml");
+    assert_eq!(found["prompts"]["short"]["system"].as_str(), Some("Be brief.\nBe kind."));
+}
+
+#[test]
 fn what_config_prints_is_a_settings_file() {
     let desk = Desk::new();
     desk.run("config --all -k 7 --prompt paper > saved.toml").ok();
