@@ -38,7 +38,8 @@ impl Evaluation<'_> {
         let memory = PeakMemory::watch();
         let mut detector = self.files.load(self.settings, false)?.knowing(self.judged()?);
         let header = self.header(&detector, planned.len())?;
-        let (mut writer, done) = resume(claim, &header, watcher)?;
+        let ids = planned.iter().map(|next| &next.item.id);
+        let (mut writer, done) = resume(claim, &header, ids, watcher)?;
         if let Some(Err(misfit)) = detector.calibration() {
             watcher.warn(&format!("no probability: {misfit}"));
         }

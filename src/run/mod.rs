@@ -27,10 +27,11 @@ pub trait Watcher {
     fn warn(&mut self, message: &str);
 }
 
-/// Begins or resumes the log, and gives the ids that it holds.
-fn resume(
+/// Begins or resumes the log of the `wanted` ids, and gives those that it holds.
+fn resume<'a>(
     claim: Claim,
     header: &Header,
+    wanted: impl IntoIterator<Item = &'a String>,
     watcher: &mut dyn Watcher,
 ) -> Result<(Writer, HashSet<String>)> {
     let other_platform = claim.earlier_header().and_then(|earlier| earlier.other_platform(header));
@@ -39,6 +40,7 @@ fn resume(
         done.insert(row.id());
         watcher.recalled(row);
     })?;
-    other_platform.inspect(|message| watcher.warn(message));
+    let left = wanted.into_iter().filter(|id| !done.contains(*id)).count();
+    other_platform.filter(|_| left > 0).inspect(|message| watcher.warn(message));
     Ok((writer, done))
 }

@@ -33,7 +33,7 @@ pub fn run(
     header.planned = header.planned.max(ids.len());
 
     let mut nli = files.load(engine)?;
-    let (mut writer, mut done) = resume(claim, &header, watcher)?;
+    let (mut writer, mut done) = resume(claim, &header, &ids, watcher)?;
     watcher.starting(ids.iter().filter(|id| !done.contains(*id)).count());
     let mut reader = Reader::open(source)?;
     while let Some(row) = reader.next_row()? {

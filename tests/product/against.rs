@@ -109,7 +109,10 @@ fn a_model_that_is_unsure_of_everything_is_not_recommended_without_a_caution() {
     desk.write("lost.jsonl", of_model(&rows(&[(200, false, 0.1)]), "m:Q2_K", 1));
     desk.run("report lost.jsonl --against f16.jsonl")
         .ok()
-        .prints("But its accuracy is 50.0 points lower");
+        .prints("But its accuracy is 50.0 points lower; --metric accuracy judges by that.");
+    let all = |flags| desk.run(&format!("report lost.jsonl q8.jsonl --against f16.jsonl {flags}"));
+    all("").ok().prints("50.0 points lower; Q8_0 is the smallest that is no worse in both.");
+    all("--margin 0.7").ok().prints("50.0 points lower; that too is within the margin.");
 }
 
 #[test]

@@ -98,6 +98,8 @@ fn another_machine_gives_only_a_warning() {
         "run.jsonl",
         desk.read("run.jsonl").replacen("\"hardware\":\"", "\"hardware\":\"another ", 1),
     );
+    let finished = desk.run(&format!("{EVAL} --limit 1 --out run.jsonl")).ok();
+    assert!(!finished.stderr.contains("warning"), "{}", finished.stderr);
     desk.run(&format!("{EVAL} --limit 2 --out run.jsonl")).ok().says("warning: part of this run");
 }
 

@@ -142,7 +142,7 @@ impl Conclusion {
             };
             let file = file.unwrap_or_default();
             sentences.push(format!("{}{file} {claim} no worse than {standard}.", choice.label));
-            sentences.extend(accuracy_caution(choice, criteria));
+            sentences.extend(accuracy_caution(choice, &by_size, criteria));
         }
         // Only the first sentence spells the standard out.
         let than = |said: &[String]| {
@@ -177,10 +177,24 @@ impl Conclusion {
 }
 
 /// A model that is unsure of everything has no undetected errors, and is no use.
-fn accuracy_caution(choice: &Comparison, criteria: Criteria) -> Option<String> {
+fn accuracy_caution(
+    choice: &Comparison,
+    by_size: &[&Comparison],
+    criteria: Criteria,
+) -> Option<String> {
     let difference = choice.accuracy.difference.filter(|_| criteria.metric != Metric::Accuracy)?;
+    let by_accuracy = Criteria { metric: Metric::Accuracy, ..criteria };
+    let holds_in_both = |other: &&&Comparison| {
+        other.finding == Finding::NoWorse && by_accuracy.judge(other) == Finding::NoWorse
+    };
     (difference.high? < 0.0).then(|| {
-        let points = -100.0 * difference.value;
-        format!("But its accuracy is {points:.1} points lower; --metric accuracy judges by that.")
+        let advice = match by_size.iter().find(holds_in_both) {
+            Some(other) if other.label == choice.label => {
+                "that too is within the margin".to_owned()
+            }
+            Some(other) => format!("{} is the smallest that is no worse in both", other.label),
+            None => "--metric accuracy judges by that".to_owned(),
+        };
+        format!("But its accuracy is {:.1} points lower; {advice}.", -100.0 * difference.value)
     })
 }
