@@ -78,7 +78,7 @@ impl Tally {
     }
 
     fn state(&self) -> String {
-        let share = 100.0 * (f64::from(self.right) / f64::from(self.graded));
+        let share = (1000.0 * (f64::from(self.right) / f64::from(self.graded))).round() / 10.0;
         let right = (self.graded > 0).then(|| format!(", {share:.1}% right"));
         let failed = (self.failed > 0).then(|| format!(", {} failed", self.failed));
         right.into_iter().chain(failed).collect()
