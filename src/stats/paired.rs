@@ -30,3 +30,8 @@ pub fn questions_needed(questions: usize, reach: f64, distance: f64) -> f64 {
 pub fn unseen_share(questions: usize) -> f64 {
     1.0 - 0.025_f64.powf(1.0 / questions as f64)
 }
+
+/// How many questions bring [`unseen_share`] down to `share`.
+pub fn questions_to_rule_out(share: f64) -> f64 {
+    0.025_f64.ln() / (-share).ln_1p()
+}

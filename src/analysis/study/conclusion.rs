@@ -8,7 +8,7 @@ use crate::analysis::metrics::FEWEST_PASSAGES;
 use crate::models::machine::size;
 use crate::score::Score;
 use crate::stats::bootstrap::Estimate;
-use crate::stats::paired::{questions_needed, unseen_share};
+use crate::stats::paired::{questions_needed, questions_to_rule_out, unseen_share};
 
 /// An estimate beyond this only says that the difference lies at the margin.
 const MOST_QUESTIONS: u64 = 100_000;
@@ -99,7 +99,7 @@ impl Criteria {
         }
         let needs = [
             questions_needed(questions, reach, distance),
-            questions as f64 * unseen_share(questions) / distance,
+            questions_to_rule_out(distance),
             (questions * FEWEST_PASSAGES) as f64 / passages as f64,
         ];
         let needed = needs.into_iter().fold(questions as f64 + 1.0, f64::max);

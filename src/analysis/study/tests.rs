@@ -76,6 +76,8 @@ fn in_accuracy_a_fall_is_the_loss() {
 #[test]
 fn a_few_questions_that_all_agree_prove_nothing() {
     // (1 - 0.03)^n falls under 0.025 at n = 122.
-    assert!(matches!(finding(Metric::Undetected, [0.0; 3], 121), Finding::CannotTell { .. }));
+    let open = Finding::CannotTell { questions_needed: 130 };
+    assert_eq!(finding(Metric::Undetected, [0.0; 3], 7), open);
+    assert_eq!(finding(Metric::Undetected, [0.0; 3], 121), open);
     assert_eq!(finding(Metric::Undetected, [0.0; 3], 122), Finding::NoWorse);
 }
