@@ -8,16 +8,26 @@ use itertools::Itertools;
 use crate::backend::{EntailmentModel, Judgement, Pair};
 use crate::evidence::{Entailment, Evidence};
 
+/// Clusters the answers. With `all_pairs` it also judges the pairs that clustering has no need of.
+pub fn group(
+    evidence: &mut Evidence,
+    question: &str,
+    all_pairs: bool,
+    nli: &mut dyn EntailmentModel,
+) -> Result<()> {
+    assign(evidence, question, nli)?;
+    if all_pairs {
+        judge_the_rest(evidence, question, nli)?;
+    }
+    Ok(())
+}
+
 /// Puts each sample in the first cluster whose first member it entails and is entailed by, and
 /// then finds the answer's cluster in the same way. The answer opens none of its own.
 ///
 /// Clusters are filled one at a time. That asks for the same pairs as taking the samples one at a
 /// time, but lets the model judge them in batches. Equal texts are judged as one.
-pub fn assign(
-    evidence: &mut Evidence,
-    question: &str,
-    nli: &mut dyn EntailmentModel,
-) -> Result<()> {
+fn assign(evidence: &mut Evidence, question: &str, nli: &mut dyn EntailmentModel) -> Result<()> {
     let texts: Vec<String> = evidence.answers().map(|answer| answer.text.clone()).collect();
     let mut waiting: Vec<usize> = (1..texts.len())
         .chain([0])
@@ -51,7 +61,7 @@ pub fn assign(
 }
 
 /// Judges the pairs of samples that clustering did not ask for, in both directions.
-pub fn judge_the_rest(
+fn judge_the_rest(
     evidence: &mut Evidence,
     question: &str,
     nli: &mut dyn EntailmentModel,

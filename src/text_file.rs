@@ -14,8 +14,14 @@ pub fn open(path: &Path) -> Result<File> {
     File::open(path).with_context(|| format!("cannot read {}", path.display()))
 }
 
-/// The whole file, which may hold at most `limit` bytes.
+/// With Unix line ends, so that the same text gives the same tokens, whichever system saved it.
 pub fn read(path: &Path, limit: ByteSize) -> Result<String> {
+    let text = read_verbatim(path, limit)?;
+    Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text })
+}
+
+/// The whole file, which may hold at most `limit` bytes.
+pub fn read_verbatim(path: &Path, limit: ByteSize) -> Result<String> {
     let (file, name) = (open(path)?, path.display());
     let too_large = || anyhow!("{name} is larger than the limit of {limit}\n  use a smaller file");
     ensure!(file.metadata()?.len() <= limit.0, too_large());
@@ -33,11 +39,6 @@ pub fn read(path: &Path, limit: ByteSize) -> Result<String> {
 /// The line, from 1, on which a parser's span of bytes starts.
 pub fn line_of(text: &str, span: Option<std::ops::Range<usize>>) -> usize {
     span.and_then(|span| text.get(..span.start)).unwrap_or_default().matches('\n').count() + 1
-}
-
-/// So that the same text gives the same tokens, whichever system saved it.
-pub fn with_unix_line_ends(text: String) -> String {
-    if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text }
 }
 
 /// A line that is not blank, counted from 1.

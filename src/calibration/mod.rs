@@ -63,7 +63,7 @@ impl Calibration {
     }
 
     pub fn read(path: &Path) -> Result<Self> {
-        let text = text_file::with_unix_line_ends(text_file::read(path, MAX_FILE)?);
+        let text = text_file::read(path, MAX_FILE)?;
         let name = path.display();
         ensure!(text.contains(KIND), "{name} is no calibration\n  `cleanse calibrate` writes them");
         let damaged = |place: String, cause: &str| {
@@ -87,7 +87,7 @@ impl Calibration {
     pub fn may_replace(path: &Path) -> bool {
         let opens =
             |text: &str| text.lines().any(|line| line.starts_with("kind") && line.contains(KIND));
-        text_file::read(path, MAX_FILE).is_ok_and(|text| text.is_empty() || opens(&text))
+        text_file::read_verbatim(path, MAX_FILE).is_ok_and(|text| text.is_empty() || opens(&text))
     }
 
     fn check(&self) -> Result<()> {

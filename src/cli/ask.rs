@@ -68,7 +68,7 @@ impl Args {
         };
         let text = text_file::read(path, MAX_TEXT)?;
         anyhow::ensure!(!text.trim().is_empty(), "{} is empty", path.display());
-        Ok(text_file::with_unix_line_ends(text))
+        Ok(text)
     }
 
     fn ask_one(&self, mut question: Question, style: Style) -> Result<Outcome> {

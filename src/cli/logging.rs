@@ -10,6 +10,7 @@ use super::{Outcome, messages};
 use crate::error::require;
 use crate::grade::{Grader, Match};
 use crate::log::{Claim, Row};
+use crate::render::tables::percent;
 use crate::run::Watcher;
 
 /// How often a job whose stderr is a file, as under a scheduler, writes a line.
@@ -78,8 +79,8 @@ impl Tally {
     }
 
     fn state(&self) -> String {
-        let share = (1000.0 * (f64::from(self.right) / f64::from(self.graded))).round() / 10.0;
-        let right = (self.graded > 0).then(|| format!(", {share:.1}% right"));
+        let share = percent(Some(f64::from(self.right) / f64::from(self.graded)));
+        let right = (self.graded > 0).then(|| format!(", {share}% right"));
         let failed = (self.failed > 0).then(|| format!(", {} failed", self.failed));
         right.into_iter().chain(failed).collect()
     }

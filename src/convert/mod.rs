@@ -17,7 +17,7 @@ use crate::text_file;
 
 /// Reads one of a model's JSON files.
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    serde_json::from_str(&text_file::read(path, ByteSize::mib(256))?)
+    serde_json::from_str(&text_file::read_verbatim(path, ByteSize::mib(256))?)
         .with_context(|| format!("cannot understand {}", path.display()))
 }
 

@@ -127,7 +127,7 @@ fn records(path: &Path, key_names: &[&str]) -> Result<Vec<Record>> {
         "{} is a .{extension} file\n  unpack it, or save it as CSV or JSON Lines",
         path.display()
     );
-    let text = text_file::with_unix_line_ends(text_file::read(path, MAX_FILE)?);
+    let text = text_file::read(path, MAX_FILE)?;
     ensure!(!text.trim().is_empty(), "{} is empty", path.display());
     let is_json = match extension.as_str() {
         "json" | "jsonl" | "ndjson" => true,

@@ -145,10 +145,7 @@ impl Detector {
         let started = Instant::now();
         let mut answers = drawn.answers.drain(..);
         let mut evidence = Evidence::new(answers.next().unwrap_or_default(), answers.collect());
-        cluster::assign(&mut evidence, &question.text, self.nli.as_mut())?;
-        if self.extras().all_pairs {
-            cluster::judge_the_rest(&mut evidence, &question.text, self.nli.as_mut())?;
-        }
+        cluster::group(&mut evidence, &question.text, self.extras().all_pairs, self.nli.as_mut())?;
         Ok((evidence, started.elapsed()))
     }
 

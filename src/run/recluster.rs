@@ -51,11 +51,7 @@ fn regroup(row: Row, nli: &mut dyn EntailmentModel, identity: &Identity) -> Row 
         return row;
     };
     let (question, started) = (row.question(), Instant::now());
-    let mut outcome = cluster::assign(&mut evidence, question.text(), nli);
-    if outcome.is_ok() && identity.all_pairs {
-        outcome = cluster::judge_the_rest(&mut evidence, question.text(), nli);
-    }
-    if let Err(error) = outcome {
+    if let Err(error) = cluster::group(&mut evidence, question.text(), identity.all_pairs, nli) {
         let assessment = Assessment::failed(&question, &error);
         return Row { assessment, rouge_l: None, correct: None, evidence: None, ..row };
     }

@@ -46,7 +46,7 @@ impl Layers {
 }
 
 fn read(path: &Path) -> Result<Table> {
-    let text = text_file::with_unix_line_ends(text_file::read(path, ByteSize::mib(1))?);
+    let text = text_file::read(path, ByteSize::mib(1))?;
     // Read as settings first, while an error can still be traced to its line.
     if let Err(error) = toml::from_str::<Settings>(&text) {
         let (file, line) = (path.display(), text_file::line_of(&text, error.span()));
