@@ -55,6 +55,15 @@ pub struct Measurements {
     /// The model's own probability that the answer is right.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub p_true: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub grounding: Option<Grounding>,
+}
+
+/// How the answer relates to the question's passage.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Grounding {
+    pub quoted: f64,
+    pub relevance: f64,
 }
 
 /// The measurements that cost further model calls, and are made only if a score needs them.

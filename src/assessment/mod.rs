@@ -12,6 +12,7 @@ use crate::evidence::{Answer, Evidence};
 use crate::question::{Id, Question};
 use crate::score::{Scores, Similarity};
 use crate::settings::VerdictRules;
+pub(crate) use probability::NO_PROBABILITY;
 pub use verdict::{Status, Verdict};
 pub use warnings::Warning;
 

@@ -6,7 +6,7 @@ use super::{Assessment, Status, Warning};
 use crate::calibration::Calibration;
 use crate::question::Question;
 
-const NO_PROBABILITY: &str = "no_probability";
+pub const NO_PROBABILITY: &str = "no_probability";
 
 impl Assessment {
     /// `misfit` says why the calibration does not hold for this answer, if it does not.
@@ -55,8 +55,8 @@ impl Assessment {
     }
 
     /// The chance that the answer is right, by the builder's
-    /// [`calibration`](crate::DetectorBuilder::calibration). `None` without one, and where it does
-    /// not apply; a warning then says why.
+    /// [`calibration`](crate::DetectorBuilder::calibration). `None` if that is `none`, and where it
+    /// does not apply; a warning then says why.
     pub fn probability(&self) -> Option<f64> {
         self.probability
     }

@@ -62,6 +62,14 @@ impl Calibration {
         Self { kind, format: FORMAT, budget, formula, fitted_on: on, fitted_for: conditions }
     }
 
+    /// Those of the default model, for questions with a passage and for those without.
+    pub fn built_in() -> Result<[Self; 2]> {
+        Ok([
+            toml::from_str(include_str!("../../calibrations/with-passage.toml"))?,
+            toml::from_str(include_str!("../../calibrations/without-passage.toml"))?,
+        ])
+    }
+
     pub fn read(path: &Path) -> Result<Self> {
         let text = text_file::read(path, MAX_FILE)?;
         let name = path.display();

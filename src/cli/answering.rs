@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::flags::fraction;
 use super::{Outcome, is_closed_pipe, messages, print};
-use crate::assessment::Assessment;
+use crate::assessment::{Assessment, NO_PROBABILITY};
 use crate::question::{Id, Question, tidy};
 use crate::render::assessment::{explanation, summary};
 use crate::text_file;
@@ -109,7 +109,7 @@ impl ResultFlags {
     fn apply_gates(&self, assessment: &mut Assessment) -> Vec<String> {
         if self.min_probability.is_some() {
             assessment.explain_null_probability(
-                "no calibration is chosen; make one with `cleanse calibrate`, and pass --calibration",
+                "--calibration is none; choose built-in, or a file from `cleanse calibrate`",
             );
         }
         let is_likely = |least| assessment.probability().is_some_and(|found| found >= least);
@@ -147,7 +147,12 @@ impl ResultFlags {
             printed => printed.transpose().map(|_| true)?,
         };
         if style != Style::Json {
-            assessment.warnings().iter().for_each(|warning| messages::warning(warning.message()));
+            for warning in assessment.warnings() {
+                match warning.code() {
+                    NO_PROBABILITY => messages::aside(warning.message()),
+                    _ => messages::warning(warning.message()),
+                }
+            }
             missed
                 .iter()
                 .for_each(|gate| messages::note(&format!("The answer does not pass {gate}.")));

@@ -66,6 +66,8 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<Outcome> {
         let settings = self.method.settings(&self.models.first().cloned())?;
+        // It holds for one of the models at most.
+        let settings = settings.without_built_in_calibration();
         let (grader, downloads) = (self.grading.grader()?, Downloads::default());
         let store = Store::new(None, &settings, &downloads)?;
         let names = self.names(&settings)?;

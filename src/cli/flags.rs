@@ -44,7 +44,7 @@ pub struct MethodFlags {
     /// short, paper, or one from your settings
     #[arg(long, value_name = "NAME")]
     prompt: Option<String>,
-    /// A file from `cleanse calibrate`, or none
+    /// A file from `cleanse calibrate`, built-in or none
     #[arg(long, value_name = "FILE")]
     calibration: Option<String>,
     /// Also measure P(True) and the scores that need every pair of samples judged

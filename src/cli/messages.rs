@@ -20,6 +20,15 @@ pub fn note(message: &str) {
     write(&harmless_lines(message));
 }
 
+/// A dim note, which is not repeated for each answer of a series.
+pub fn aside(message: &str) {
+    static LAST: Mutex<String> = Mutex::new(String::new());
+    let mut last = LAST.lock().unwrap_or_else(PoisonError::into_inner);
+    if std::mem::replace(&mut *last, message.to_owned()) != message {
+        write(&style(harmless_lines(message)).for_stderr().dim().to_string());
+    }
+}
+
 fn labelled(label: StyledObject<&str>, message: &str) {
     write(&format!("{} {}", label.for_stderr().bold(), harmless_lines(message)));
 }

@@ -17,6 +17,7 @@ mod output;
 mod recluster;
 mod report;
 mod score;
+mod sweep;
 
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
@@ -53,6 +54,8 @@ enum Command {
     Config(config::Args),
     #[command(hide = true)]
     Benchmark(benchmark::Args),
+    #[command(hide = true)]
+    Sweep(sweep::Args),
 }
 
 /// Later is worse, and the worst of a stream's outcomes is its exit code.
@@ -78,6 +81,7 @@ pub fn run() -> ExitCode {
         Command::Doctor(args) => args.run(),
         Command::Config(args) => args.run(),
         Command::Benchmark(args) => args.run(),
+        Command::Sweep(args) => args.run(),
     };
     ExitCode::from(match outcome {
         Ok(Outcome::Done) => 0,

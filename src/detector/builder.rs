@@ -35,8 +35,8 @@ impl DetectorBuilder {
         self.set("prompt", name.into())
     }
 
-    /// A file from `cleanse calibrate`, which gives assessments their
-    /// [`probability`](crate::Assessment::probability); or `none`.
+    /// What gives assessments their [`probability`](crate::Assessment::probability): a file from
+    /// `cleanse calibrate`, `none`, or `built-in`, which holds for the default models and settings.
     pub fn calibration(self, path: impl AsRef<Path>) -> Self {
         self.set("calibration", path.as_ref().to_string_lossy().as_ref())
     }

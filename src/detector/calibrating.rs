@@ -1,46 +1,148 @@
-//! Checking a calibration against the models that are loaded.
+//! Choosing a calibration, and checking it against the models that are loaded.
 
 use anyhow::Result;
 
 use super::loading::Files;
+use crate::assessment::Assessment;
 use crate::calibration::{Calibration, Conditions};
-use crate::settings::Settings;
+use crate::evidence::Extras;
+use crate::question::Question;
+use crate::settings::{CalibrationChoice, Settings};
 use crate::{digest, models};
 
 pub struct Calibrator {
-    pub calibration: Calibration,
-    /// Why it does not hold for these models and settings, if it does not.
-    pub misfit: Option<String>,
+    /// Both are the same, unless they are the built-in ones. They share their conditions.
+    with_passage: Calibration,
+    without_passage: Calibration,
+    is_built_in: bool,
+    /// Why they do not hold for these models and settings, if they do not.
+    misfit: Option<String>,
 }
 
 impl Calibrator {
-    pub fn new(
-        calibration: Calibration,
-        files: &Files,
-        settings: &Settings,
-        layer: u32,
-    ) -> Result<Self> {
+    pub fn read(choice: CalibrationChoice<'_>) -> Result<Option<Self>> {
+        let [with_passage, without_passage] = match choice {
+            CalibrationChoice::None => return Ok(None),
+            CalibrationChoice::BuiltIn => Calibration::built_in()?,
+            CalibrationChoice::File(path) => {
+                let calibration = Calibration::read(path)?;
+                [calibration.clone(), calibration]
+            }
+        };
+        let is_built_in = choice == CalibrationChoice::BuiltIn;
+        Ok(Some(Self { with_passage, without_passage, is_built_in, misfit: None }))
+    }
+
+    pub fn checked(self, files: &Files, settings: &Settings, layer: u32) -> Result<Self> {
+        let fitted_for = &self.with_passage.fitted_for;
+        // A registry name stands for its weights, though two CPUs may round them differently.
+        let model_sha256 = match is_that_entry(fitted_for, files)? {
+            true => fitted_for.model_sha256.clone(),
+            // Users of other models would wait for the hash at every start, for nothing.
+            false if self.is_built_in => String::new(),
+            false => digest::of_file(&files.model)?,
+        };
+        let is_moot = self.is_built_in && files.nli.name != fitted_for.nli;
         let conditions = Conditions {
             model: files.model_name.clone(),
-            model_sha256: model_sha256(&calibration.fitted_for, files, settings)?,
+            model_sha256,
             nli: files.nli.name.clone(),
-            nli_sha256: models::nli_sha256(&files.nli.folder)?,
+            nli_sha256: if is_moot {
+                String::new()
+            } else {
+                models::nli_sha256(&files.nli.folder)?
+            },
             layer,
             prompt: settings.prompt.clone(),
             self_check: Some(settings.self_check.clone()),
             template: settings.template()?.clone(),
             ..Conditions::sampled_by(&settings.sampling)
         };
-        Ok(Self { misfit: calibration.misfit(&conditions), calibration })
+        let misfit = match self.is_built_in {
+            true => fitted_for.differences(&conditions).first().map(|difference| {
+                format!(
+                    "the built-in calibration was fitted for {difference}; \
+                     fit your own with `cleanse calibrate`, or set --calibration none"
+                )
+            }),
+            false => self.with_passage.misfit(&conditions),
+        };
+        Ok(Self { misfit, ..self })
+    }
+
+    /// The file that the user chose, or why it does not hold here.
+    pub fn chosen(&self) -> Option<Result<&Calibration, &str>> {
+        (!self.is_built_in).then(|| self.misfit.as_deref().map_or(Ok(&self.with_passage), Err))
+    }
+
+    pub fn needs(&self) -> Extras {
+        let both = [&self.with_passage, &self.without_passage];
+        Extras::for_all(both.iter().filter(|_| self.misfit.is_none()).map(|one| one.needs()))
+    }
+
+    /// `supplied` names what the user gave in place of the model's own output.
+    pub fn apply(&self, assessment: &mut Assessment, question: &Question, supplied: Option<&str>) {
+        let calibration = match question.context {
+            Some(_) => &self.with_passage,
+            None => &self.without_passage,
+        };
+        let foreign = supplied.map(|what| {
+            format!("the calibration was fitted on the model's own output, not on {what}")
+        });
+        assessment.calibrate(calibration, self.misfit.as_deref().or(foreign.as_deref()), question);
     }
 }
 
-/// A registry name stands for its weights and quantization, though two CPUs may round them
-/// differently. Any other file is hashed.
-fn model_sha256(fitted_for: &Conditions, files: &Files, settings: &Settings) -> Result<String> {
-    let base = settings.model.rsplit_once(':').map_or(settings.model.as_str(), |(base, _)| base);
-    let is_that_entry = settings.models.contains_key(base)
+fn is_that_entry(fitted_for: &Conditions, files: &Files) -> Result<bool> {
+    Ok(files.is_registered
         && fitted_for.model == files.model_name
-        && fitted_for.norms_hash == Some(files.facts()?.norms_hash);
-    Ok(if is_that_entry { fitted_for.model_sha256.clone() } else { digest::of_file(&files.model)? })
+        && fitted_for.norms_hash == Some(files.facts()?.norms_hash))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_built_in_calibrations_hold_for_the_default_settings() {
+        let settings = Settings::built_in();
+        let quant = settings.models[&settings.model].quant.as_ref().unwrap();
+        let [with_passage, without_passage] = Calibration::built_in().unwrap();
+        let defaults = Conditions {
+            model_sha256: with_passage.fitted_for.model_sha256.clone(),
+            nli_sha256: with_passage.fitted_for.nli_sha256.clone(),
+            // The middle of SmolLM2-1.7B's 24 blocks.
+            layer: 12,
+            template: settings.template().unwrap().clone(),
+            ..Conditions::sampled_by(&settings.sampling)
+        };
+        for calibration in [&with_passage, &without_passage] {
+            assert_eq!(calibration.misfit(&defaults), None);
+            assert_eq!(calibration.fitted_for.model, format!("{}:{quant}", settings.model));
+            assert_eq!(calibration.fitted_for.nli, settings.nli);
+            assert_eq!(calibration.needs(), Extras::default(), "a question must cost no more");
+        }
+        assert_eq!(with_passage.fitted_on.without_passage, 0);
+        assert_eq!(without_passage.fitted_on.with_passage, 0);
+    }
+
+    #[test]
+    fn the_built_in_calibration_goes_by_whether_there_is_a_passage() {
+        use crate::evidence::{Answer, Evidence, Grounding};
+
+        let calibrator = Calibrator::read(CalibrationChoice::BuiltIn).unwrap().unwrap();
+        let probability = |question: Question| {
+            let oslo = Answer::made_up("Oslo", Some(0), &[1.0]);
+            let mut evidence = Evidence::new(oslo.clone(), vec![oslo; 10]);
+            evidence.measurements.grounding = Grounding::of(&question, "Oslo");
+            let mut found = Assessment::of(&question, &evidence, &Settings::built_in().verdict);
+            calibrator.apply(&mut found, &question, None);
+            assert_eq!(found.warnings(), []);
+            found.probability().unwrap()
+        };
+        let [quoted, invented] = ["We met in Oslo.", "We met in Bergen."]
+            .map(|passage| probability(Question::new("Where?").with_context(passage)));
+        assert!(quoted > invented + 0.3, "{quoted} and {invented}");
+        assert!((0.0..1.0).contains(&probability(Question::new("Where?"))));
+    }
 }

@@ -7,7 +7,6 @@ use anyhow::Result;
 use super::Detector;
 use super::calibrating::Calibrator;
 use crate::backend::LanguageModel;
-use crate::calibration::Calibration;
 use crate::ggml;
 use crate::llm::{self, Llama};
 use crate::model_facts::ModelFacts;
@@ -21,6 +20,8 @@ pub struct Files {
     pub model_name: String,
     pub model: PathBuf,
     pub nli: NliFiles,
+    /// Whether the name is one of the registry's.
+    pub(super) is_registered: bool,
     requantized_from: Option<String>,
 }
 
@@ -44,7 +45,13 @@ impl Files {
     /// Of a model that has been fetched.
     pub fn of(model: &WantedLlm<'_>, nli: NliFiles) -> Self {
         let requantized_from = model.requantized_from.clone();
-        Self { model_name: model.name(), model: model.path(), nli, requantized_from }
+        Self {
+            model_name: model.name(),
+            model: model.path(),
+            nli,
+            is_registered: model.is_registered,
+            requantized_from,
+        }
     }
 
     pub fn facts(&self) -> Result<ModelFacts> {
@@ -56,7 +63,7 @@ impl Files {
 
     /// Loads the two models side by side.
     pub fn load(&self, settings: &Settings, keeps_vectors: bool) -> Result<Detector> {
-        let calibration = settings.calibration().map(Calibration::read).transpose()?;
+        let calibrator = Calibrator::read(settings.calibration())?;
         if !llm::devices()?.iter().any(|device| device.is_gpu) {
             machine::check_memory(&self.model_name, self.model.metadata()?.len())?;
         }
@@ -66,9 +73,9 @@ impl Files {
             (llm, nli.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
         });
         let llm = llm?;
-        let checked = |calibration| Calibrator::new(calibration, self, settings, llm.layer());
+        let checked = |calibrator: Calibrator| calibrator.checked(self, settings, llm.layer());
         Ok(Detector {
-            calibrator: calibration.map(checked).transpose()?,
+            calibrator: calibrator.map(checked).transpose()?,
             llm: Box::new(llm),
             nli: Box::new(nli?),
             settings: settings.clone(),

@@ -3,6 +3,7 @@
 mod builder;
 mod calibrating;
 pub mod loading;
+pub mod self_check;
 
 use std::time::{Duration, Instant};
 
@@ -13,7 +14,7 @@ use crate::assessment::{Assessment, Cluster, Timings, milliseconds};
 use crate::backend::{Continuations, EntailmentModel, LanguageModel, Prompt};
 use crate::calibration::Calibration;
 use crate::error::Error;
-use crate::evidence::{Answer, Evidence, Extras, Measurements};
+use crate::evidence::{Answer, Evidence, Extras, Grounding, Measurements};
 use crate::nli::shared::{Judged, Sharing};
 use crate::question::{MAX_TEXT, Question};
 use crate::settings::{MAX_SAMPLES, Sampling, Settings};
@@ -118,17 +119,15 @@ impl Detector {
         self.llm.layer()
     }
 
-    /// The chosen calibration, or why it does not hold here.
+    /// The calibration that the user chose, or why it does not hold here.
     pub(crate) fn calibration(&self) -> Option<Result<&Calibration, &str>> {
-        let Calibrator { calibration, misfit } = self.calibrator.as_ref()?;
-        Some(misfit.as_deref().map_or(Ok(calibration), Err))
+        self.calibrator.as_ref()?.chosen()
     }
 
     pub(crate) fn extras(&self) -> Extras {
-        match self.calibration() {
-            _ if self.settings.all_scores => Extras::ALL,
-            Some(Ok(calibration)) => calibration.needs(),
-            _ => Extras::default(),
+        match self.settings.all_scores {
+            true => Extras::ALL,
+            false => self.calibrator.as_ref().map(Calibrator::needs).unwrap_or_default(),
         }
     }
 
@@ -149,24 +148,6 @@ impl Detector {
         Ok((evidence, started.elapsed()))
     }
 
-    /// P(True) (Kadavath et al., 2022): how readily the model calls the answer correct.
-    fn self_check(
-        &mut self,
-        question: &Question,
-        answer: &str,
-        drawn: &mut Continuations,
-    ) -> Result<f64> {
-        let (template, check) = (self.settings.template()?, &self.settings.self_check);
-        let format = self.llm.chat_format();
-        let prompt = prompt::follow_up(template, format, question, answer, &check.question)?;
-        let replies = check.yes.iter().chain(&check.no).map(String::as_str).collect_vec();
-        let read = self.llm.replay(&prompt, &replies)?;
-        drawn.count_time_of(&read);
-        let chance = |reply: &Answer| f64::from(reply.logprobs.iter().sum::<f32>()).exp();
-        let chances = read.answers.iter().map(chance).collect_vec();
-        Ok(chances[..check.yes.len()].iter().sum::<f64>() / chances.iter().sum::<f64>())
-    }
-
     /// `supplied` names what the user gave in place of the model's own output.
     fn conclude(
         &mut self,
@@ -176,18 +157,19 @@ impl Detector {
         supplied: Option<&str>,
     ) -> Result<(Assessment, Evidence)> {
         if self.extras().self_check && !evidence.answer.text.is_empty() {
-            let p_true = self.self_check(question, &evidence.answer.text, &mut drawn)?;
+            let answer = &evidence.answer.text;
+            let (p_true, read) =
+                self_check::p_true(&mut *self.llm, &self.settings, question, answer)?;
             evidence.measurements.p_true = Some(p_true);
+            drawn.count_time_of(&read);
         }
+        evidence.measurements.grounding = Grounding::of(question, &evidence.answer.text);
         if !self.keeps_vectors {
             evidence.answers_mut().for_each(|answer| answer.vector = None);
         }
         let mut assessment = Assessment::of(question, &evidence, &self.settings.verdict);
-        if let Some(Calibrator { calibration, misfit }) = &self.calibrator {
-            let foreign = supplied.map(|what| {
-                format!("the calibration was fitted on the model's own output, not on {what}")
-            });
-            assessment.calibrate(calibration, misfit.as_deref().or(foreign.as_deref()), question);
+        if let Some(calibrator) = &self.calibrator {
+            calibrator.apply(&mut assessment, question, supplied);
         }
         assessment.prompt_tokens = self.keeps_vectors.then_some(drawn.prompt_tokens);
         assessment.timings = Timings {

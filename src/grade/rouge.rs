@@ -16,6 +16,10 @@ impl Words {
         Self(split(text).into_iter().map(stemmed).collect())
     }
 
+    pub fn as_slice(&self) -> &[String] {
+        &self.0
+    }
+
     pub fn rouge_l(&self, other: &Self) -> f64 {
         let (ours, theirs) = (&self.0, &other.0);
         // Row by row, the longest common subsequence with each prefix of `theirs`.

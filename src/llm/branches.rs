@@ -87,7 +87,7 @@ pub fn grow(
 impl Guide<'_> {
     pub fn answer_count(&self) -> usize {
         match self {
-            Self::Draw { sampler, .. } => 1 + sampler.sampling.samples,
+            Self::Draw { sampler, .. } => sampler.answer_count(),
             Self::Follow(scripts) => scripts.len(),
         }
     }

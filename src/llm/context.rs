@@ -58,7 +58,8 @@ pub struct Context {
     loaded: Loaded,
     /// Declared after `loaded`, which points to it and so must be dropped first.
     tap: Arc<Tap>,
-    layer: u32,
+    /// A vector is these layers' outputs, end to end.
+    layers: RangeInclusive<u32>,
     room: Room,
     /// The chunks of the prompt in the cells.
     prompt: Vec<Vec<u32>>,
@@ -69,7 +70,12 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn new(model: Arc<LlamaModel>, room: Room, layer: u32, threads: usize) -> Result<Self> {
+    pub fn new(
+        model: Arc<LlamaModel>,
+        room: Room,
+        layers: RangeInclusive<u32>,
+        threads: usize,
+    ) -> Result<Self> {
         // llama.cpp pads to this anyway.
         let room = Room { cells: room.cells.next_multiple_of(256), ..room };
         let mut parameters = LlamaContextParams::default()
@@ -95,7 +101,7 @@ impl Context {
         Ok(Self {
             loaded,
             tap,
-            layer,
+            layers,
             room,
             prompt: Vec::new(),
             prompt_length: 0,
@@ -147,7 +153,10 @@ impl Context {
 
     /// Decodes the rows in one batch, and gives each one's vector.
     pub fn step(&mut self, rows: &[Row]) -> Result<Vec<Arc<[f32]>>> {
-        self.step_showing(rows, self.layer..=self.layer)
+        let by_layer = self.step_showing(rows, self.layers.clone())?;
+        let joined =
+            |row| by_layer[row..].iter().step_by(rows.len()).flat_map(|v| v.iter().copied());
+        Ok((0..rows.len()).map(|row| joined(row).collect()).collect())
     }
 
     /// The same for these layers: the vectors of all rows, one layer after another.

@@ -9,6 +9,7 @@ mod trace;
 mod trail;
 mod vocabulary;
 
+use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -36,7 +37,8 @@ pub struct Llama {
     model: Arc<LlamaModel>,
     vocabulary: Vocabulary,
     chat_format: Option<ChatFormat>,
-    layer: u32,
+    /// One, unless an experiment wants all.
+    layers: RangeInclusive<u32>,
     /// The most tokens in a prompt and one answer.
     limit: usize,
     threads: usize,
@@ -71,11 +73,36 @@ impl Llama {
             chat_format: header.text("tokenizer.chat_template").map(|t| vocabulary.chat_format(t)),
             vocabulary,
             model,
-            layer,
+            layers: layer..=layer,
             limit: engine.ctx_size.map_or(trained, |size| size.min(trained)) as usize,
             threads: engine.thread_count(),
             context: None,
         })
+    }
+
+    /// Each vector then holds all layers, end to end.
+    pub fn showing_every_layer(self) -> Self {
+        Self { layers: 1..=self.model.n_layer(), context: None, ..self }
+    }
+
+    /// Of one layer's vector.
+    pub fn width(&self) -> usize {
+        self.model.n_embd() as usize
+    }
+
+    /// The greedy answer, and then the samples of each sampling in turn.
+    pub fn draw(
+        &mut self,
+        prompt: &Prompt,
+        samplings: &[Sampling],
+        max_tokens: usize,
+    ) -> Result<Continuations> {
+        let chunks = self.vocabulary.prompt_chunks(&prompt.pieces)?;
+        let left = self.tokens_left(chunks.iter().map(Vec::len).sum(), 1)?;
+        let banned = prompt.banned.iter().filter_map(|text| self.vocabulary.first_token(text));
+        let sampler = Sampler::new(samplings, banned.collect(), prompt.key);
+        let max_tokens = max_tokens.min(left);
+        self.follow(&chunks, &Guide::Draw { sampler, stops: &prompt.stops, max_tokens })
     }
 
     /// How many tokens may follow a prompt of this length.
@@ -100,7 +127,7 @@ impl Llama {
             Some(context) if context.room().holds(room) => Ok(context),
             smaller => {
                 let room = smaller.map_or(room, |context| context.room().grown_to(room));
-                Context::new(Arc::clone(&self.model), room, self.layer, self.threads)
+                Context::new(Arc::clone(&self.model), room, self.layers.clone(), self.threads)
             }
         }
     }
@@ -133,16 +160,11 @@ impl LanguageModel for Llama {
     }
 
     fn layer(&self) -> u32 {
-        self.layer
+        *self.layers.start()
     }
 
     fn generate(&mut self, prompt: &Prompt, sampling: &Sampling) -> Result<Continuations> {
-        let chunks = self.vocabulary.prompt_chunks(&prompt.pieces)?;
-        let left = self.tokens_left(chunks.iter().map(Vec::len).sum(), 1)?;
-        let banned = prompt.banned.iter().filter_map(|text| self.vocabulary.first_token(text));
-        let sampler = Sampler::new(sampling, banned.collect(), prompt.key);
-        let max_tokens = sampling.max_tokens.min(left);
-        self.follow(&chunks, &Guide::Draw { sampler, stops: &prompt.stops, max_tokens })
+        self.draw(prompt, std::slice::from_ref(sampling), sampling.max_tokens)
     }
 
     fn replay(&mut self, prompt: &Prompt, texts: &[&str]) -> Result<Continuations> {

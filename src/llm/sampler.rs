@@ -40,22 +40,33 @@ impl<'a> Distribution<'a> {
 }
 
 pub struct Sampler<'a> {
-    pub sampling: &'a Sampling,
+    /// One, unless an experiment wants several in one tree. Their samples follow each other.
+    samplings: &'a [Sampling],
     banned: Vec<u32>,
     question_key: [u8; 32],
 }
 
 impl<'a> Sampler<'a> {
-    pub fn new(sampling: &'a Sampling, banned: Vec<u32>, question_key: [u8; 32]) -> Self {
-        Self { sampling, banned, question_key }
+    pub fn new(samplings: &'a [Sampling], banned: Vec<u32>, question_key: [u8; 32]) -> Self {
+        Self { samplings, banned, question_key }
+    }
+
+    /// The greedy answer and the samples.
+    pub fn answer_count(&self) -> usize {
+        1 + self.samplings.iter().map(|sampling| sampling.samples).sum::<usize>()
     }
 
     /// The token at `depth` for each of these answers, of which number 0 is the greedy one.
     pub fn choose(&self, next: &Distribution<'_>, answers: &[usize], depth: usize) -> Vec<u32> {
-        let candidates = self.candidates(next.logits);
-        let total = candidates.last().map_or(0.0, |&(_, cumulative)| cumulative);
+        let mut known = vec![None; self.samplings.len()];
         let choose = |&answer: &usize| {
-            let point = if answer == 0 { 0.0 } else { total * self.uniform(answer, depth) };
+            let (set, number) = self.place(answer);
+            let sampling = &self.samplings[set];
+            let candidates =
+                known[set].get_or_insert_with(|| self.candidates(next.logits, sampling));
+            let total = candidates.last().map_or(0.0, |&(_, cumulative)| cumulative);
+            let point =
+                if number == 0 { 0.0 } else { total * self.uniform(sampling.seed, number, depth) };
             candidates
                 .iter()
                 .find(|&&(_, cumulative)| cumulative >= point)
@@ -64,9 +75,19 @@ impl<'a> Sampler<'a> {
         answers.iter().map(choose).collect()
     }
 
+    /// Which of the samplings an answer belongs to, and its number there.
+    fn place(&self, answer: usize) -> (usize, usize) {
+        let (mut set, mut number) = (0, answer);
+        while number > self.samplings[set].samples {
+            number -= self.samplings[set].samples;
+            set += 1;
+        }
+        (set, number)
+    }
+
     /// The tokens that may be drawn, likeliest first, with their cumulative weights.
-    fn candidates(&self, logits: &[f32]) -> Vec<(u32, f64)> {
-        let Sampling { temp, top_k, top_p, .. } = *self.sampling;
+    fn candidates(&self, logits: &[f32], sampling: &Sampling) -> Vec<(u32, f64)> {
+        let Sampling { temp, top_k, top_p, .. } = *sampling;
         let allowed =
             (0..).zip(logits.iter().copied()).filter(|(token, _)| !self.banned.contains(token));
         let keep = if top_k == 0 { logits.len() } else { top_k.min(logits.len()) };
@@ -84,8 +105,8 @@ impl<'a> Sampler<'a> {
     }
 
     /// A hash, where a stream would do, so that a draw depends on nothing drawn before or beside it.
-    fn uniform(&self, answer: usize, depth: usize) -> f64 {
-        let place = [self.sampling.seed, answer as u32, depth as u32].map(u32::to_le_bytes);
+    fn uniform(&self, seed: u32, answer: usize, depth: usize) -> f64 {
+        let place = [seed, answer as u32, depth as u32].map(u32::to_le_bytes);
         let [a, b, c, d, ..] = digest::of_parts([&self.question_key[..], place.as_flattened()]);
         (f64::from(u32::from_le_bytes([a, b, c, d])) + 0.5) / 2_f64.powi(32)
     }
@@ -97,7 +118,7 @@ mod tests {
 
     fn shares(sampling: &Sampling, banned: &[u32]) -> Vec<f64> {
         let logits = [0.1_f32, 0.4, 0.2, 0.3].map(f32::ln);
-        let sampler = Sampler::new(sampling, banned.to_vec(), [7; 32]);
+        let sampler = Sampler::new(std::slice::from_ref(sampling), banned.to_vec(), [7; 32]);
         let drawn =
             sampler.choose(&Distribution::new(&logits).unwrap(), &(1..=20_000).collect_vec(), 0);
         (0..4)
@@ -113,7 +134,13 @@ mod tests {
     #[test]
     fn temperature_comes_before_top_k_and_top_p() {
         // At temperature 0.5 the weights are 1, 16, 4 and 9.
-        let sampling = |top_k, top_p| Sampling { temp: 0.5, top_k, top_p, ..Sampling::default() };
+        let sampling = |top_k, top_p| Sampling {
+            samples: 20_000,
+            temp: 0.5,
+            top_k,
+            top_p,
+            ..Sampling::default()
+        };
         assert_near(&shares(&sampling(0, 1.0), &[]), [1.0 / 30.0, 16.0 / 30.0, 4.0 / 30.0, 0.3]);
         assert_near(&shares(&sampling(3, 1.0), &[]), [0.0, 16.0 / 29.0, 4.0 / 29.0, 9.0 / 29.0]);
         // 25/29 reaches 0.85, where 25/30 would not.

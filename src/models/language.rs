@@ -24,6 +24,7 @@ pub struct WantedLlm<'a> {
     /// `None` for a GGUF file which loads as it is.
     pub(super) quant: Option<String>,
     names_quant: bool,
+    pub is_registered: bool,
     /// The already quantized file that it is made from, if it is.
     pub requantized_from: Option<String>,
     pub shelf: Shelf,
@@ -71,6 +72,7 @@ impl Store<'_> {
             source,
             quant,
             names_quant,
+            is_registered: self.settings.models.contains_key(base),
             requantized_from,
             shelf,
         })

@@ -7,6 +7,7 @@ pub mod evaluate;
 pub mod forecast;
 mod memory;
 pub mod recluster;
+pub mod sweep;
 
 use std::collections::HashSet;
 

@@ -1,6 +1,7 @@
 //! The scores, each a pure function of evidence. An undefined score is `None`.
 
 mod agreement;
+mod grounding;
 mod likelihood;
 mod names;
 mod spectral;
@@ -40,6 +41,8 @@ impl Score {
             Self::Eccentricity => spectral::eccentricity(evidence),
             Self::PTrue => evidence.measurements.p_true,
             Self::AnswerLength => likelihood::length(answer),
+            Self::Quoted => Some(evidence.measurements.grounding?.quoted),
+            Self::Relevance => Some(evidence.measurements.grounding?.relevance),
         }
     }
 

@@ -27,10 +27,12 @@ pub enum Score {
     Eccentricity,
     PTrue,
     AnswerLength,
+    Quoted,
+    Relevance,
 }
 
 impl Score {
-    pub const ALL: [Self; 18] = [
+    pub const ALL: [Self; 20] = [
         Self::Perplexity,
         Self::LnEntropy,
         Self::Lexical,
@@ -49,6 +51,8 @@ impl Score {
         Self::Eccentricity,
         Self::PTrue,
         Self::AnswerLength,
+        Self::Quoted,
+        Self::Relevance,
     ];
     /// In the order of the paper's table.
     pub const PAPER: [Self; 5] = *Self::ALL.first_chunk().unwrap();
@@ -79,6 +83,8 @@ impl Score {
             Self::Eccentricity => "Eccentricity",
             Self::PTrue => "P(True)",
             Self::AnswerLength => "Answer length",
+            Self::Quoted => "Quoted",
+            Self::Relevance => "Relevance",
         }
     }
 
@@ -92,6 +98,8 @@ impl Score {
                 | Self::PairAgreement
                 | Self::SequenceLogprob
                 | Self::PTrue
+                | Self::Quoted
+                | Self::Relevance
         )
     }
 

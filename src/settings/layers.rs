@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use bytesize::ByteSize;
 use toml::{Table, Value};
 
-use super::{NO_CALIBRATION, Settings};
+use super::{CalibrationChoice, Settings};
 use crate::error::Usage;
 use crate::text_file;
 
@@ -69,7 +69,7 @@ fn anchor_paths(table: &mut Table, folder: &Path) {
         }
     }
     if let Some(Value::String(path)) = table.get_mut("calibration")
-        && path != NO_CALIBRATION
+        && matches!(CalibrationChoice::named(path), CalibrationChoice::File(_))
     {
         anchor(path);
     }

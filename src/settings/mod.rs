@@ -17,6 +17,7 @@ pub use layers::{Layers, user_file};
 /// llama.cpp holds 256 sequences, and the answer takes one.
 pub const MAX_SAMPLES: usize = 255;
 const NO_CALIBRATION: &str = "none";
+const BUILT_IN_CALIBRATION: &str = "built-in";
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -24,7 +25,7 @@ pub struct Settings {
     pub model: String,
     pub nli: String,
     pub prompt: String,
-    calibration: Option<String>,
+    calibration: String,
     pub all_scores: bool,
     pub sampling: Sampling,
     pub engine: Engine,
@@ -118,6 +119,23 @@ pub struct RemoteFile {
     pub sha256: Option<String>,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum CalibrationChoice<'a> {
+    None,
+    BuiltIn,
+    File(&'a Path),
+}
+
+impl<'a> CalibrationChoice<'a> {
+    fn named(name: &'a str) -> Self {
+        match name {
+            NO_CALIBRATION => Self::None,
+            BUILT_IN_CALIBRATION => Self::BuiltIn,
+            path => Self::File(Path::new(path)),
+        }
+    }
+}
+
 impl Settings {
     pub fn template(&self) -> Result<&PromptTemplate> {
         self.prompts.get(&self.prompt).ok_or_else(|| {
@@ -125,8 +143,16 @@ impl Settings {
         })
     }
 
-    pub fn calibration(&self) -> Option<&Path> {
-        self.calibration.as_deref().filter(|&name| name != NO_CALIBRATION).map(Path::new)
+    pub fn calibration(&self) -> CalibrationChoice<'_> {
+        CalibrationChoice::named(&self.calibration)
+    }
+
+    /// A file that the user chose stays.
+    pub fn without_built_in_calibration(mut self) -> Self {
+        if self.calibration() == CalibrationChoice::BuiltIn {
+            NO_CALIBRATION.clone_into(&mut self.calibration);
+        }
+        self
     }
 
     fn check(&self) -> Result<()> {

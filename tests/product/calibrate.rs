@@ -46,6 +46,24 @@ fn the_fit_recovers_the_true_odds_and_holds_on_new_questions() {
 }
 
 #[test]
+fn the_log_probability_enters_as_log_odds() {
+    // The answer is right exactly as often as the model thinks.
+    let mut random = ChaCha8Rng::seed_from_u64(0);
+    let desk = desk_with(log((0..2000).map(|_| {
+        let chance: f64 = random.random();
+        let mut row = row(if random.random_bool(chance) { "right" } else { "wrong" }, 0.5);
+        row["scores"]["sequence_logprob"] = chance.ln().into();
+        row
+    })));
+    desk.run("calibrate run.jsonl --scores sequence_logprob --out c.toml").ok();
+    let listing = desk.run("report run.jsonl --calibration c.toml --questions -f json").ok().json();
+    for case in listing["runs"][0]["cases"].as_array().unwrap() {
+        let chance = case["scores"]["sequence_logprob"].as_f64().unwrap().exp();
+        assert_near(&case["probability"], chance, 0.04);
+    }
+}
+
+#[test]
 fn scores_that_know_only_the_passage_gain_nothing_in_cross_validation() {
     // Ten passages, each with its own score and one grade. Only a leak could predict a grade.
     let rows = (0..100).map(|index| {

@@ -51,6 +51,10 @@ fn eval_calibrate_and_ask_tell_known_answers_from_guesses() {
     let off = desk.run(&format!("{ask} Why --json --calibration none")).ok().json();
     assert_eq!(off["probability"], Value::Null);
     let bare = desk.run(&format!("ask {FRANCE} {SETTINGS} --calibration own/c.toml --json")).json();
+    assert_eq!(bare["probability"], Value::Null);
+    assert!(bare["warnings"].to_string().contains("needs quoted, relevance"), "{bare}");
+    desk.run("calibrate run.jsonl --correct contains --scores cleanse --out own/c.toml").ok();
+    let bare = desk.run(&format!("ask {FRANCE} {SETTINGS} --calibration own/c.toml --json")).json();
     assert!(warning_codes(&bare).contains(&json!("unlike_calibration")));
 }
 
@@ -98,7 +102,17 @@ fn under_other_conditions_there_is_no_probability_and_gates_fail_closed() {
     }
     let line = r#"{"question": "Capital of France?", "samples": ["Paris", "Paris"]}"#;
     desk.feed(&format!("score - {SETTINGS} --calibration c.toml"), line).prints("supplied samples");
-    desk.run(&format!("ask {FRANCE} --min-probability 0")).exits(3).says("cleanse calibrate");
+    let gated = format!("ask {FRANCE} --min-probability 0");
+    desk.run(&format!("{gated} --calibration none")).exits(3).says("--calibration is none");
+    desk.run(&gated).exits(3).says("cleanse calibrate");
+}
+
+#[test]
+fn the_built_in_calibration_says_once_that_it_is_for_another_model() {
+    let (desk, reason) = (Desk::new(), "smollm2-1.7b:Q4_K_M, not smollm2-135m:F16");
+    let found = desk.run(&format!("ask {FRANCE} --json")).ok().prints(reason).json();
+    assert_eq!((&found["probability"], &found["passed"]), (&Value::Null, &Value::Null));
+    assert_eq!(desk.feed("ask", "Why?\nWhere?\n").ok().stderr.matches(reason).count(), 1);
 }
 
 #[test]

@@ -20,7 +20,8 @@ use crate::stats::reliability::{Forecast, Reliability};
 pub use examples::FOLDS;
 use examples::{Example, Examples};
 
-/// None of them costs a further model call. P(True) joins them where the logs have it.
+/// None of them costs a further model call. P(True) joins them where the logs have it, and
+/// `OF_PASSAGES` where every answer does.
 const USUAL: [Score; 8] = [
     Score::Cleanse,
     Score::AnswerCleanse,
@@ -31,6 +32,8 @@ const USUAL: [Score; 8] = [
     Score::TokenEntropy,
     Score::AnswerLength,
 ];
+
+const OF_PASSAGES: [Score; 2] = [Score::Quoted, Score::Relevance];
 
 #[derive(Serialize)]
 pub struct Fitting {
@@ -69,9 +72,8 @@ impl Fitting {
     /// With no scores `chosen`, it combines the usual ones.
     pub fn of(runs: &[Run], chosen: &[Score], max_error: Option<f64>, by: &Grader) -> Result<Self> {
         let mut conditions = runs[0].header.conditions();
-        let checked = runs.iter().all(|run| run.header.identity.self_check.is_some());
         let combined = match chosen {
-            [] => USUAL.into_iter().chain(checked.then_some(Score::PTrue)).collect(),
+            [] => usual(runs),
             _ => chosen.iter().copied().unique().collect_vec(),
         };
         conditions.self_check.take_if(|_| !combined.contains(&Score::PTrue));
@@ -129,6 +131,14 @@ pub fn apply(calibration: &Calibration, run: &mut Run) {
     let lacking = run.cases.iter().all(|case| case.probability.is_none());
     let lack = lacking.then(|| "no question has all of the calibration's scores".to_owned());
     run.warnings.extend(misfit.or(lack).map(|reason| format!("no probability: {reason}")));
+}
+
+fn usual(runs: &[Run]) -> Vec<Score> {
+    let checked = runs.iter().all(|run| run.header.identity.self_check.is_some());
+    let judged = runs.iter().flat_map(|run| &run.cases).filter(|case| case.status == Status::Ok);
+    let is_everywhere = |score: &Score| judged.clone().all(|c| score.value(&c.scores).is_some());
+    let of_passages = OF_PASSAGES.into_iter().filter(is_everywhere);
+    USUAL.into_iter().chain(of_passages).chain(checked.then_some(Score::PTrue)).collect()
 }
 
 fn fit(scores: &[Score], examples: &[&Example<'_>]) -> Formula {

@@ -54,7 +54,7 @@ impl Desk {
             PathBuf::from(Self::new().run("models pull nli-deberta-v3-small").ok().stdout.trim());
         let library = format!("onnxruntime-1.32.0/libonnxruntime{}", std::env::consts::DLL_SUFFIX);
         let desk = Self::homeless();
-        desk.configure(&format!("nli = {:?}\n[engine]\nthreads = 1", nli));
+        desk.configure(&format!("nli = {:?}\ncalibration = 'none'\n[engine]\nthreads = 1", nli));
         match nli.ancestors().nth(3).unwrap().join(library) {
             library if library.exists() => desk.with("ORT_DYLIB_PATH", library.display()),
             _ => desk,
