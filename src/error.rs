@@ -62,10 +62,22 @@ pub fn unknown_name<'a>(
     known: impl IntoIterator<Item = &'a str>,
 ) -> anyhow::Error {
     let known: Vec<&str> = known.into_iter().collect();
-    let distance = |other: &str| strsim::levenshtein(&name.to_lowercase(), &other.to_lowercase());
-    let advice = match known.iter().min_by_key(|other| distance(other)) {
-        Some(nearest) if distance(nearest) <= 2 => format!("did you mean {nearest}?"),
+    let advice = match known.iter().min_by_key(|other| distance(name, other)) {
+        Some(nearest) if is_near(name, nearest) => format!("did you mean {nearest}?"),
         _ => format!("choose from {}", known.join(", ")),
     };
+    unknown_with(&advice, kind, name)
+}
+
+pub fn unknown_with(advice: &str, kind: &str, name: &str) -> anyhow::Error {
     Usage(format!("there is no {kind} named {name:?}\n  {advice}")).into()
+}
+
+/// Whether one could be a typo for the other.
+pub fn is_near(a: &str, b: &str) -> bool {
+    distance(a, b) <= 2
+}
+
+fn distance(a: &str, b: &str) -> usize {
+    strsim::levenshtein(&a.to_lowercase(), &b.to_lowercase())
 }

@@ -18,7 +18,7 @@ use crate::dataset::plan::{Shard, plan};
 use crate::error::require;
 use crate::log::Claim;
 use crate::models::machine::{check_disk, size};
-use crate::models::{Store, WantedLlm};
+use crate::models::{Store, WantedLlm, split_name};
 use crate::run::compare::{self, Entrant};
 use crate::run::drift;
 use crate::run::evaluate::Evaluation;
@@ -118,10 +118,7 @@ impl Args {
             "--quants quantizes one model, and -m names {}\n  give one -m, or leave --quants out",
             self.models.len()
         );
-        let base = match settings.model.rsplit_once(':') {
-            Some((base, _)) if !Path::new(&settings.model).exists() => base,
-            _ => &settings.model,
-        };
+        let (base, _) = split_name(&settings.model);
         let quants = self.quants.iter().map(|quant| quant.trim()).filter(|quant| !quant.is_empty());
         let quantized = quants.map(|quant| format!("{base}:{quant}")).collect_vec();
         let names = if quantized.is_empty() { self.models.clone() } else { quantized };

@@ -4,10 +4,14 @@ use anyhow::Result;
 
 use super::flags::ModelFlags;
 use super::{Outcome, print};
+use crate::models::split_name;
 use crate::render::terminal::harmless;
 use crate::settings::user_file;
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  cleanse config
+  cleanse config -m smollm2-360m -k 20 > mine.toml")]
 pub struct Args {
     /// Include the registry and the prompts that are not in use
     #[arg(long)]
@@ -20,9 +24,9 @@ impl Args {
     pub fn run(self) -> Result<Outcome> {
         let mut settings = self.model.settings()?;
         if !self.all {
-            let model = settings.model.split(':').next();
+            let (model, _) = split_name(&settings.model);
             settings.prompts.retain(|name, _| *name == settings.prompt);
-            settings.models.retain(|name, _| Some(name.as_str()) == model);
+            settings.models.retain(|name, _| *name == model);
             settings.nli_models.retain(|name, _| *name == settings.nli);
         }
         if let Some(path) = user_file() {

@@ -17,6 +17,9 @@ use crate::settings::{Settings, user_file};
 use crate::{llm, nli};
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  cleanse doctor
+  cleanse doctor -m ollama:llama3.2")]
 pub struct Args {
     #[command(flatten)]
     model: ModelFlags,

@@ -27,7 +27,7 @@ pub struct SettingsFlags {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Model (`cleanse config` shows the defaults)")]
 pub struct ModelFlags {
-    /// NAME[:QUANT], hf.co/OWNER/REPO[:QUANT], a GGUF file or a safetensors folder
+    /// A name from `cleanse models list`, hf.co/OWNER/REPO[:QUANT], a GGUF file or a safetensors folder
     #[arg(short, long)]
     model: Option<String>,
     #[command(flatten)]

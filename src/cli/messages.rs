@@ -1,12 +1,24 @@
 //! Errors, warnings and progress on stderr.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use console::{StyledObject, Term, style};
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use crate::progress::Progress;
 use crate::render::terminal::{harmless, harmless_lines, wrapped};
+
+static IS_QUIET: AtomicBool = AtomicBool::new(false);
+
+/// Silences notes and bars.
+pub fn set_quiet(quiet: bool) {
+    IS_QUIET.store(quiet, Ordering::Relaxed);
+}
+
+fn is_quiet() -> bool {
+    IS_QUIET.load(Ordering::Relaxed)
+}
 
 pub fn error(message: &str) {
     labelled(style("error:").red(), message);
@@ -17,14 +29,16 @@ pub fn warning(message: &str) {
 }
 
 pub fn note(message: &str) {
-    write(&harmless_lines(message));
+    if !is_quiet() {
+        write(&harmless_lines(message));
+    }
 }
 
 /// A dim note, which is not repeated for each answer of a series.
 pub fn aside(message: &str) {
     static LAST: Mutex<String> = Mutex::new(String::new());
     let mut last = LAST.lock().unwrap_or_else(PoisonError::into_inner);
-    if std::mem::replace(&mut *last, message.to_owned()) != message {
+    if std::mem::replace(&mut *last, message.to_owned()) != message && !is_quiet() {
         write(&style(harmless_lines(message)).for_stderr().dim().to_string());
     }
 }
@@ -76,7 +90,10 @@ impl Progress for Downloads {
 pub fn bar(total: u64, done: u64, layout: &str) -> ProgressBar {
     let look =
         ProgressStyle::with_template(layout).unwrap_or_else(|_| ProgressStyle::default_bar());
-    let bar = ProgressBar::new(total).with_style(look).with_position(done);
+    let target =
+        if is_quiet() { ProgressDrawTarget::hidden() } else { ProgressDrawTarget::stderr() };
+    let bar =
+        ProgressBar::with_draw_target(Some(total), target).with_style(look).with_position(done);
     bar.reset_eta();
     bar
 }

@@ -12,11 +12,13 @@ mod eval;
 mod flags;
 mod logging;
 mod messages;
+mod model_list;
 mod models;
 mod output;
 mod recluster;
 mod report;
 mod score;
+mod shell;
 mod sweep;
 
 use std::io::{self, ErrorKind, Write};
@@ -31,6 +33,15 @@ use crate::error::Usage;
 #[command(name = "cleanse", version, max_term_width = 100)]
 #[command(after_help = "Start with:\n  cleanse ask \"What is the capital of Australia?\"\n\n\
 Exit codes: 0 done, 1 failed, 2 wrong usage, 3 an answer missed a gate.")]
+struct Cli {
+    /// Print no progress and no hints; warnings and errors stay
+    #[arg(short, long, global = true, help_heading = "Messages")]
+    quiet: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
 enum Command {
     /// Answer a question, and say how far the model's samples agree
     Ask(ask::Args),
@@ -52,6 +63,10 @@ enum Command {
     Doctor(doctor::Args),
     /// Print the settings in force, as TOML
     Config(config::Args),
+    /// Print a script with which a shell completes commands and flags
+    Completions(shell::Completions),
+    /// Print the manual page
+    Man(shell::Man),
     #[command(hide = true)]
     Benchmark(benchmark::Args),
     #[command(hide = true)]
@@ -69,7 +84,9 @@ enum Outcome {
 /// The whole command line program.
 pub fn run() -> ExitCode {
     crate::ggml::explain_aborts();
-    let outcome = match Command::parse() {
+    let Cli { quiet, command } = Cli::parse();
+    messages::set_quiet(quiet);
+    let outcome = match command {
         Command::Ask(args) => args.run(),
         Command::Score(args) => args.run(),
         Command::Eval(args) => args.run(),
@@ -80,6 +97,8 @@ pub fn run() -> ExitCode {
         Command::Models(args) => args.run(),
         Command::Doctor(args) => args.run(),
         Command::Config(args) => args.run(),
+        Command::Completions(args) => args.run(),
+        Command::Man(args) => args.run(),
         Command::Benchmark(args) => args.run(),
         Command::Sweep(args) => args.run(),
     };

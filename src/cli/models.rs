@@ -1,18 +1,21 @@
 //! `cleanse models`
 
 use anyhow::{Result, ensure};
-use serde::Serialize;
 
 use super::flags::SettingsFlags;
 use super::messages::{self, Downloads};
+use super::model_list::list;
 use super::{Outcome, print};
 use crate::error::unknown_name;
+use crate::models::Store;
 use crate::models::machine::size;
-use crate::models::{Shelf, Store, size_of_folder};
-use crate::render::terminal::columns;
-use crate::settings::{Entry, Settings};
+use crate::settings::Settings;
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  cleanse models list
+  cleanse models pull smollm2-360m:Q4_0
+  cleanse models remove smollm2-360m")]
 pub struct Args {
     #[command(subcommand)]
     action: Action,
@@ -22,7 +25,7 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Show the registry, and what of it is on this machine
+    /// Show the registry, and the models of Ollama, LM Studio, llama.cpp and Hugging Face
     List {
         /// Print one JSON object for each model
         #[arg(long)]
@@ -34,24 +37,15 @@ enum Action {
         name: String,
     },
     /// Print where a model is
-    Path { name: String },
+    Path {
+        /// As for pull
+        name: String,
+    },
     /// Delete NAME:QUANT, or everything kept for NAME
-    Remove { name: String },
-}
-
-#[derive(Serialize)]
-struct Listed<'a> {
-    name: &'a str,
-    kind: &'a str,
-    about: &'a str,
-    repo: &'a str,
-    revision: Option<&'a str>,
-    untested: bool,
-    /// The quantizations on disk; for an entailment model, `F32`.
-    present: Vec<String>,
-    bytes: u64,
-    /// Where it is or would be.
-    path: String,
+    Remove {
+        /// As for pull; another tool's files are never deleted
+        name: String,
+    },
 }
 
 impl Args {
@@ -105,84 +99,4 @@ fn is_entailment_model(name: &str, store: &Store<'_>, settings: &Settings) -> Re
     }
     let names = settings.models.keys().chain(settings.nli_models.keys());
     Err(unknown_name("model", name, names.map(String::as_str)))
-}
-
-fn list(store: &Store<'_>, settings: &Settings, as_json: bool) -> Result<Outcome> {
-    let (mut language, mut entailment) = (Vec::new(), Vec::new());
-    for (name, entry) in &settings.models {
-        let wanted = store.language_model(name)?;
-        language.push(Listed::new(
-            name,
-            "language",
-            entry,
-            &wanted.shelf,
-            &wanted.path(),
-            wanted.present(),
-        ));
-    }
-    for (name, entry) in &settings.nli_models {
-        let wanted = store.entailment_model(name)?;
-        let present = wanted.path().exists().then(|| "F32".to_owned()).into_iter().collect();
-        entailment.push(Listed::new(
-            name,
-            "entailment",
-            entry,
-            &wanted.shelf,
-            &wanted.path(),
-            present,
-        ));
-    }
-    if as_json {
-        for model in language.iter().chain(&entailment) {
-            print(serde_json::to_string(model)?)?;
-        }
-        return Ok(Outcome::Done);
-    }
-    for (title, models, chosen) in [
-        ("Language models (--model)", language, &settings.model),
-        ("Entailment models (--nli)", entailment, &settings.nli),
-    ] {
-        let rows =
-            models.iter().map(|model| model.row(chosen.split(':').next() == Some(model.name)));
-        print(format!("{title}\n{}\n", columns(rows, |_| false)))?;
-    }
-    print(format!("* is the default. The files are in {}", store.home().display()))?;
-    Ok(Outcome::Done)
-}
-
-impl<'a> Listed<'a> {
-    fn new(
-        name: &'a str,
-        kind: &'a str,
-        entry: &'a Entry,
-        shelf: &Shelf,
-        path: &std::path::Path,
-        present: Vec<String>,
-    ) -> Self {
-        Self {
-            name,
-            kind,
-            about: &entry.about,
-            repo: &entry.repo,
-            revision: entry.revision.as_deref(),
-            untested: entry.untested,
-            present,
-            bytes: size_of_folder(shelf.folder()),
-            path: path.display().to_string(),
-        }
-    }
-
-    fn row(&self, is_default: bool) -> Vec<String> {
-        let state = match (&self.present[..], self.bytes) {
-            ([], 0) if self.untested => "untested".to_owned(),
-            ([], 0) => String::new(),
-            ([], bytes) => format!("unfinished, {}", size(bytes)),
-            (present, bytes) => format!("{}, {}", present.join(" "), size(bytes)),
-        };
-        vec![
-            format!("{}{}", self.name, if is_default { " *" } else { "" }),
-            self.about.to_owned(),
-            state,
-        ]
-    }
 }

@@ -20,7 +20,8 @@ pub struct DetectorBuilder {
 }
 
 impl DetectorBuilder {
-    /// `NAME[:QUANT]` from the registry, `hf.co/OWNER/REPO[:QUANT]`, a GGUF file or a safetensors folder.
+    /// `NAME[:QUANT]` from the registry, `hf.co/OWNER/REPO[:QUANT]`, `ollama:NAME:TAG` or another
+    /// name from `cleanse models list`, a GGUF file or a safetensors folder.
     pub fn model(self, name: impl Into<String>) -> Self {
         self.set("model", name.into())
     }

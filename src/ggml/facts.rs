@@ -32,7 +32,7 @@ pub fn facts(path: &Path) -> Result<ModelFacts> {
         file_bytes,
         parameters,
         bits_per_weight: 8.0 * tensor_bytes as f64 / parameters.max(1) as f64,
-        architecture: header.text("general.architecture").unwrap_or_default(),
+        architecture: header.architecture(),
         vocabulary_hash: digest::short(header.tokens()),
         template_hash: digest::short(header.text("tokenizer.chat_template")),
         norms_hash: digest::short(norms),
@@ -41,7 +41,7 @@ pub fn facts(path: &Path) -> Result<ModelFacts> {
 }
 
 /// The files of a model named `STEM-00001-of-0000N.gguf`, or else the file alone.
-fn parts(path: &Path) -> Vec<PathBuf> {
+pub fn parts(path: &Path) -> Vec<PathBuf> {
     let split = || {
         let (stem, count) = path.to_str()?.strip_suffix(".gguf")?.rsplit_once("-00001-of-")?;
         let part = |number: u16| format!("{stem}-{number:05}-of-{count}.gguf").into();

@@ -67,14 +67,15 @@ impl Header {
     }
 
     fn other_kind(&self) -> Option<String> {
-        let architecture = self.text("general.architecture").unwrap_or_default();
+        let architecture = self.architecture();
         let causal = self.key(&format!("{architecture}.attention.causal"), sys::GGUF_TYPE_BOOL);
         // SAFETY: `key` has checked the index and the type.
         let is_causal = causal.is_none_or(|key| unsafe { sys::gguf_get_val_bool(self.raw(), key) });
         let kind = match architecture.as_str() {
             "clip" => "a vision projector",
             "t5" => "an encoder-decoder model",
-            name if !is_causal || name.contains("bert") || name == "t5encoder" => {
+            "dream" | "llada" | "llada-moe" | "rnd1" => "a diffusion model",
+            name if !is_causal || ["bert", "embed", "encoder"].iter().any(|x| name.contains(x)) => {
                 "an encoder-only model"
             }
             _ => return None,
@@ -89,9 +90,17 @@ impl Header {
         Some(text.to_string_lossy().into_owned())
     }
 
+    pub fn architecture(&self) -> String {
+        self.text("general.architecture").unwrap_or_default()
+    }
+
     /// The quantization that the file says it has.
     pub fn file_type(&self) -> Option<u32> {
-        let key = self.key("general.file_type", sys::GGUF_TYPE_UINT32)?;
+        self.number("general.file_type")
+    }
+
+    pub fn number(&self, name: &str) -> Option<u32> {
+        let key = self.key(name, sys::GGUF_TYPE_UINT32)?;
         // SAFETY: `key` has checked the index and the type.
         Some(unsafe { sys::gguf_get_val_u32(self.raw(), key) })
     }

@@ -35,6 +35,11 @@ pub struct Room {
 }
 
 impl Room {
+    /// As llama.cpp makes it.
+    pub fn padded(self) -> Self {
+        Self { cells: self.cells.next_multiple_of(256), ..self }
+    }
+
     pub fn holds(self, needed: Self) -> bool {
         self.cells >= needed.cells && self.sequences >= needed.sequences
     }
@@ -76,8 +81,7 @@ impl Context {
         layers: RangeInclusive<u32>,
         threads: usize,
     ) -> Result<Self> {
-        // llama.cpp pads to this anyway.
-        let room = Room { cells: room.cells.next_multiple_of(256), ..room };
+        let room = room.padded();
         let mut parameters = LlamaContextParams::default()
             .with_n_ctx(NonZeroU32::new(room.cells.try_into()?))
             .with_n_batch(BATCH as u32)
@@ -177,8 +181,9 @@ impl Context {
         let width = self.loaded.borrow_owner().n_embd() as usize;
         ensure!(
             values.len() == vectors * width,
-            "this model's architecture does not show the output of its layers\n  \
-             choose a LLaMA or Mistral model"
+            "the architecture {} does not show its layers' output as one vector a token\n  \
+             choose another, such as a LLaMA, Mistral, Gemma or Phi model",
+            self.loaded.borrow_owner().meta_val_str("general.architecture").unwrap_or_default()
         );
         ensure!(values.iter().all(|x| x.is_finite()), super::sampler::not_finite("vectors"));
         Ok(values.chunks_exact(width).map(Arc::from).collect())

@@ -41,6 +41,8 @@ pub struct Llama {
     layers: RangeInclusive<u32>,
     /// The most tokens in a prompt and one answer.
     limit: usize,
+    /// Phi-3 and its like turn positions at another rate in a context larger than this.
+    short_context: usize,
     threads: usize,
     context: Option<Context>,
 }
@@ -54,10 +56,11 @@ impl Llama {
         }
         let model = LlamaModel::load_from_file(ggml::backend()?, path, &parameters)
             .map_err(|_| anyhow!("cannot load {}: {}", path.display(), ggml::last_errors()))?;
+        let architecture = header.architecture();
         ensure!(
             !model.is_recurrent() && !model.is_hybrid(),
-            "{name} is a recurrent or hybrid model, whose state cannot be forked here\n  \
-             choose a transformer, such as a LLaMA or Mistral model"
+            "{name} is a recurrent or hybrid model ({architecture}), whose state cannot be forked\n  \
+             choose a transformer, such as a LLaMA, Mistral, Gemma or Phi model"
         );
         let blocks = model.n_layer();
         let layer = engine.layer.unwrap_or(blocks.div_ceil(2));
@@ -75,6 +78,9 @@ impl Llama {
             model,
             layers: layer..=layer,
             limit: engine.ctx_size.map_or(trained, |size| size.min(trained)) as usize,
+            short_context: header
+                .number(&format!("{architecture}.rope.scaling.original_context_length"))
+                .map_or(usize::MAX, |cells| cells as usize),
             threads: engine.thread_count(),
             context: None,
         })
@@ -123,7 +129,8 @@ impl Llama {
 
     /// Taken, so that a context which fails half-way is dropped with its cells.
     fn take_context(&mut self, room: Room) -> Result<Context> {
-        match self.context.take() {
+        let is_long = |room: Room| room.padded().cells > self.short_context;
+        match self.context.take().filter(|context| is_long(context.room()) == is_long(room)) {
             Some(context) if context.room().holds(room) => Ok(context),
             smaller => {
                 let room = smaller.map_or(room, |context| context.room().grown_to(room));

@@ -13,6 +13,7 @@ use super::{Store, size_of_folder};
 use crate::convert::{self, deberta};
 use crate::digest;
 use crate::error::require;
+use crate::progress::Silent;
 use crate::settings::{Entry, RemoteFile};
 
 /// Where publishers put the unquantized graph.
@@ -115,9 +116,10 @@ impl WantedNli<'_> {
         workshop: &Workshop,
     ) -> Result<()> {
         let config = files.iter().find(|file| file.name == "config.json");
-        let folder = workshop.downloads()?;
-        super::hub::Hub::of(entry, &crate::progress::Silent)
-            .download(config.ok_or_else(|| self.needs_export())?, &folder)?;
+        let config = config.ok_or_else(|| self.needs_export())?;
+        let quiet = Store { progress: &Silent, home: self.store.home.clone(), ..*self.store };
+        let folder =
+            quiet.download(&self.given, entry, std::slice::from_ref(config), workshop, 0)?;
         self.check_is_deberta(&folder)
     }
 

@@ -3,9 +3,8 @@
 use anyhow::Result;
 
 use super::WantedLlm;
-use super::language::pick_gguf;
-use super::size_of_folder;
 use super::source::{Source, checkpoint_files, total_bytes};
+use super::{gguf_name, size_of_folder};
 use crate::ggml::{self, Quant};
 
 /// For a type that cannot be made here, and so has no figure of its own.
@@ -42,7 +41,7 @@ impl WantedLlm<'_> {
                 match checkpoint_files(&files).as_deref().map(total_bytes) {
                     Some(bytes) => made(bytes / 2, 2 * bytes),
                     None => {
-                        let bytes = pick_gguf(&files, quant, &entry.repo)?.bytes;
+                        let bytes = total_bytes(&gguf_name::pick(&files, quant, &entry.repo)?);
                         made((bytes as f64 / bytes_a_weight) as u64, 0)
                     }
                 }

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{Read, Write};
-use std::path::{Component, Path};
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
@@ -12,6 +12,7 @@ use ureq::http::{Response, StatusCode};
 use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Body};
 
+use super::discovery::hub_cache;
 use super::machine::explain_full_disk;
 use super::source::revision;
 use super::variable;
@@ -109,13 +110,10 @@ impl<'a> Hub<'a> {
     /// The file gets its name in `folder` only once its size and hash are right.
     pub fn download(&self, file: &RemoteFile, folder: &Path) -> Result<()> {
         let (name, repo) = (&file.name, &self.entry.repo);
-        let stays_inside = Path::new(name).components().all(|c| matches!(c, Component::Normal(_)));
-        ensure!(stays_inside, "{repo} lists a file named {name:?}, which is no plain path");
-        let target = folder.join(name);
+        let target = file.place_in(folder)?;
         if target.exists() {
             return Ok(());
         }
-        fs::create_dir_all(target.parent().unwrap_or(folder))?;
         let partial = target.with_added_extension("part");
         let length = || partial.metadata().map_or(0, |facts| facts.len());
         // A second time from the start, in case the damage was done here or on the way.
@@ -165,8 +163,8 @@ impl<'a> Hub<'a> {
         if from_byte > 0 {
             request = request.header("Range", format!("bytes={from_byte}-"));
         }
-        if let Some(token) = variable("HF_TOKEN") {
-            request = request.header("Authorization", format!("Bearer {}", token.trim()));
+        if let Some(token) = hub_cache::token() {
+            request = request.header("Authorization", format!("Bearer {token}"));
         }
         let response = request.call().map_err(passing)?;
         let (status, repo) = (response.status(), &self.entry.repo);
@@ -176,7 +174,9 @@ impl<'a> Hub<'a> {
                 let seconds = header(&response, "retry-after").and_then(|text| text.parse().ok());
                 return Err(Failure::Passing(status.to_string(), seconds.map(Duration::from_secs)));
             }
-            401 | 403 => "check the name; if it is private or gated, get access and set HF_TOKEN",
+            401 | 403 => {
+                "check the name; if it is private or gated, get access, and set HF_TOKEN or run `hf auth login`"
+            }
             _ => "check the repository's name and revision",
         };
         Err(anyhow!("the hub answered {status} for {repo}\n  {advice}").into())

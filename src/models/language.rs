@@ -3,16 +3,17 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use itertools::Itertools;
 
+use super::discovery::{self, Found, Keeper};
 use super::machine::{check_disk, check_memory};
 use super::precision::{Derivation, derivation};
 use super::shelf::{Shelf, Workshop};
 use super::source::{Source, checkpoint_files, total_bytes};
-use super::{Store, size_of_folder};
+use super::{Store, gguf_name, size_of_folder, split_name};
 use crate::convert::llama;
-use crate::error::require;
+use crate::error::{is_near, require, unknown_with};
 use crate::ggml::{self, Quant};
 use crate::settings::{Entry, RemoteFile};
 
@@ -28,16 +29,24 @@ pub struct WantedLlm<'a> {
     /// The already quantized file that it is made from, if it is.
     pub requantized_from: Option<String>,
     pub shelf: Shelf,
+    /// Another tool's copy of the file that would be downloaded.
+    borrowed: Option<PathBuf>,
 }
 
 impl Store<'_> {
     pub fn language_model(&self, name: &str) -> Result<WantedLlm<'_>> {
-        let (base, asked) = match name.rsplit_once(':') {
-            Some((base, quant)) if !Path::new(name).exists() => (base, Some(quant.to_uppercase())),
-            _ => (name, None),
-        };
+        let (mut base, mut asked) = split_name(name);
         let names_quant = asked.is_some();
-        let source = Source::named(base, &self.settings.models, "model")?;
+        let keeper = Keeper::of(&base).filter(|_| !Path::new(&base).exists());
+        let source = match keeper {
+            Some(keeper) => {
+                let (found, to_make) = keeper.find(&base, asked)?;
+                (base, asked) = (found.name, to_make);
+                Source::Local(found.path)
+            }
+            None => Source::named(&base, &self.settings.models, "model")
+                .map_err(|error| nearest_elsewhere(name, error))?,
+        };
         let mut requantized_from = None;
         let quant = match &source {
             Source::Local(path) if path.is_dir() => Some(asked.unwrap_or(Quant::F16.to_string())),
@@ -60,22 +69,43 @@ impl Store<'_> {
         let is_listed =
             matches!(&source, Source::Hub(entry) if checkpoint_files(&entry.files).is_none());
         let is_word = |text: &str| {
-            !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+            !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
         };
         if let Some(quant) = quant.as_deref().filter(|quant| !(is_listed && is_word(quant))) {
             Quant::named(quant)?;
         }
         let shelf = source.shelf(&self.home)?;
-        Ok(WantedLlm {
+        let mut wanted = WantedLlm {
             store: self,
-            base: base.to_owned(),
+            is_registered: self.settings.models.contains_key(&base),
+            base,
             source,
             quant,
             names_quant,
-            is_registered: self.settings.models.contains_key(base),
             requantized_from,
             shelf,
-        })
+            borrowed: None,
+        };
+        if let (Source::Hub(entry), Some(quant)) = (&wanted.source, &wanted.quant)
+            && entry.files.is_empty()
+            && entry.revision.is_none()
+            && !wanted.path().exists()
+        {
+            wanted.borrowed = discovery::copy_of(&entry.repo, quant);
+        }
+        Ok(wanted)
+    }
+}
+
+/// People type `llama3:8b` for Ollama's model of that name, and a bare repository for the hub's.
+fn nearest_elsewhere(name: &str, error: anyhow::Error) -> anyhow::Error {
+    let is_meant = |found: &Found| {
+        let own = found.name.strip_prefix(found.keeper.prefix()).unwrap_or_default();
+        is_near(name, own) || own.rsplit_once(':').is_some_and(|(base, _)| is_near(name, base))
+    };
+    match discovery::all().into_iter().find(is_meant) {
+        Some(found) => unknown_with(&format!("did you mean {}?", found.name), "model", name),
+        None => error,
     }
 }
 
@@ -83,31 +113,47 @@ impl WantedLlm<'_> {
     /// Such as `smollm2-1.7b:Q4_K_M`. Of a path, only the last part.
     pub fn name(&self) -> String {
         let base = match &self.source {
-            Source::Local(path) => path.file_name().unwrap_or_default().to_string_lossy(),
-            Source::Hub(_) => self.base.as_str().into(),
+            Source::Local(path) if Keeper::of(&self.base).is_none() => {
+                path.file_name().unwrap_or_default().to_string_lossy()
+            }
+            _ => self.base.as_str().into(),
         };
         std::iter::once(&*base).chain(self.quant.as_deref()).join(":")
     }
 
     /// Where the file is, or will be.
     pub fn path(&self) -> PathBuf {
-        match (&self.source, &self.quant) {
-            (Source::Local(path), None) => path.clone(),
-            (_, quant) => self.shelf.folder().join(format!("{}.gguf", quant.iter().format(""))),
+        match (&self.source, &self.quant, &self.borrowed) {
+            (Source::Local(path), None, _) | (.., Some(path)) => path.clone(),
+            _ => first_part(&self.shelved()),
         }
     }
 
-    /// The quantizations that are on disk.
+    /// Its place on the shelf: a file, or for a model in parts a folder.
+    fn shelved(&self) -> PathBuf {
+        self.shelf.folder().join(format!("{}.gguf", self.quant.iter().format("")))
+    }
+
+    /// The quantizations that are on the shelf.
     pub fn present(&self) -> Vec<String> {
         let files = self.shelf.folder().read_dir().into_iter().flatten().flatten();
-        let names = files.filter_map(|file| file.file_name().into_string().ok());
+        let whole = files.filter(|file| first_part(&file.path()).exists());
+        let names = whole.filter_map(|file| file.file_name().into_string().ok());
         names.filter_map(|name| Some(name.strip_suffix(".gguf")?.to_owned())).sorted().collect()
     }
 
     /// Removes the quantization that was named, or else all. Never a file of the user's own.
     pub fn remove(&self) -> Result<u64> {
-        require!(self.quant.is_some(), "{} is your own file, and is left alone", self.base);
-        self.shelf.remove(self.names_quant.then(|| self.path()).as_deref(), self.store.progress)
+        require!(
+            self.quant.is_some() && !(self.names_quant && self.borrowed.is_some()),
+            "{} is your own file, and is left alone",
+            self.name()
+        );
+        self.shelf.remove(self.names_quant.then(|| self.shelved()).as_deref(), self.store.progress)
+    }
+
+    fn is_here(&self) -> bool {
+        self.quant.is_none() || ggml::parts(&self.path()).iter().all(|part| part.exists())
     }
 
     pub fn fetch(&self) -> Result<PathBuf> {
@@ -116,12 +162,12 @@ impl WantedLlm<'_> {
 
     /// Quantizations of one model that follow each other share one download and one conversion.
     pub fn fetch_together(models: &[Self]) -> Result<()> {
-        let missing = models.iter().filter(|model| !model.path().exists()).collect_vec();
+        let missing = models.iter().filter(|model| !model.is_here()).collect_vec();
         for siblings in missing.chunk_by(|a, b| a.shelf.folder() == b.shelf.folder()) {
             let workshop = siblings[0].shelf.workshop(siblings[0].store.progress)?;
             for model in siblings {
                 // Another process may have made it while this one waited.
-                if let Some(quant) = model.quant.as_ref().filter(|_| !model.path().exists()) {
+                if let Some(quant) = model.quant.as_ref().filter(|_| !model.is_here()) {
                     model.make(quant, &workshop)?;
                 }
             }
@@ -131,6 +177,8 @@ impl WantedLlm<'_> {
     }
 
     fn make(&self, quant: &str, workshop: &Workshop) -> Result<()> {
+        // Links to another tool's files, which it has removed since.
+        workshop.clear(&self.shelved())?;
         if let Source::Local(file) = &self.source
             && file.is_file()
         {
@@ -145,7 +193,11 @@ impl WantedLlm<'_> {
         if let (Some(entry), Some(files)) = (entry, &listing)
             && checkpoint_files(files).is_none()
         {
-            return self.download_gguf(entry, pick_gguf(files, quant, &entry.repo)?, workshop);
+            return self.download_gguf(
+                entry,
+                &gguf_name::pick(files, quant, &entry.repo)?,
+                workshop,
+            );
         }
         let quant = Quant::named(quant)?;
         let f16 = self.full_precision(workshop);
@@ -164,11 +216,25 @@ impl WantedLlm<'_> {
         if kept.exists() { kept } else { workshop.intermediate("F16.gguf") }
     }
 
-    fn download_gguf(&self, entry: &Entry, file: &RemoteFile, workshop: &Workshop) -> Result<()> {
-        check_memory(&self.name(), file.bytes)?;
-        let folder =
-            self.store.download(&self.name(), entry, std::slice::from_ref(file), workshop, 0)?;
-        Ok(fs::rename(folder.join(&file.name), self.path())?)
+    fn download_gguf(
+        &self,
+        entry: &Entry,
+        parts: &[RemoteFile],
+        workshop: &Workshop,
+    ) -> Result<()> {
+        check_memory(&self.name(), total_bytes(parts))?;
+        let folder = self.store.download(&self.name(), entry, parts, workshop, 0)?;
+        if let [whole] = parts {
+            return Ok(fs::rename(folder.join(&whole.name), self.shelved())?);
+        }
+        workshop.make(&self.shelved(), |draft| {
+            fs::create_dir(draft)?;
+            for (number, part) in (1..).zip(parts) {
+                let name = format!("model-{number:05}-of-{:05}.gguf", parts.len());
+                fs::rename(folder.join(&part.name), draft.join(name))?;
+            }
+            Ok(())
+        })
     }
 
     fn convert(
@@ -185,7 +251,6 @@ impl WantedLlm<'_> {
                 folder.clone()
             }
             Source::Hub(entry) => {
-                self.store.may_download(&name)?;
                 let files =
                     checkpoint_files(listing.as_ref().unwrap_or(&entry.files)).unwrap_or_default();
                 let bytes = total_bytes(&files);
@@ -215,42 +280,8 @@ impl WantedLlm<'_> {
     }
 }
 
-/// The file whose name ends in the quantization, so that `F16` is not `BF16`.
-pub(super) fn pick_gguf<'a>(
-    files: &'a [RemoteFile],
-    quant: &str,
-    repo: &str,
-) -> Result<&'a RemoteFile> {
-    let models =
-        files.iter().filter(|file| file.name.ends_with(".gguf") && !file.name.contains("mmproj"));
-    let last_word = |file: &RemoteFile| {
-        let stem = file.name.trim_end_matches(".gguf");
-        stem.rsplit(['.', '-', '/']).next().unwrap_or(stem).to_uppercase()
-    };
-    let (split, whole): (Vec<_>, Vec<_>) = models.partition(|file| file.name.contains("-of-0"));
-    match whole.iter().filter(|file| last_word(file) == quant).min_by_key(|file| file.name.len()) {
-        Some(file) => Ok(file),
-        None if split.iter().any(|file| file.name.to_uppercase().contains(quant)) => {
-            bail!("{repo} has {quant} only in parts\n  download them, and name the first with -m")
-        }
-        None if whole.is_empty() => bail!("{repo} has neither GGUF nor safetensors files"),
-        None => {
-            let offered = whole.into_iter().map(last_word).unique().join(", ");
-            bail!("{repo} has no {quant} file\n  choose from {offered}")
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_quantization_is_matched_as_a_whole_word_and_never_in_a_projector() {
-        let files = ["m-BF16.gguf", "mmproj-F16.gguf", "model-name.f16.gguf", "m.Q4_K_M.gguf"]
-            .map(|name| RemoteFile { name: name.to_owned(), bytes: 1, sha256: None });
-        assert_eq!(pick_gguf(&files, "F16", "a/b").unwrap().name, "model-name.f16.gguf");
-        let error = pick_gguf(&files, "Q4_K", "a/b").unwrap_err().to_string();
-        assert!(error.ends_with("choose from BF16, F16, Q4_K_M"), "{error}");
-    }
+/// Of a folder of parts, or else the file itself.
+fn first_part(shelved: &Path) -> PathBuf {
+    let parts = shelved.read_dir().into_iter().flatten().flatten().map(|part| part.path());
+    parts.min().unwrap_or_else(|| shelved.to_owned())
 }

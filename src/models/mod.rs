@@ -1,11 +1,15 @@
-//! A name becomes a file on disk: the registry, the hub, conversion and the ONNX Runtime library.
-//! May import `convert/`, `ggml/` and plain data.
+//! A name becomes a file on disk: the registry, other tools' stores, the hub, conversion and the
+//! ONNX Runtime library. May import `convert/`, `ggml/` and plain data.
 
+pub mod discovery;
 mod entailment;
 mod estimate;
+mod fetching;
+mod gguf_name;
 mod hub;
 mod language;
 pub mod machine;
+mod name;
 mod precision;
 mod runtime;
 mod shelf;
@@ -19,6 +23,7 @@ use crate::progress::Progress;
 use crate::settings::Settings;
 pub use entailment::nli_sha256;
 pub use language::WantedLlm;
+pub use name::split_name;
 pub use shelf::{Shelf, size_of_folder};
 
 /// The program's own files, and the means to fetch those that are missing.

@@ -68,6 +68,10 @@ impl Workshop {
         remove_all(&self.folder.join("downloads"))
     }
 
+    pub fn clear(&self, item: &Path) -> Result<()> {
+        remove_all(item)
+    }
+
     /// For a file that is whole, but is only a step towards another.
     pub fn intermediate(&self, name: &str) -> PathBuf {
         self.folder.join(name)

@@ -6,10 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use itertools::Itertools;
 
-use super::Store;
-use super::hub::Hub;
-use super::machine::{self, size};
-use super::shelf::{Shelf, Workshop};
+use super::shelf::Shelf;
 use crate::digest;
 use crate::error::{require, unknown_name};
 use crate::settings::{Entry, RemoteFile};
@@ -106,41 +103,4 @@ pub fn checkpoint_files(files: &[RemoteFile]) -> Option<Vec<RemoteFile>> {
     let needed =
         files.iter().filter(|file| is_weights(&file.name) || companions.contains(&&*file.name));
     files.iter().any(|file| is_weights(&file.name)).then(|| needed.cloned().collect())
-}
-
-impl Store<'_> {
-    /// The entry's pinned files, or else the hub's listing.
-    pub(super) fn files_of(&self, name: &str, entry: &Entry) -> Result<Vec<RemoteFile>> {
-        self.may_download(name)?;
-        match entry.files.is_empty() {
-            true => Hub::of(entry, self.progress).list(),
-            false => Ok(entry.files.clone()),
-        }
-    }
-
-    /// Downloads into the workshop, if the disk has room for that and for `extra_bytes` more.
-    pub(super) fn download(
-        &self,
-        name: &str,
-        entry: &Entry,
-        files: &[RemoteFile],
-        workshop: &Workshop,
-        extra_bytes: u64,
-    ) -> Result<PathBuf> {
-        let folder = workshop.downloads()?;
-        let bytes = total_bytes(files);
-        let missing = bytes.saturating_sub(super::size_of_folder(&folder));
-        machine::check_disk(name, &folder, missing.saturating_add(extra_bytes))?;
-        let untested = if entry.untested { "; this entry is untested" } else { "" };
-        self.progress.say(&format!(
-            "Downloading {name} ({}) from {}{untested}",
-            size(bytes),
-            entry.repo
-        ));
-        let hub = Hub::of(entry, self.progress);
-        for file in files {
-            hub.download(file, &folder)?;
-        }
-        Ok(folder)
-    }
 }

@@ -37,15 +37,42 @@ fn render_as_given(format: &ChatFormat, turns: &[Turn]) -> Result<String> {
     jinja.add_function("raise_exception", |message: String| -> Result<(), Error> {
         Err(Error::new(ErrorKind::InvalidOperation, message))
     });
-    // `strftime_now` stays undefined: today's date in a prompt would change the samples daily.
+    jinja.add_function("strftime_now", fixed_date);
     let values = context! {
         messages => Serde(turns),
         add_generation_prompt => true,
+        tools => (),
+        documents => (),
         enable_thinking => false,
         bos_token => format.bos_token.as_str(),
         eos_token => format.eos_token.as_str(),
     };
-    jinja.render_str(&format.template, values).map_err(|error| {
+    jinja.render_str(&without_generation_tags(&format.template), values).map_err(|error| {
         anyhow!("the model's chat template failed: {error}\n  use a prompt with chat = false")
+    })
+}
+
+/// Today's date in a prompt would change the samples daily. This one is Llama 3's own default.
+fn fixed_date(layout: String) -> String {
+    let fields = [
+        ("%Y", "2024"),
+        ("%m", "07"),
+        ("%b", "Jul"),
+        ("%B", "July"),
+        ("%d", "26"),
+        ("%-d", "26"),
+        ("%A", "Friday"),
+        ("%H", "00"),
+        ("%M", "00"),
+        ("%S", "00"),
+    ];
+    fields.iter().fold(layout, |text, (field, value)| text.replace(field, value))
+}
+
+/// transformers adds `{% generation %}` to Jinja, to mark text for training. It prints its body.
+fn without_generation_tags(template: &str) -> String {
+    ["{% ", "{%- "].iter().fold(template.to_owned(), |text, open| {
+        text.replace(&format!("{open}generation "), &format!("{open}if true "))
+            .replace(&format!("{open}endgeneration "), &format!("{open}endif "))
     })
 }

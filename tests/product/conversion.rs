@@ -1,24 +1,13 @@
 //! Safetensors to GGUF, against programs from outside the project.
 
-use std::net::TcpListener;
-use std::process::{Child, Command, Stdio};
-
 use serde_json::{Value, json};
 
+use crate::support::llama_server::LlamaServer;
 use crate::support::tiny::Tiny;
 use crate::support::{Desk, numbers, tool, wait_until};
 
-struct Server(Child);
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        self.0.kill().and_then(|()| self.0.wait()).unwrap();
-    }
-}
-
 #[test]
 fn another_build_of_llama_cpp_gives_the_same_prompt_and_greedy_tokens() {
-    let Some(program) = tool("llama-server") else { return };
     let desk = Desk::new();
     let question = "What is the capital of France?";
     desk.write("c.toml", "prompt = 'p'\n[prompts.p]\nchat = true\nwithout_passage = '{question}'");
@@ -27,27 +16,9 @@ fn another_build_of_llama_cpp_gives_the_same_prompt_and_greedy_tokens() {
         .ok()
         .json();
 
-    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port().to_string();
     let model = desk.run("models path smollm2-135m:F16").ok().stdout;
-    let mut command = Command::new(program);
-    command.args([
-        "-m",
-        model.trim(),
-        "-t",
-        "1",
-        "-c",
-        "256",
-        "--host",
-        "127.0.0.1",
-        "--port",
-        &port,
-    ]);
-    let _server = Server(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
-    wait_until(|| ureq::get(format!("http://127.0.0.1:{port}/health")).call().is_ok());
-    let post = |path: &str, body: Value| -> Value {
-        let response = ureq::post(format!("http://127.0.0.1:{port}/{path}")).send(body.to_string());
-        serde_json::from_reader(response.unwrap().into_body().into_reader()).unwrap()
-    };
+    let Some(server) = LlamaServer::start(model.trim(), "-c 256") else { return };
+    let post = |path, body| server.post(path, body);
     let prompt = &post(
         "apply-template",
         json!({"messages": [{"role": "user", "content": question}]}),

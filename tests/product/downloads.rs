@@ -120,9 +120,51 @@ fn the_token_does_not_follow_a_redirect_to_another_host() {
     let storage = Hub::serving(ggufs(), &[]);
     let (desk, hub) = desk_with(&[RedirectTo(format!("http://localhost:{}", storage.port))]);
     assert_pulls(&desk.with("HF_TOKEN", "made-up"));
-    let tokens =
-        |hub: &Hub| hub.weight_requests().iter().map(|request| request.has_token).collect_vec();
+    let tokens = |hub: &Hub| {
+        hub.weight_requests().iter().map(|request| request.token.is_some()).collect_vec()
+    };
     assert_eq!((tokens(&hub), tokens(&storage)), (vec![true], vec![false]));
+}
+
+#[test]
+fn the_token_comes_from_the_environment_or_else_from_the_saved_login() {
+    for (variable, value, expected) in [
+        ("HF_TOKEN", "", "saved"),
+        ("HF_TOKEN_PATH", "moved-token", "moved"),
+        ("HF_TOKEN", "given", "given"),
+    ] {
+        let (desk, hub) = desk_with(&[]);
+        desk.write("other-tools/token", "saved\n");
+        desk.write("moved-token", "moved\r\n");
+        assert_pulls(&desk.with(variable, value));
+        assert!(hub.requests().iter().all(|request| request.token.as_deref() == Some(expected)));
+    }
+}
+
+#[test]
+fn a_proxy_is_used_unless_no_proxy_names_the_hub() {
+    for (exceptions, is_proxied) in [("localhost", true), ("127.0.0.1", false)] {
+        let file: Files = [("m.Q4_K_M.gguf".to_owned(), weights())].into();
+        let (hub, proxy) = (Hub::serving(file.clone(), &[]), Hub::serving(file, &[]));
+        let desk = Desk::homeless().with("HF_ENDPOINT", hub.url()).with("NO_PROXY", exceptions);
+        assert_pulls(&desk.with("HTTPS_PROXY", proxy.url()));
+        let tunnel = proxy.requests().first().map(|request| format!("http://{}", request.path));
+        assert_eq!(
+            (tunnel, hub.requests().is_empty()),
+            (is_proxied.then(|| hub.url()), is_proxied)
+        );
+    }
+}
+
+#[test]
+fn hf_hub_offline_stops_a_download_and_not_a_model_that_is_here() {
+    let (desk, hub) = desk_with(&[]);
+    let desk = desk.with("HF_HUB_OFFLINE", 1);
+    desk.run(PULL).exits(1).says("HF_HUB_OFFLINE");
+    assert_eq!(hub.requests().len(), 0);
+    let desk = desk.with("HF_HUB_OFFLINE", 0);
+    assert_pulls(&desk);
+    assert_pulls(&desk.with("HF_HUB_OFFLINE", 1));
 }
 
 #[test]

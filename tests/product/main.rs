@@ -1,6 +1,7 @@
 //! The program and the library as users run them, on the real engines. One binary, to link once.
 
 mod against;
+mod architectures;
 mod ask;
 mod broken_models;
 mod calibrate;
@@ -10,11 +11,15 @@ mod downloads;
 mod eval;
 mod golden;
 mod library;
+mod other_tools;
 mod page;
 mod probability;
 mod recluster;
 #[path = "../../src/reference_files.rs"]
 mod reference_files;
 mod report;
+mod schemas;
 mod settings;
+mod shell;
 mod support;
+mod templates;

@@ -27,7 +27,7 @@ pub enum Fault {
 pub struct Request {
     pub path: String,
     pub from_byte: usize,
-    pub has_token: bool,
+    pub token: Option<String>,
 }
 
 pub struct Hub {
@@ -89,10 +89,16 @@ impl State {
             head.iter().find_map(|line| Some(line.to_lowercase().strip_prefix(name)?.to_owned()))
         };
         let path = head[0].split(' ').nth(1).unwrap().to_owned();
+        // As a proxy, it opens the tunnel and then answers in it itself.
+        if head[0].starts_with("CONNECT") {
+            self.requests.lock().unwrap().push(Request { path, from_byte: 0, token: None });
+            stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
+            return self.answer(stream, port);
+        }
         let mut from_byte =
             header("range: bytes=").map_or(0, |range| range.trim_end_matches('-').parse().unwrap());
-        let has_token = header("authorization: bearer ").is_some();
-        self.requests.lock().unwrap().push(Request { path: path.clone(), from_byte, has_token });
+        let token = header("authorization: bearer ");
+        self.requests.lock().unwrap().push(Request { path: path.clone(), from_byte, token });
 
         let mut send = |status: u16, extra: &str, body: &[u8], sent: usize| {
             let length = body.len();

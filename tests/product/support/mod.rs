@@ -1,6 +1,8 @@
 //! Running the program in a scratch folder.
 
+pub mod gguf;
 pub mod hub;
+pub mod llama_server;
 pub mod logs;
 pub mod tiny;
 
@@ -38,6 +40,10 @@ impl Desk {
         let (config, root) = (desk.path("config"), desk.path(""));
         let desk =
             desk.with("CLEANSE_HOME", home.display()).with("XDG_CONFIG_HOME", config.display());
+        // Neither the user's login nor the user's models take part.
+        let others = desk.path("other-tools");
+        let stores = ["HF_HOME", "OLLAMA_MODELS", "LLAMA_CACHE"].into_iter();
+        let desk = stores.fold(desk, |desk, variable| desk.with(variable, others.display()));
         if cfg!(target_os = "macos") { desk.with("HOME", root.display()) } else { desk }
     }
 
@@ -94,11 +100,10 @@ impl Desk {
             std::env::var("PATH").unwrap()
         );
         let mut command = Command::new("sh");
-        command
-            .args(["-c", line])
-            .current_dir(self.folder.path())
-            .env("PATH", path)
-            .env_remove("HF_TOKEN");
+        command.args(["-c", line]).current_dir(self.folder.path()).env("PATH", path);
+        for variable in ["HF_TOKEN", "HF_TOKEN_PATH", "HUGGING_FACE_HUB_TOKEN", "HF_HUB_CACHE"] {
+            command.env_remove(variable);
+        }
         command.envs(self.variables.clone());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command

@@ -1,0 +1,134 @@
+//! `cleanse models list`
+
+use anyhow::Result;
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::{Outcome, print};
+use crate::models::discovery::{self, Found};
+use crate::models::machine::size;
+use crate::models::{Shelf, Store, size_of_folder, split_name};
+use crate::render::terminal::{columns, prose};
+use crate::settings::{Entry, Settings};
+
+#[derive(Serialize)]
+struct Listed<'a> {
+    name: &'a str,
+    kind: &'a str,
+    /// `registry`, or the tool that keeps it.
+    source: &'a str,
+    about: &'a str,
+    repo: &'a str,
+    revision: Option<&'a str>,
+    untested: bool,
+    /// The quantizations on disk; for an entailment model, `F32`.
+    present: Vec<String>,
+    bytes: u64,
+    /// Where it is or would be.
+    path: String,
+}
+
+pub fn list(store: &Store<'_>, settings: &Settings, as_json: bool) -> Result<Outcome> {
+    let (mut language, mut entailment) = (Vec::new(), Vec::new());
+    for (name, entry) in &settings.models {
+        let wanted = store.language_model(name)?;
+        language.push(Listed::new(
+            name,
+            "language",
+            entry,
+            &wanted.shelf,
+            &wanted.path(),
+            wanted.present(),
+        ));
+    }
+    for (name, entry) in &settings.nli_models {
+        let wanted = store.entailment_model(name)?;
+        let present = wanted.path().exists().then(|| "F32".to_owned()).into_iter().collect();
+        entailment.push(Listed::new(
+            name,
+            "entailment",
+            entry,
+            &wanted.shelf,
+            &wanted.path(),
+            present,
+        ));
+    }
+    let found = discovery::all();
+    let others = found.iter().map(Listed::found).collect_vec();
+    if as_json {
+        for model in language.iter().chain(&entailment).chain(&others) {
+            print(serde_json::to_string(model)?)?;
+        }
+        return Ok(Outcome::Done);
+    }
+    for (title, models, chosen) in [
+        ("Language models (--model)", language, &settings.model),
+        ("Entailment models (--nli)", entailment, &settings.nli),
+    ] {
+        let rows = models.iter().map(|model| model.row(split_name(chosen).0 == model.name));
+        print(format!("{title}\n{}\n", columns(rows, |_| false)))?;
+    }
+    if !others.is_empty() {
+        let row = |model: &Listed<'_>| {
+            let (name, source) = (model.name.to_owned(), model.source.to_owned());
+            vec![name, source, model.present.concat(), size(model.bytes).to_string()]
+        };
+        let rows = columns(others.iter().map(row), |column| column == 3);
+        print(format!("From other tools (--model)\n{rows}\n"))?;
+    }
+    print(prose(&format!("* is the default. Downloads go to {}", store.home().display())))?;
+    Ok(Outcome::Done)
+}
+
+impl<'a> Listed<'a> {
+    fn new(
+        name: &'a str,
+        kind: &'a str,
+        entry: &'a Entry,
+        shelf: &Shelf,
+        path: &std::path::Path,
+        present: Vec<String>,
+    ) -> Self {
+        Self {
+            name,
+            kind,
+            source: "registry",
+            about: &entry.about,
+            repo: &entry.repo,
+            revision: entry.revision.as_deref(),
+            untested: entry.untested,
+            present,
+            bytes: size_of_folder(shelf.folder()),
+            path: path.display().to_string(),
+        }
+    }
+
+    fn found(found: &'a Found) -> Self {
+        Self {
+            name: &found.name,
+            kind: "language",
+            source: found.keeper.title(),
+            about: "",
+            repo: found.repo.as_deref().unwrap_or_default(),
+            revision: None,
+            untested: false,
+            present: found.quant().into_iter().collect(),
+            bytes: found.bytes(),
+            path: found.path.display().to_string(),
+        }
+    }
+
+    fn row(&self, is_default: bool) -> Vec<String> {
+        let state = match (&self.present[..], self.bytes) {
+            ([], 0) if self.untested => "untested".to_owned(),
+            ([], 0) => String::new(),
+            ([], bytes) => format!("unfinished, {}", size(bytes)),
+            (present, bytes) => format!("{}, {}", present.join(" "), size(bytes)),
+        };
+        vec![
+            format!("{}{}", self.name, if is_default { " *" } else { "" }),
+            self.about.to_owned(),
+            state,
+        ]
+    }
+}

@@ -1,0 +1,185 @@
+//! The GGUF files that other tools keep on this machine. Nothing here writes, and a folder that
+//! cannot be read counts as empty.
+
+pub mod hub_cache;
+mod llama_cache;
+mod lm_studio;
+mod ollama;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use itertools::Itertools;
+use walkdir::WalkDir;
+
+use super::gguf_name;
+use crate::error::{Usage, unknown_name};
+use crate::ggml::{self, Header, Quant};
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Keeper {
+    HubCache,
+    Ollama,
+    LmStudio,
+    LlamaCache,
+}
+
+#[derive(Debug, Clone)]
+pub struct Found {
+    pub keeper: Keeper,
+    /// What `--model` calls it.
+    pub name: String,
+    /// Of its first part. A link stays a link, since the other parts are found by its name.
+    pub path: PathBuf,
+    /// The repository on the hub that it came from.
+    pub repo: Option<String>,
+    quant: Option<String>,
+}
+
+impl Keeper {
+    const ALL: [Self; 4] = [Self::HubCache, Self::Ollama, Self::LmStudio, Self::LlamaCache];
+
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::HubCache => "Hugging Face",
+            Self::Ollama => "Ollama",
+            Self::LmStudio => "LM Studio",
+            Self::LlamaCache => "llama.cpp",
+        }
+    }
+
+    pub fn prefix(self) -> &'static str {
+        match self {
+            Self::HubCache => "hf.co/",
+            Self::Ollama => "ollama:",
+            Self::LmStudio => "lmstudio:",
+            Self::LlamaCache => "llama.cpp:",
+        }
+    }
+
+    /// Of a name that means a file which must be here already.
+    pub fn of(name: &str) -> Option<Self> {
+        let starts = |keeper: &Self| *keeper != Self::HubCache && name.starts_with(keeper.prefix());
+        Self::ALL.into_iter().find(starts)
+    }
+
+    fn folders(self) -> Vec<PathBuf> {
+        match self {
+            Self::HubCache => hub_cache::folders(),
+            Self::Ollama => ollama::folders(),
+            Self::LmStudio => lm_studio::folders(),
+            Self::LlamaCache => llama_cache::folders(),
+        }
+    }
+
+    /// Whole models only, and of those with one name the first.
+    fn models(self) -> Vec<Found> {
+        let models_in = match self {
+            Self::HubCache => hub_cache::models_in,
+            Self::Ollama => ollama::models_in,
+            Self::LmStudio => lm_studio::models_in,
+            Self::LlamaCache => llama_cache::models_in,
+        };
+        let found = self.folders().into_iter().flat_map(|folder| models_in(&folder));
+        let whole =
+            found.filter(|found| ggml::parts(&found.path).iter().all(|part| part.is_file()));
+        whole.unique_by(|found| found.name.clone()).collect()
+    }
+
+    /// The model, and the quantization that is still to be made of it, if any.
+    pub fn find(self, base: &str, quant: Option<String>) -> Result<(Found, Option<String>)> {
+        let models = self.models();
+        let named = |name: &str| models.iter().find(|found| found.name.eq_ignore_ascii_case(name));
+        if let Some(found) = named(base) {
+            return Ok((found.clone(), quant));
+        }
+        if let Some(found) = named(&format!("{base}:{}", quant.as_deref().unwrap_or("Q4_K_M"))) {
+            return Ok((found.clone(), None));
+        }
+        let is_sibling = |found: &&Found| {
+            found.name.rsplit_once(':').is_some_and(|(own, _)| own.eq_ignore_ascii_case(base))
+        };
+        let can_be_made = quant.as_deref().is_none_or(|quant| Quant::named(quant).is_ok());
+        if let Some(best) = models.iter().filter(is_sibling).max_by_key(|found| found.bytes())
+            && can_be_made
+        {
+            return Ok((best.clone(), quant));
+        }
+        if models.is_empty() {
+            let folders = self.folders().iter().map(|folder| folder.display()).join(" or ");
+            let advice = "`cleanse models list` shows the models on this machine";
+            let tool = self.title();
+            return Err(Usage(format!("{tool} has no models in {folders}\n  {advice}")).into());
+        }
+        let name = std::iter::once(base).chain(quant.as_deref()).join(":");
+        Err(unknown_name("model", &name, models.iter().map(|found| found.name.as_str())))
+    }
+}
+
+impl Found {
+    /// As its keeper names it, or else as its header does.
+    pub fn quant(&self) -> Option<String> {
+        let own = || Quant::of_file_type(Header::of_decoder(&self.path).ok()?.file_type()?);
+        self.quant.clone().or_else(|| Some(own()?.to_string()))
+    }
+
+    pub fn bytes(&self) -> u64 {
+        ggml::parts(&self.path).iter().flat_map(std::fs::metadata).map(|facts| facts.len()).sum()
+    }
+}
+
+pub fn all() -> Vec<Found> {
+    Keeper::ALL.into_iter().flat_map(Keeper::models).collect()
+}
+
+/// Any tool's copy of this file of a repository.
+pub fn copy_of(repo: &str, quant: &str) -> Option<PathBuf> {
+    let is_it = |found: &Found| {
+        let tag = found.name.rsplit(':').next().unwrap_or_default();
+        let stem = found.path.file_name().and_then(|name| gguf_name::stem(name.to_str()?));
+        found.repo.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(repo))
+            && (tag.eq_ignore_ascii_case(quant)
+                || stem.is_some_and(|s| gguf_name::has_quant(s, quant)))
+    };
+    all().into_iter().find(is_it).map(|found| found.path)
+}
+
+/// The files at these depths below `folder`, each with its path from there.
+fn files_in(folder: &Path, depths: std::ops::RangeInclusive<usize>) -> Vec<(String, PathBuf)> {
+    let walk = WalkDir::new(folder).min_depth(*depths.start()).max_depth(*depths.end());
+    let entries = walk.follow_links(true).sort_by_file_name().into_iter().flatten();
+    let named = |entry: walkdir::DirEntry| {
+        let steps = entry.path().strip_prefix(folder).ok()?.iter().map(|step| step.to_str());
+        Some((steps.collect::<Option<Vec<_>>>()?.join("/"), entry.into_path()))
+    };
+    entries.filter(|entry| entry.file_type().is_file()).filter_map(named).collect()
+}
+
+/// The models in a copy of a repository. One that no quantization tells apart goes by its path.
+fn models_of_repo(keeper: Keeper, repo: &str, folder: &Path) -> Vec<Found> {
+    let files = files_in(folder, 1..=3);
+    let models = files.iter().filter_map(|(name, path)| Some((gguf_name::stem(name)?, path)));
+    let mut taken = Vec::new();
+    let found = |(stem, path): (&str, &PathBuf)| {
+        let quant = gguf_name::quant(stem);
+        let name = match &quant {
+            Some(quant) if !taken.contains(quant) => format!("{}{repo}:{quant}", keeper.prefix()),
+            _ => path.display().to_string(),
+        };
+        taken.extend(quant.clone());
+        Found { keeper, name, path: path.clone(), repo: Some(repo.to_owned()), quant }
+    };
+    // In the order in which the hub's own files are picked.
+    models.sorted_by_key(|(stem, path)| (ggml::parts(path).len(), stem.len())).map(found).collect()
+}
+
+/// A path from the environment, in which a leading `~` stands for the home folder.
+fn folder_from(variable: &str) -> Option<PathBuf> {
+    let path = PathBuf::from(super::variable(variable)?);
+    let in_home = path.strip_prefix("~").ok().and_then(|rest| Some(dirs::home_dir()?.join(rest)));
+    std::path::absolute(in_home.unwrap_or(path)).ok()
+}
+
+fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Option<T> {
+    crate::convert::read_json(path).ok()
+}

@@ -1,0 +1,111 @@
+//! Bringing a repository's files into a workshop, from this machine where it has them.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use itertools::Itertools;
+
+use super::Store;
+use super::discovery::{self, hub_cache};
+use super::hub::Hub;
+use super::machine::{self, size};
+use super::shelf::Workshop;
+use super::source::{checkpoint_files, total_bytes};
+use crate::settings::{Entry, RemoteFile};
+use crate::{digest, ggml};
+
+impl Store<'_> {
+    /// The entry's pinned files, or else the hub's listing. With downloads off, a checkpoint in
+    /// the Hugging Face cache stands in for that.
+    pub(super) fn files_of(&self, name: &str, entry: &Entry) -> Result<Vec<RemoteFile>> {
+        if !entry.files.is_empty() {
+            return Ok(entry.files.clone());
+        }
+        let Err(refusal) = self.may_download(name) else {
+            return Hub::of(entry, self.progress).list();
+        };
+        let cached = hub_cache::files_of(entry).into_iter().map(|(file, _)| file);
+        checkpoint_files(&cached.unique_by(|file| file.name.clone()).collect_vec()).ok_or(refusal)
+    }
+
+    /// Gives the folder with the files, if the disk has room for them and for `extra_bytes` more.
+    pub(super) fn download(
+        &self,
+        name: &str,
+        entry: &Entry,
+        files: &[RemoteFile],
+        workshop: &Workshop,
+        extra_bytes: u64,
+    ) -> Result<PathBuf> {
+        let folder = workshop.downloads()?;
+        let mut missing = Vec::new();
+        for file in files {
+            let target = file.place_in(&folder)?;
+            match (!target.exists()).then(|| local_copy(entry, file)).flatten() {
+                Some(copy) => self.reuse(&copy, &target)?,
+                None => missing.push(file.clone()),
+            }
+        }
+        let bytes = total_bytes(&missing);
+        if !missing.is_empty() {
+            self.may_download(name)?;
+        }
+        let to_come = bytes.saturating_sub(super::size_of_folder(&folder));
+        machine::check_disk(name, &folder, to_come.saturating_add(extra_bytes))?;
+        if !missing.is_empty() {
+            let untested = if entry.untested { "; this entry is untested" } else { "" };
+            let (bytes, repo) = (size(bytes), &entry.repo);
+            self.progress.say(&format!("Downloading {name} ({bytes}) from {repo}{untested}"));
+        }
+        let hub = Hub::of(entry, self.progress);
+        missing.iter().try_for_each(|file| hub.download(file, &folder))?;
+        Ok(folder)
+    }
+
+    /// Weights are linked. The rest is copied, since ONNX Runtime follows no link out of a folder.
+    fn reuse(&self, copy: &Path, target: &Path) -> Result<()> {
+        // A link whose file has gone since.
+        let _ = fs::remove_file(target);
+        #[cfg(unix)]
+        if target.extension().is_some_and(|ending| ending == "safetensors" || ending == "gguf") {
+            self.progress.say(&format!("Using {}", copy.display()));
+            return Ok(std::os::unix::fs::symlink(copy, target)?);
+        }
+        let draft = target.with_added_extension("copy");
+        fs::copy(copy, &draft)?;
+        Ok(fs::rename(draft, target)?)
+    }
+}
+
+/// It passes the checks of a download. A file that has no hash must come from the same revision.
+fn local_copy(entry: &Entry, file: &RemoteFile) -> Option<PathBuf> {
+    let cached = hub_cache::files_of(entry).into_iter().filter(|(own, _)| own.name == file.name);
+    let mut places = cached.map(|(_, path)| path).collect_vec();
+    if let Some(sha256) = &file.sha256 {
+        places.extend(hub_cache::blobs(entry, sha256));
+        places.extend(discovery::all().iter().flat_map(|found| ggml::parts(&found.path)));
+    }
+    places.into_iter().find(|path| {
+        path.metadata().is_ok_and(|facts| facts.len() == file.bytes)
+            && file
+                .sha256
+                .as_ref()
+                .is_none_or(|hash| digest::of_file(path).is_ok_and(|own| own == *hash))
+    })
+}
+
+impl RemoteFile {
+    /// Its path in `folder`, with the folders on the way made.
+    pub(super) fn place_in(&self, folder: &Path) -> Result<PathBuf> {
+        let is_plain = |step| matches!(step, std::path::Component::Normal(_));
+        let name = &self.name;
+        anyhow::ensure!(
+            Path::new(name).components().all(is_plain),
+            "the repository lists a file named {name:?}, which is no plain path"
+        );
+        let target = folder.join(name);
+        fs::create_dir_all(target.parent().unwrap_or(folder))?;
+        Ok(target)
+    }
+}

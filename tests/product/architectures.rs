@@ -1,0 +1,79 @@
+//! Decoders other than LLaMA give the right vectors, or are refused by name.
+
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+use crate::support::gguf::Gguf;
+use crate::support::llama_server::LlamaServer;
+use crate::support::{Desk, column, cosine, numbers};
+
+const ASK: &str = "ask -m model.gguf --jsonl --vectors --prompt paper -k 6 -n 12 --temp 1";
+
+fn desk_with(architecture: &'static str) -> Desk {
+    let desk = Desk::for_own_models();
+    desk.write("model.gguf", Gguf::random(architecture, 4).bytes());
+    desk
+}
+
+fn request(context: &str, question: &str) -> String {
+    format!("{}\n", json!({"context": context, "question": question}))
+}
+
+/// The reference uses no callback and no fork. It reads each sample alone, in a model that ends
+/// at the middle layer, whose last normalisation changes no direction.
+fn assert_vectors_match_each_sample_alone(architecture: &'static str) {
+    let desk = desk_with(architecture);
+    desk.write("half.gguf", Gguf::random(architecture, 2).bytes());
+    let flags = "-c 256 -np 1 --embeddings --pooling last";
+    let Some(server) = LlamaServer::start(desk.path("half.gguf"), flags) else { return };
+    // The second question goes back to the end of the passage, far past Gemma's window.
+    let requests = ["Who_was_there_first?", "Why?"].map(|text| request("A_short_story.", text));
+    for found in desk.feed(ASK, requests.concat()).ok().lines() {
+        let samples = found["samples"].as_array().unwrap();
+        assert!(samples.iter().map(|sample| sample["text"].as_str()).unique().count() > 2);
+        for sample in samples {
+            let tokens = [&found["prompt_tokens"], &sample["tokens"]].map(numbers).concat();
+            let tokens = tokens.into_iter().map(|token| token as u32).collect_vec();
+            let alone: Value = server.post("embedding", json!({"content": tokens}));
+            let similarity = cosine(&sample["vector"], &alone[0]["embedding"][0]);
+            assert!(similarity > 0.9999, "{similarity} for {}", sample["text"]);
+        }
+    }
+}
+
+#[test]
+fn qwen_gives_the_vectors_of_each_sample_decoded_alone() {
+    assert_vectors_match_each_sample_alone("qwen3");
+}
+
+#[test]
+fn phi_gives_the_vectors_of_each_sample_decoded_alone() {
+    assert_vectors_match_each_sample_alone("phi3");
+}
+
+#[test]
+fn gemma_with_its_sliding_window_gives_the_vectors_of_each_sample_decoded_alone() {
+    assert_vectors_match_each_sample_alone("gemma3");
+}
+
+#[test]
+fn a_long_question_leaves_phis_short_ones_as_they_are_alone() {
+    let desk = desk_with("phi3");
+    let (long, short) = (request(&"far,".repeat(200), "Why?"), request("Near.", "Why?"));
+    let alone = desk.feed(ASK, &short).ok().json();
+    let after = desk.feed(ASK, long + &short).ok().lines().remove(1);
+    let vectors = |found: &Value| column(found["samples"].as_array().unwrap(), "vector");
+    assert!(vectors(&after) == vectors(&alone));
+}
+
+#[test]
+fn recurrent_hybrid_and_diffusion_models_are_refused_by_name() {
+    for (architecture, kind) in [
+        ("mamba", "recurrent or hybrid model (mamba)"),
+        ("lfm2", "recurrent or hybrid model (lfm2)"),
+        ("dream", "a diffusion model (dream)"),
+        ("gemma-embedding", "an encoder-only model (gemma-embedding)"),
+    ] {
+        desk_with(architecture).run("ask Why -m model.gguf").exits(1).says(kind);
+    }
+}
