@@ -33,7 +33,8 @@ class Setting:
 
     def variant(self, row: Row) -> Row:
         keys = ("temp", "top_k", "samples", "layer", "centred")
-        return next(v for v in row["variants"] if all(v[k] == getattr(self, k) for k in keys))
+        variants: list[Row] = row["variants"]
+        return next(v for v in variants if all(v[k] == getattr(self, k) for k in keys))
 
 
 DEFAULT = Setting()

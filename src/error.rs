@@ -1,6 +1,6 @@
-//! The library's one error type.
+//! The library's one error type, and messages that several modules give.
 
-use std::fmt;
+use std::{fmt, io};
 
 /// Why a [`Detector`](crate::Detector) could not be built, or could not answer.
 ///
@@ -80,4 +80,14 @@ pub fn is_near(a: &str, b: &str) -> bool {
 
 fn distance(a: &str, b: &str) -> usize {
     strsim::levenshtein(&a.to_lowercase(), &b.to_lowercase())
+}
+
+pub fn explain_full_disk(error: anyhow::Error) -> anyhow::Error {
+    use io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
+    match error.downcast_ref::<io::Error>().map(io::Error::kind) {
+        Some(StorageFull | QuotaExceeded | FileTooLarge) => {
+            anyhow::anyhow!("{error:#}\n  free some disk space, then run the same command again")
+        }
+        _ => error,
+    }
 }

@@ -93,8 +93,12 @@ impl Summary {
         ] {
             self.notes.extend((count > 0).then(|| format!("{what}: {count}.")));
         }
-        let nulls = self.scores.iter().filter(|(score, _)| measured.cover(score.needs()));
-        let nulls = nulls
+        let is_expected = |score: &Score, left_out: usize| {
+            measured.cover(score.needs())
+                && !(Score::OF_PASSAGES.contains(score) && left_out == self.graded)
+        };
+        let nulls = (self.scores.iter())
+            .filter(|(score, summary)| is_expected(score, summary.left_out))
             .map(|(score, summary)| (score.title(), summary))
             .chain(self.probability.iter().map(|found| ("Probability", &found.detection)))
             .filter(|(_, summary)| summary.left_out > 0)

@@ -1,10 +1,9 @@
 //! `cleanse calibrate`
 
-use std::io::Write;
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::flags::{GradingFlags, fraction};
@@ -13,6 +12,7 @@ use super::{Outcome, messages, print};
 use crate::analysis::{self, calibrate::Fitting};
 use crate::calibration::Calibration;
 use crate::score::Score;
+use crate::text_file;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -53,22 +53,11 @@ impl Args {
         output::warn_of(runs.iter());
         let fitting = Fitting::of(&runs, &self.scores, self.max_error, &grader)?;
         let figures = output::fitting(&fitting, self.format)?;
-        replace(&self.out, &fitting.calibration.to_toml()?)
-            .with_context(|| format!("cannot write {name}"))?;
+        text_file::replace(&self.out, &fitting.calibration.to_toml()?)?;
         print(figures)?;
         messages::note(&format!("Next: cleanse ask --calibration {name}, with the run's settings"));
         Ok(Outcome::Done)
     }
-}
-
-/// An earlier calibration stays whole until the new one is.
-fn replace(path: &Path, text: &str) -> Result<()> {
-    let path = std::path::absolute(path)?;
-    let create = |draft: &Path| std::fs::File::create_new(draft);
-    let mut draft = tempfile::Builder::new().make_in(path.parent().unwrap_or(&path), create)?;
-    draft.write_all(text.as_bytes())?;
-    draft.persist(&path)?;
-    Ok(())
 }
 
 fn budget(text: &str) -> Result<f64, &'static str> {

@@ -131,7 +131,7 @@ fn language_model(store: &Store<'_>, settings: &Settings) -> Result<Finding> {
         return Ok(missing(&name, &settings.model, ""));
     }
     Header::of_decoder(&path)?;
-    Ok(Finding::Ready(format!("{name}, {}", size(path.metadata()?.len()))))
+    Ok(Finding::Ready(format!("{name}, {}", size(ggml::file_bytes(&path)))))
 }
 
 fn entailment_model(store: &Store<'_>, settings: &Settings) -> Result<Finding> {

@@ -5,6 +5,7 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::{Outcome, print};
+use crate::ggml;
 use crate::models::discovery::{self, Found};
 use crate::models::machine::size;
 use crate::models::{Shelf, Store, size_of_folder, split_name};
@@ -113,7 +114,7 @@ impl<'a> Listed<'a> {
             revision: None,
             untested: false,
             present: found.quant().into_iter().collect(),
-            bytes: found.bytes(),
+            bytes: ggml::file_bytes(&found.path),
             path: found.path.display().to_string(),
         }
     }

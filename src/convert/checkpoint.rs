@@ -10,8 +10,8 @@ use safetensors::tensor::TensorInfo;
 use safetensors::{Dtype, SafeTensors};
 use serde::Deserialize;
 
-use super::read_json;
 use crate::text_file;
+use crate::text_file::read_json;
 
 pub struct Checkpoint {
     shards: Vec<Mmap>,

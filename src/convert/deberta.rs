@@ -13,7 +13,7 @@ use serde::Deserialize;
 use super::checkpoint::Checkpoint;
 use super::onnx::Attribute::{Float, Int, Ints};
 use super::onnx::{Element, Graph, Name};
-use super::read_json;
+use crate::text_file::read_json;
 
 pub const MODEL_TYPE: &str = "deberta-v2";
 

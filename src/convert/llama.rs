@@ -10,8 +10,9 @@ use itertools::Itertools;
 use serde::Deserialize;
 
 use super::checkpoint::Checkpoint;
-use super::{model_type, read_json, vocabulary};
+use super::{model_type, vocabulary};
 use crate::ggml::{self, Element, Quant, Tensor, Value};
+use crate::text_file::read_json;
 
 pub const USE_GGUF: &str = "use a GGUF file of this model instead";
 

@@ -9,17 +9,9 @@ mod vocabulary;
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
-use bytesize::ByteSize;
-use serde::de::DeserializeOwned;
+use anyhow::Result;
 
-use crate::text_file;
-
-/// Reads one of a model's JSON files.
-pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    serde_json::from_str(&text_file::read_verbatim(path, ByteSize::mib(256))?)
-        .with_context(|| format!("cannot understand {}", path.display()))
-}
+use crate::text_file::read_json;
 
 /// The `model_type` in a folder's `config.json`.
 pub fn model_type(folder: &Path) -> Result<String> {

@@ -10,8 +10,8 @@ use serde::Deserialize;
 use serde_json::Value as Json;
 
 use super::llama::USE_GGUF;
-use super::read_json;
 use crate::ggml::Value;
+use crate::text_file::read_json;
 
 type Metadata = Vec<(&'static str, Value)>;
 

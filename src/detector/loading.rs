@@ -65,7 +65,7 @@ impl Files {
     pub fn load(&self, settings: &Settings, keeps_vectors: bool) -> Result<Detector> {
         let calibrator = Calibrator::read(settings.calibration())?;
         if !llm::devices()?.iter().any(|device| device.is_gpu) {
-            machine::check_memory(&self.model_name, self.model.metadata()?.len())?;
+            machine::check_memory(&self.model_name, ggml::file_bytes(&self.model))?;
         }
         let (llm, nli) = std::thread::scope(|scope| {
             let nli = scope.spawn(|| self.nli.load(&settings.engine));

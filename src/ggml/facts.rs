@@ -10,10 +10,9 @@ use crate::model_facts::ModelFacts;
 use crate::{digest, text_file};
 
 pub fn facts(path: &Path) -> Result<ModelFacts> {
-    let (mut file_bytes, mut tensor_bytes, mut parameters, mut norms) = (0, 0, 0_u64, Vec::new());
+    let (mut tensor_bytes, mut parameters, mut norms) = (0, 0_u64, Vec::new());
     for part in parts(path) {
         let mut file = text_file::open(&part)?;
-        file_bytes += file.metadata()?.len();
         for tensor in Header::of_decoder(&part)?.tensors() {
             tensor_bytes += tensor.bytes;
             parameters += tensor.elements;
@@ -29,7 +28,7 @@ pub fn facts(path: &Path) -> Result<ModelFacts> {
     norms.sort_unstable();
     let header = Header::of_decoder(path)?;
     Ok(ModelFacts {
-        file_bytes,
+        file_bytes: file_bytes(path),
         parameters,
         bits_per_weight: 8.0 * tensor_bytes as f64 / parameters.max(1) as f64,
         architecture: header.architecture(),
@@ -38,6 +37,11 @@ pub fn facts(path: &Path) -> Result<ModelFacts> {
         norms_hash: digest::short(norms),
         requantized_from: None,
     })
+}
+
+/// Of all its parts.
+pub fn file_bytes(path: &Path) -> u64 {
+    parts(path).iter().flat_map(std::fs::metadata).map(|facts| facts.len()).sum()
 }
 
 /// The files of a model named `STEM-00001-of-0000N.gguf`, or else the file alone.

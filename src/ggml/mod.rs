@@ -7,7 +7,7 @@ mod process;
 mod quant;
 mod writer;
 
-pub use facts::{facts, parts};
+pub use facts::{facts, file_bytes, parts};
 pub use header::Header;
 pub use process::{backend, cpu_features, explain_aborts, last_errors};
 pub use quant::{Quant, quantize};

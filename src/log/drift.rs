@@ -1,16 +1,13 @@
 //! The drift log: how other models take a reference run's greedy answers. `docs/formats.md`
 //! describes it.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::Identity;
-use super::reader::MAX_ROW;
-use crate::models::machine::explain_full_disk;
+use super::reader::open_lines;
 use crate::text_file;
 
 const FORMAT: u32 = 1;
@@ -59,16 +56,7 @@ impl DriftLog {
             return Ok(log);
         }
         let (name, again) = (path.display(), "move it away, and `cleanse compare` measures again");
-        let mut lines = text_file::lines(text_file::open(path)?, MAX_ROW);
-        let first = lines.next().transpose().with_context(|| format!("cannot read {name}"))?;
-        let header = first.and_then(|line| serde_json::from_str::<Value>(&line.text.ok()?).ok());
-        let header = (header.filter(|header| header["kind"] == KIND))
-            .with_context(|| format!("{name} is no drift log\n  {again}"))?;
-        ensure!(
-            header["format"].as_u64() <= Some(FORMAT.into()),
-            "{name} has format {}, and this release reads up to {FORMAT}\n  update cleanse",
-            header["format"]
-        );
+        let (header, lines) = open_lines(path, KIND, FORMAT, &format!("drift log\n  {again}"))?;
         ensure!(
             Header::deserialize(header).is_ok_and(|header| header.reference.writes_like(reference)),
             "{name} was measured against another run\n  {again}"
@@ -84,22 +72,13 @@ impl DriftLog {
         Ok(log)
     }
 
-    /// Replaces the file in one step, so that an interruption leaves the earlier one whole.
     pub fn save(&self, path: &Path) -> Result<()> {
         let header =
             Header { kind: KIND.to_owned(), format: FORMAT, reference: self.reference.clone() };
-        let draft = path.with_added_extension("draft");
-        let write = || -> Result<()> {
-            let mut file = std::fs::File::create(&draft)?;
-            writeln!(file, "{}", serde_json::to_string(&header)?)?;
-            for row in &self.rows {
-                writeln!(file, "{}", serde_json::to_string(row)?)?;
-            }
-            file.sync_data()?;
-            Ok(std::fs::rename(&draft, path)?)
-        };
-        write()
-            .with_context(|| format!("cannot write {}", path.display()))
-            .map_err(explain_full_disk)
+        let mut text = serde_json::to_string(&header)? + "\n";
+        for row in &self.rows {
+            text += &(serde_json::to_string(row)? + "\n");
+        }
+        text_file::replace(path, &text)
     }
 }

@@ -11,7 +11,7 @@ use super::{FORMAT, Header, KIND, Row};
 use crate::text_file::{self, Line};
 
 /// Room for 255 long samples and their Gram matrix.
-pub const MAX_ROW: ByteSize = ByteSize::mib(64);
+const MAX_ROW: ByteSize = ByteSize::mib(64);
 
 pub struct Reader {
     pub header: Header,
@@ -23,20 +23,10 @@ pub struct Reader {
 
 impl Reader {
     pub fn open(path: &Path) -> Result<Self> {
-        let name = path.display();
-        let mut lines = text_file::lines(text_file::open(path)?, MAX_ROW);
-        let first = lines.next().transpose().with_context(|| format!("cannot read {name}"))?;
-        let header = first.and_then(|line| serde_json::from_str::<Value>(&line.text.ok()?).ok());
-        let header = header
-            .filter(|header| header["kind"] == KIND)
-            .with_context(|| format!("{name} is no run log\n  `cleanse eval` writes them"))?;
-        ensure!(
-            header["format"].as_u64() <= Some(FORMAT.into()),
-            "{name} has format {}, and this release reads up to {FORMAT}\n  update cleanse",
-            header["format"]
-        );
+        let (header, lines) =
+            open_lines(path, KIND, FORMAT, "run log\n  `cleanse eval` writes them")?;
         let header = serde_json::from_value(header)
-            .with_context(|| format!("{name} has a damaged header"))?;
+            .with_context(|| format!("{} has a damaged header", path.display()))?;
         Ok(Self { header, was_cut: false, path: path.to_owned(), lines: Box::new(lines) })
     }
 
@@ -60,6 +50,28 @@ impl Reader {
             )),
         }
     }
+}
+
+/// A log's header, and its other lines. `title` names what the file should be, and what to do if not.
+pub(super) fn open_lines(
+    path: &Path,
+    kind: &str,
+    newest_format: u32,
+    title: &str,
+) -> Result<(Value, impl Iterator<Item = io::Result<Line>> + use<>)> {
+    let name = path.display();
+    let mut lines = text_file::lines(text_file::open(path)?, MAX_ROW);
+    let first = lines.next().transpose().with_context(|| format!("cannot read {name}"))?;
+    let header = first.and_then(|line| serde_json::from_str::<Value>(&line.text.ok()?).ok());
+    let header = header
+        .filter(|header| header["kind"] == kind)
+        .with_context(|| format!("{name} is no {title}"))?;
+    ensure!(
+        header["format"].as_u64() <= Some(newest_format.into()),
+        "{name} has format {}, and this release reads up to {newest_format}\n  update cleanse",
+        header["format"]
+    );
+    Ok((header, lines))
 }
 
 fn parse(line: &str) -> Result<Row> {

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 
 use super::{Header, KIND, Reader, Row};
-use crate::models::machine::explain_full_disk;
+use crate::error::explain_full_disk;
 
 /// The sole right to write to a log. Nothing in the file has been changed yet.
 pub struct Claim {

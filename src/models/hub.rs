@@ -13,10 +13,10 @@ use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Body};
 
 use super::discovery::hub_cache;
-use super::machine::explain_full_disk;
 use super::source::revision;
 use super::variable;
 use crate::digest;
+use crate::error::explain_full_disk;
 use crate::progress::Progress;
 use crate::settings::{Entry, RemoteFile};
 

@@ -1,7 +1,6 @@
 //! Whether this machine has room for a model.
 
 use std::fmt::Display;
-use std::io;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
@@ -41,14 +40,4 @@ pub fn check_disk(name: &str, folder: &Path, needed: u64) -> Result<()> {
         size(free)
     );
     Ok(())
-}
-
-pub fn explain_full_disk(error: anyhow::Error) -> anyhow::Error {
-    use io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
-    match error.downcast_ref::<io::Error>().map(io::Error::kind) {
-        Some(StorageFull | QuotaExceeded | FileTooLarge) => {
-            anyhow::anyhow!("{error:#}\n  free some disk space, then run the same command again")
-        }
-        _ => error,
-    }
 }

@@ -9,6 +9,7 @@ mod gguf_name;
 mod hub;
 mod language;
 pub mod machine;
+mod making;
 mod name;
 mod precision;
 mod runtime;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use crate::error::explain_full_disk;
 use crate::progress::Progress;
 
 pub struct Shelf {
@@ -87,7 +88,7 @@ impl Workshop {
             Ok(fs::rename(&draft, target)?)
         });
         remove_all(&draft)?;
-        made.map_err(super::machine::explain_full_disk)
+        made.map_err(explain_full_disk)
     }
 
     /// Removes all that was needed only on the way.

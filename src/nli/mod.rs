@@ -16,7 +16,8 @@ use serde::Deserialize;
 use tokenizers::Encoding;
 
 use crate::backend::{EntailmentModel, Judgement, Pair};
-use crate::convert::{deberta, read_json};
+use crate::convert::deberta;
+use crate::text_file::read_json;
 use encoder::Encoder;
 use packed::Buckets;
 pub use runtime::start as start_runtime;

@@ -58,6 +58,9 @@ impl Score {
     pub const PAPER: [Self; 5] = *Self::ALL.first_chunk().unwrap();
     pub const FURTHER: &[Self] = Self::ALL.split_at(Self::PAPER.len()).1;
 
+    /// Null for a question with no passage.
+    pub const OF_PASSAGES: [Self; 2] = [Self::Quoted, Self::Relevance];
+
     /// By its name in JSON.
     pub fn named(name: &str) -> Option<Self> {
         Self::deserialize(StrDeserializer::<Error>::new(name)).ok()

@@ -21,7 +21,7 @@ pub use examples::FOLDS;
 use examples::{Example, Examples};
 
 /// None of them costs a further model call. P(True) joins them where the logs have it, and
-/// `OF_PASSAGES` where every answer does.
+/// those of passages where every answer does.
 const USUAL: [Score; 8] = [
     Score::Cleanse,
     Score::AnswerCleanse,
@@ -32,8 +32,6 @@ const USUAL: [Score; 8] = [
     Score::TokenEntropy,
     Score::AnswerLength,
 ];
-
-const OF_PASSAGES: [Score; 2] = [Score::Quoted, Score::Relevance];
 
 #[derive(Serialize)]
 pub struct Fitting {
@@ -137,7 +135,7 @@ fn usual(runs: &[Run]) -> Vec<Score> {
     let checked = runs.iter().all(|run| run.header.identity.self_check.is_some());
     let judged = runs.iter().flat_map(|run| &run.cases).filter(|case| case.status == Status::Ok);
     let is_everywhere = |score: &Score| judged.clone().all(|c| score.value(&c.scores).is_some());
-    let of_passages = OF_PASSAGES.into_iter().filter(is_everywhere);
+    let of_passages = Score::OF_PASSAGES.into_iter().filter(is_everywhere);
     USUAL.into_iter().chain(of_passages).chain(checked.then_some(Score::PTrue)).collect()
 }
 

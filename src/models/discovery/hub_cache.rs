@@ -4,12 +4,14 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use bytesize::ByteSize;
 use itertools::Itertools;
 
 use super::{Found, Keeper, files_in, folder_from, models_of_repo};
 use crate::models::source::revision;
 use crate::models::variable;
 use crate::settings::{Entry, RemoteFile};
+use crate::text_file;
 
 fn home() -> Option<PathBuf> {
     let cache = || folder_from("XDG_CACHE_HOME").or_else(|| Some(dirs::home_dir()?.join(".cache")));
@@ -20,8 +22,7 @@ fn home() -> Option<PathBuf> {
 pub fn token() -> Option<String> {
     let file = || folder_from("HF_TOKEN_PATH").or_else(|| Some(home()?.join("token")));
     let given = variable("HF_TOKEN").or_else(|| variable("HUGGING_FACE_HUB_TOKEN"));
-    let token =
-        given.or_else(|| crate::text_file::read(&file()?, bytesize::ByteSize::kib(16)).ok())?;
+    let token = given.or_else(|| text_file::read(&file()?, ByteSize::kib(16)).ok())?;
     Some(token.trim().to_owned()).filter(|token| !token.is_empty())
 }
 

@@ -2,10 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use bytesize::ByteSize;
 use itertools::Itertools;
 use serde::Deserialize;
 
-use super::{Found, Keeper, files_in, models_of_repo, read_json};
+use super::{Found, Keeper, files_in, models_of_repo};
+use crate::text_file::{self, read_json};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -16,13 +18,13 @@ struct Settings {
 /// LM Studio reads no variable. A pointer file moves its home, and its settings move the models.
 pub(super) fn folders() -> Vec<PathBuf> {
     let Some(user) = dirs::home_dir() else { return Vec::new() };
-    let pointed = std::fs::read_to_string(user.join(".lmstudio-home-pointer"));
+    let pointed = text_file::read(&user.join(".lmstudio-home-pointer"), ByteSize::kib(16));
     let older = Some(user.join(".cache/lm-studio")).filter(|folder| folder.exists());
     let home = pointed.ok().map(|path| path.trim().into()).or(older);
     let home: PathBuf = home.unwrap_or_else(|| user.join(".lmstudio"));
     let places = [Some(home.clone()), dirs::config_dir().map(|folder| folder.join("LM Studio"))];
     let settings: Option<Settings> =
-        places.iter().flatten().find_map(|place| read_json(&place.join("settings.json")));
+        places.iter().flatten().find_map(|place| read_json(&place.join("settings.json")).ok());
     vec![settings.map_or(home.join("models"), |settings| settings.downloads_folder)]
 }
 

@@ -100,7 +100,8 @@ impl Keeper {
             found.name.rsplit_once(':').is_some_and(|(own, _)| own.eq_ignore_ascii_case(base))
         };
         let can_be_made = quant.as_deref().is_none_or(|quant| Quant::named(quant).is_ok());
-        if let Some(best) = models.iter().filter(is_sibling).max_by_key(|found| found.bytes())
+        if let Some(best) =
+            models.iter().filter(is_sibling).max_by_key(|found| ggml::file_bytes(&found.path))
             && can_be_made
         {
             return Ok((best.clone(), quant));
@@ -121,10 +122,6 @@ impl Found {
     pub fn quant(&self) -> Option<String> {
         let own = || Quant::of_file_type(Header::of_decoder(&self.path).ok()?.file_type()?);
         self.quant.clone().or_else(|| Some(own()?.to_string()))
-    }
-
-    pub fn bytes(&self) -> u64 {
-        ggml::parts(&self.path).iter().flat_map(std::fs::metadata).map(|facts| facts.len()).sum()
     }
 }
 
@@ -178,8 +175,4 @@ fn folder_from(variable: &str) -> Option<PathBuf> {
     let path = PathBuf::from(super::variable(variable)?);
     let in_home = path.strip_prefix("~").ok().and_then(|rest| Some(dirs::home_dir()?.join(rest)));
     std::path::absolute(in_home.unwrap_or(path)).ok()
-}
-
-fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Option<T> {
-    crate::convert::read_json(path).ok()
 }

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::{Found, Keeper, files_in, folder_from, read_json};
+use super::{Found, Keeper, files_in, folder_from};
+use crate::text_file::read_json;
 
 const WEIGHTS: &str = "application/vnd.ollama.image.model";
 /// Where Ollama's service keeps them on Linux.
@@ -37,7 +38,7 @@ pub(super) fn folders() -> Vec<PathBuf> {
 pub(super) fn models_in(store: &Path) -> Vec<Found> {
     let blob = |layer: &Layer| store.join("blobs").join(layer.digest.replace(':', "-"));
     let model = |(place, path): (String, PathBuf)| {
-        let manifest: Manifest = read_json(&path)?;
+        let manifest: Manifest = read_json(&path).ok()?;
         let (model, tag) = place.rsplit_once('/')?;
         let model = model.trim_start_matches("registry.ollama.ai/").trim_start_matches("library/");
         Some(Found {
@@ -45,7 +46,7 @@ pub(super) fn models_in(store: &Path) -> Vec<Found> {
             name: format!("{}{model}:{tag}", Keeper::Ollama.prefix()),
             path: blob(manifest.layers.iter().find(|layer| layer.media_type == WEIGHTS)?),
             repo: model.strip_prefix("hf.co/").map(str::to_owned),
-            quant: read_json(&blob(&manifest.config)).map(|config: Config| config.file_type),
+            quant: read_json(&blob(&manifest.config)).ok().map(|config: Config| config.file_type),
         })
     };
     files_in(&store.join("manifests"), 4..=4).into_iter().filter_map(model).collect()

@@ -1,0 +1,144 @@
+//! Making a language model's GGUF file: by download, conversion or quantization.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use itertools::Itertools;
+
+use super::machine::{check_disk, check_memory};
+use super::shelf::Workshop;
+use super::source::{Source, checkpoint_files, total_bytes};
+use super::{WantedLlm, gguf_name, size_of_folder};
+use crate::convert::llama;
+use crate::ggml::{self, Quant};
+use crate::settings::{Entry, RemoteFile};
+
+impl WantedLlm<'_> {
+    fn is_here(&self) -> bool {
+        self.quant.is_none() || ggml::parts(&self.path()).iter().all(|part| part.exists())
+    }
+
+    pub fn fetch(&self) -> Result<PathBuf> {
+        Self::fetch_together(std::slice::from_ref(self)).map(|()| self.path())
+    }
+
+    /// Quantizations of one model that follow each other share one download and one conversion.
+    pub fn fetch_together(models: &[Self]) -> Result<()> {
+        let missing = models.iter().filter(|model| !model.is_here()).collect_vec();
+        for siblings in missing.chunk_by(|a, b| a.shelf.folder() == b.shelf.folder()) {
+            let workshop = siblings[0].shelf.workshop(siblings[0].store.progress)?;
+            for model in siblings {
+                // Another process may have made it while this one waited.
+                if let Some(quant) = model.quant.as_ref().filter(|_| !model.is_here()) {
+                    model.make(quant, &workshop)?;
+                }
+            }
+            workshop.tidy()?;
+        }
+        Ok(())
+    }
+
+    fn make(&self, quant: &str, workshop: &Workshop) -> Result<()> {
+        // Links to another tool's files, which it has removed since.
+        workshop.clear(&self.shelved())?;
+        if let Source::Local(file) = &self.source
+            && file.is_file()
+        {
+            return self.quantize(file, Quant::named(quant)?, workshop);
+        }
+        let entry = match &self.source {
+            Source::Hub(entry) if checkpoint_files(&entry.files).is_none() => Some(entry),
+            _ => None,
+        };
+        // A publisher's own GGUF files differ from ones made here, and one name means one file.
+        let listing = entry.map(|entry| self.store.files_of(&self.name(), entry)).transpose()?;
+        if let (Some(entry), Some(files)) = (entry, &listing)
+            && checkpoint_files(files).is_none()
+        {
+            return self.download_gguf(
+                entry,
+                &gguf_name::pick(files, quant, &entry.repo)?,
+                workshop,
+            );
+        }
+        let quant = Quant::named(quant)?;
+        let f16 = self.full_precision(workshop);
+        if !f16.exists() {
+            self.convert(listing, &f16, quant, workshop)?;
+        }
+        match quant == Quant::F16 {
+            true => Ok(fs::rename(f16, self.path())?),
+            false => self.quantize(&f16, quant, workshop),
+        }
+    }
+
+    /// The kept F16 file, or else where one is made on the way.
+    fn full_precision(&self, workshop: &Workshop) -> PathBuf {
+        let kept = self.shelf.folder().join("F16.gguf");
+        if kept.exists() { kept } else { workshop.intermediate("F16.gguf") }
+    }
+
+    fn download_gguf(
+        &self,
+        entry: &Entry,
+        parts: &[RemoteFile],
+        workshop: &Workshop,
+    ) -> Result<()> {
+        check_memory(&self.name(), total_bytes(parts))?;
+        let folder = self.store.download(&self.name(), entry, parts, workshop, 0)?;
+        if let [whole] = parts {
+            return Ok(fs::rename(folder.join(&whole.name), self.shelved())?);
+        }
+        workshop.make(&self.shelved(), |draft| {
+            fs::create_dir(draft)?;
+            for (number, part) in (1..).zip(parts) {
+                let name = format!("model-{number:05}-of-{:05}.gguf", parts.len());
+                fs::rename(folder.join(&part.name), draft.join(name))?;
+            }
+            Ok(())
+        })
+    }
+
+    fn convert(
+        &self,
+        listing: Option<Vec<RemoteFile>>,
+        target: &Path,
+        quant: Quant,
+        workshop: &Workshop,
+    ) -> Result<()> {
+        let name = self.name();
+        let folder = match &self.source {
+            Source::Local(folder) => {
+                check_disk(&name, self.shelf.folder(), size_of_folder(folder))?;
+                folder.clone()
+            }
+            Source::Hub(entry) => {
+                let files =
+                    checkpoint_files(listing.as_ref().unwrap_or(&entry.files)).unwrap_or_default();
+                let bytes = total_bytes(&files);
+                check_memory(&name, quant.estimate_bytes(bytes))?;
+                // The most is needed while the download and its conversion stand side by side.
+                self.store.download(&self.base, entry, &files, workshop, bytes)?
+            }
+        };
+        self.store.progress.say(&format!("Converting {} to GGUF", self.base));
+        workshop
+            .make(target, |draft| llama::to_gguf(&folder, draft))
+            .with_context(|| format!("cannot convert {}", self.base))?;
+        workshop.drop_downloads()
+    }
+
+    fn quantize(&self, source: &Path, quant: Quant, workshop: &Workshop) -> Result<()> {
+        let bytes = quant.estimate_bytes(2 * ggml::facts(source)?.parameters);
+        check_disk(&self.name(), self.shelf.folder(), bytes)?;
+        self.store.progress.say(&match &self.requantized_from {
+            None => format!("Quantizing {} to {quant}", self.base),
+            Some(source) => format!(
+                "Quantizing {source} to {quant}. It is already quantized, so the result is \
+                 worse than one made from F16"
+            ),
+        });
+        workshop.make(&self.path(), |draft| ggml::quantize(source, draft, quant))
+    }
+}
