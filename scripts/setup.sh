@@ -43,12 +43,60 @@ install_missing() {
   missing=()
 }
 
+# Whether a card of this PCI vendor is here and can be opened, which in a container it may not be.
+has_card() {
+  grep -qs "$1" /sys/class/drm/renderD*/device/vendor && compgen -G '/dev/dri/renderD*' >/dev/null
+}
+
+# CLEANSE_BACKEND, or else the best that this machine has. Intel's cards are left to that variable,
+# since most are no faster than the CPU beside them.
+choose_backend() {
+  if [[ -n ${CLEANSE_BACKEND:-} ]]; then
+    echo "$CLEANSE_BACKEND"
+  elif is_macos; then
+    echo metal
+  elif nvidia-smi -L 2>/dev/null | grep -q '^GPU'; then
+    if has nvcc; then echo cuda; else echo vulkan; fi
+  elif has_card 0x1002 || has_card 0x10de; then
+    echo vulkan
+  else
+    echo cpu
+  fi
+}
+
+PATH=$PATH:/usr/local/cuda/bin
+backend=$(choose_backend)
+
+need_backend() {
+  case $backend in
+  cpu | metal) ;;
+  vulkan)
+    need libvulkan-dev vulkan-loader test -e /usr/include/vulkan/vulkan.h
+    need spirv-headers spirv-headers test -e /usr/include/spirv/unified1/spirv.hpp
+    need glslc shaderc has glslc
+    need mesa-vulkan-drivers '' compgen -G '/usr/share/vulkan/icd.d/*.json'
+    ;;
+  cuda)
+    has nvcc && return
+    say "error: the cuda back end needs nvcc, from NVIDIA's CUDA toolkit"
+    say "  install it, or set CLEANSE_BACKEND=vulkan"
+    exit 1
+    ;;
+  *)
+    say "error: there is no back end $backend"
+    say "  set CLEANSE_BACKEND to cpu, cuda, vulkan or metal"
+    exit 2
+    ;;
+  esac
+}
+
 install_build_tools() {
   if is_macos && ! xcode-select -p >/dev/null 2>&1; then
     say "error: Apple's compilers are missing"
     say "  run xcode-select --install, then run this again"
     exit 1
   fi
+  need_backend
   need build-essential '' has c++
   need make '' has make
   need cmake cmake has cmake
@@ -73,13 +121,33 @@ project_cargo() (
   CARGO_TARGET_DIR=$target cargo "$@" </dev/null
 )
 
+# release_cargo COMMAND ARGUMENT...: always with the same flags, so that llama.cpp is compiled once.
+release_cargo() {
+  local features=
+  if [[ $backend != cpu ]]; then features=$backend; fi
+  project_cargo "$1" --release --locked --features "$features" "${@:2}"
+}
+
 build() {
   install_build_tools
-  if [[ -x $cleanse ]]; then
-    project_cargo build --release --locked --quiet >&2
+  if [[ -x $cleanse && -e $target/built-for-$backend ]]; then
+    release_cargo build --quiet >&2
   else
-    say "Building cleanse and llama.cpp for this CPU. On two cores this takes about 10 minutes, once."
-    project_cargo build --release --locked >&2
+    say "Building cleanse and llama.cpp for this machine ($backend)."
+    say "On two cores this takes 10 minutes or more, once."
+    release_cargo build >&2
+    touch "$target/built-for-$backend"
+  fi
+}
+
+# Someone else's build of llama.cpp, to check and time this one against.
+install_llama_server() {
+  PATH=$PATH:$tools/llama.cpp/bin
+  need '' llama.cpp has llama-server
+  install_missing
+  if ! has llama-server && has micromamba; then
+    say "Installing llama.cpp from conda-forge into $tools/llama.cpp"
+    micromamba create --quiet --yes --prefix "$tools/llama.cpp" --channel conda-forge 'llama.cpp=*=cpu*' >&2
   fi
 }
 

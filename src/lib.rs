@@ -31,6 +31,7 @@ mod error;
 mod evidence;
 mod ggml;
 mod grade;
+mod kernel;
 mod llm;
 mod log;
 mod model_facts;

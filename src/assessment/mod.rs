@@ -4,6 +4,7 @@ mod probability;
 mod verdict;
 mod warnings;
 
+use std::fmt;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -38,6 +39,8 @@ pub struct Assessment {
     warnings: Vec<Warning>,
     pub(crate) timings: Timings,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) devices: Option<Devices>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) prompt_tokens: Option<Vec<u32>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) error: Option<String>,
@@ -58,6 +61,19 @@ pub struct Timings {
     /// Only in a run log: the most that the process had held by then.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub peak_memory_mb: Option<u64>,
+}
+
+/// Where each of the two models computed.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Devices {
+    pub llm: String,
+    pub nli: String,
+}
+
+impl fmt::Display for Devices {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}; entailment on {}", self.llm, self.nli)
+    }
 }
 
 pub fn milliseconds(duration: Duration) -> u64 {

@@ -28,6 +28,12 @@ impl Warning {
     }
 }
 
+impl Assessment {
+    pub(crate) fn warn_of_fallback(&mut self, reason: &str) {
+        self.warnings.push(Warning::new("nli_on_cpu", reason));
+    }
+}
+
 pub fn about(assessment: &Assessment) -> Vec<Warning> {
     let mut warnings = Vec::new();
     let mut warn = |code: &str, message: &str| warnings.push(Warning::new(code, message));

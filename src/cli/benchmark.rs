@@ -1,4 +1,4 @@
-//! `cleanse benchmark`, for `scripts/bench_ask.py`. It is hidden, and no part of the interface.
+//! `cleanse benchmark`, for `scripts/benchmark`. It is hidden, and no part of the interface.
 
 use std::io::stdin;
 use std::time::Instant;
@@ -10,7 +10,7 @@ use super::flags::ModelFlags;
 use super::{Outcome, print};
 use crate::question::Question;
 
-/// Time the greedy answer alone and then the whole assessment, for each JSON line on stdin
+/// Time the greedy answer alone, for each JSON line on stdin
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -24,14 +24,14 @@ impl Args {
             let mut question = Question::default();
             read_request(&line?, &mut question)?;
             let started = Instant::now();
-            detector.answer_only(&question)?;
-            let greedy = started.elapsed();
-            let (assessment, evidence) = detector.assess(&question)?;
+            let drawn = detector.answer_only(&question)?;
             print(serde_json::json!({
-                "greedy_s": greedy.as_secs_f64(),
-                "whole_s": (started.elapsed() - greedy).as_secs_f64(),
-                "timings": assessment.timings,
-                "pairs": evidence.measurements.entailments.len(),
+                "seconds": started.elapsed().as_secs_f64(),
+                "prefill_s": drawn.prefill.as_secs_f64(),
+                "decode_s": drawn.decode.as_secs_f64(),
+                "question": question.text,
+                "prompt_tokens": drawn.prompt_tokens,
+                "answer": drawn.answers[0].text,
             }))?;
         }
         Ok(Outcome::Done)

@@ -1,26 +1,32 @@
-//! `cleanse doctor`, which downloads nothing.
+//! `cleanse doctor`, which downloads nothing unless it is to run the models.
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use console::{Term, style};
 use itertools::Itertools;
 
-use super::flags::ModelFlags;
+use super::flags::{ModelFlags, fetch};
 use super::{Outcome, print};
 use crate::ggml::{self, Header};
 use crate::models::Store;
+use crate::models::graphics::{self, Card};
 use crate::models::machine::{self, size};
 use crate::progress::Silent;
 use crate::render::terminal::{harmless_lines, wrapped};
+use crate::run::check::{self, Check, LEAST_COSINE, MOST_LOGPROB_GAP, Speed};
 use crate::settings::{Settings, user_file};
 use crate::{llm, nli};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   cleanse doctor
-  cleanse doctor -m ollama:llama3.2")]
+  cleanse doctor -m ollama:llama3.2
+  cleanse doctor --check")]
 pub struct Args {
+    /// Run fixed prompts on the GPU and on the CPU, and compare the results and the speeds
+    #[arg(long)]
+    check: bool,
     #[command(flatten)]
     model: ModelFlags,
 }
@@ -35,10 +41,12 @@ enum Finding {
 impl Args {
     pub fn run(self) -> Result<Outcome> {
         let settings = self.model.settings()?;
-        let store = Store::new(None, &settings, &Silent)?;
-        let mut outcome = Outcome::Done;
         print(concat!("cleanse ", env!("CARGO_PKG_VERSION")))?;
-        for (subject, finding) in [
+        if self.check {
+            return show(comparison(&check::run(&fetch(&settings)?, &settings)?));
+        }
+        let store = Store::new(None, &settings, &Silent)?;
+        show([
             ("settings", Ok(settings_file())),
             ("home", home(store.home())),
             ("devices", devices(&settings)),
@@ -46,21 +54,55 @@ impl Args {
             ("ONNX Runtime", runtime(&store, &settings)),
             ("model", language_model(&store, &settings)),
             ("NLI model", entailment_model(&store, &settings)),
-        ] {
-            let (mark, text) = match finding {
-                Ok(Finding::Ready(text)) => (style("ok     ").green(), text),
-                Ok(Finding::Note(text)) => (style("note   ").yellow(), text),
-                Err(error) => {
-                    outcome = Outcome::Failed;
-                    (style("problem").red(), format!("{error:#}"))
-                }
-            };
-            let indent = 22;
-            let text = harmless_lines(&text).replace("\n  ", &format!("\n{}", " ".repeat(indent)));
-            print(wrapped(&format!("{mark} {subject:<13} {text}"), &Term::stdout(), indent))?;
-        }
-        Ok(outcome)
+        ])
     }
+}
+
+fn show(findings: impl IntoIterator<Item = (&'static str, Result<Finding>)>) -> Result<Outcome> {
+    let mut outcome = Outcome::Done;
+    for (subject, finding) in findings {
+        let (mark, text) = match finding {
+            Ok(Finding::Ready(text)) => (style("ok     ").green(), text),
+            Ok(Finding::Note(text)) => (style("note   ").yellow(), text),
+            Err(error) => {
+                outcome = Outcome::Failed;
+                (style("problem").red(), format!("{error:#}"))
+            }
+        };
+        let indent = 22;
+        let text = harmless_lines(&text).replace("\n  ", &format!("\n{}", " ".repeat(indent)));
+        print(wrapped(&format!("{mark} {subject:<13} {text}"), &Term::stdout(), indent))?;
+    }
+    Ok(outcome)
+}
+
+fn comparison(check: &Check) -> [(&'static str, Result<Finding>); 5] {
+    let speed = |speed: &Speed| {
+        format!("{:.2} s a question on {}", speed.per_question.as_secs_f64(), speed.devices)
+    };
+    let device = match (&check.fallback, check.is_gpu) {
+        (Some(reason), _) => Finding::Note(format!("{}\n  {reason}", speed(&check.device))),
+        (None, true) => Finding::Ready(speed(&check.device)),
+        (None, false) => Finding::Note(format!(
+            "{}\n  no GPU is in use, so this sets the CPU against llama.cpp's plain code on it",
+            speed(&check.device)
+        )),
+    };
+    let judged = |passes: bool, text: String| {
+        ensure!(passes, "{text}\n  do not rely on this device; --gpu-layers 0 leaves it out");
+        Ok(Finding::Ready(text))
+    };
+    let Check { least_cosine, logprob_gap, same_clusters, samples, .. } = *check;
+    let vectors = format!("lowest cosine {least_cosine:.5} (must reach {LEAST_COSINE})");
+    let logprobs = format!("{logprob_gap:.4} apart on average (may be {MOST_LOGPROB_GAP})");
+    let clusters = format!("the same for {same_clusters} of {samples} samples");
+    [
+        ("device", Ok(device)),
+        ("CPU", Ok(Finding::Ready(speed(&check.cpu)))),
+        ("vectors", judged(least_cosine >= LEAST_COSINE, vectors)),
+        ("log-probs", judged(logprob_gap <= MOST_LOGPROB_GAP, logprobs)),
+        ("clusters", judged(same_clusters == samples, clusters)),
+    ]
 }
 
 fn settings_file() -> Finding {
@@ -83,10 +125,20 @@ fn home(home: &Path) -> Result<Finding> {
 }
 
 fn devices(settings: &Settings) -> Result<Finding> {
-    let devices = llm::devices()?.into_iter().map(|device| device.description).join(", ");
     let memory = machine::memory().map(|bytes| format!(", {} of memory", size(bytes)));
-    let threads = settings.engine.thread_count();
-    Ok(Finding::Ready(format!("{devices}; {threads} threads{}", memory.unwrap_or_default())))
+    let (names, threads) = (llm::device_names()?.join(", "), settings.engine.thread_count());
+    let found = format!("{names}; {threads} threads{}", memory.unwrap_or_default());
+    let has_gpu_backend = cfg!(any(feature = "cuda", feature = "vulkan"));
+    Ok(match (llm::has_gpu()?, has_gpu_backend, graphics::best_card()) {
+        (true, _, _) | (false, false, None) => Finding::Ready(found),
+        (false, true, _) => Finding::Note(format!(
+            "{found}\n  this build is for a GPU and finds none; install your card's driver"
+        )),
+        (false, false, Some(Card { maker, backend })) => Finding::Note(format!(
+            "{found}\n  there is an {maker} GPU, which this build cannot use; for one that can, run \
+             `CLEANSE_BACKEND={backend} scripts/run doctor`, or give cargo `--features {backend}`"
+        )),
+    })
 }
 
 fn cpu_features() -> Result<Finding> {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::messages::Downloads;
+use super::messages::{self, Downloads};
 use crate::analysis::study::{Criteria, Metric};
 use crate::dataset::labels;
 use crate::detector::Detector;
@@ -77,9 +77,12 @@ pub struct MethodFlags {
     /// How many CPU threads to use
     #[arg(short, long, value_name = "N")]
     threads: Option<u16>,
-    /// How many blocks to put on a GPU
+    /// How many layers to put on a GPU; 0 computes on the CPU alone
     #[arg(long, value_name = "N")]
     gpu_layers: Option<u32>,
+    /// Where the entailment model computes
+    #[arg(long, value_name = "DEVICE", value_parser = ["auto", "cpu", "cuda", "coreml"])]
+    nli_device: Option<String>,
     #[command(flatten)]
     common: SettingsFlags,
 }
@@ -102,7 +105,11 @@ impl ModelFlags {
 
     pub fn detector(&self, keeps_vectors: bool) -> Result<Detector> {
         let settings = self.settings()?;
-        fetch(&settings)?.load(&settings, keeps_vectors)
+        let detector = fetch(&settings)?.load(&settings, keeps_vectors)?;
+        if detector.uses_gpu() {
+            messages::note(&format!("Computing on {}", detector.devices()));
+        }
+        Ok(detector)
     }
 }
 
@@ -126,6 +133,7 @@ impl MethodFlags {
             ("engine.ctx_size", self.ctx_size.map(Into::into)),
             ("engine.threads", self.threads.map(|count| u32::from(count).into())),
             ("engine.gpu_layers", self.gpu_layers.map(Into::into)),
+            ("engine.nli_device", text(&self.nli_device)),
         ] {
             if let Some(value) = value {
                 layers.set(key, value);

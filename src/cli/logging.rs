@@ -111,6 +111,11 @@ impl Watcher for Tally {
     }
 
     fn finished(&mut self, row: &Row) {
+        if let Some(devices) =
+            row.assessment.devices.as_ref().filter(|_| self.rows == self.recalled_rows)
+        {
+            self.bar.suspend(|| messages::note(&format!("Computing on {devices}")));
+        }
         self.recalled(row);
         if let Some(error) = &row.assessment.error {
             self.warn(&format!("question {} failed: {error}", row.id()));

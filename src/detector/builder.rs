@@ -92,9 +92,14 @@ impl DetectorBuilder {
         self.set("engine.threads", count)
     }
 
-    /// How many blocks to put on a GPU.
+    /// How many layers to put on a GPU, in place of as many as fit.
     pub fn gpu_layers(self, count: u32) -> Self {
         self.set("engine.gpu_layers", count)
+    }
+
+    /// Where the entailment model computes: `auto`, `cpu`, `cuda` or `coreml`.
+    pub fn nli_device(self, name: impl Into<String>) -> Self {
+        self.set("engine.nli_device", name.into())
     }
 
     /// Whether to fail where a download would be needed.

@@ -6,13 +6,14 @@ use anyhow::Result;
 
 use super::Detector;
 use super::calibrating::Calibrator;
+use crate::assessment::Devices;
 use crate::backend::LanguageModel;
 use crate::ggml;
 use crate::llm::{self, Llama};
 use crate::model_facts::ModelFacts;
 use crate::models::{Store, WantedLlm, machine};
 use crate::nli::Classifier;
-use crate::settings::{Engine, Settings};
+use crate::settings::{Engine, NliDevice, Settings};
 
 /// The files of both models, on disk.
 #[derive(Clone)]
@@ -64,20 +65,30 @@ impl Files {
     /// Loads the two models side by side.
     pub fn load(&self, settings: &Settings, keeps_vectors: bool) -> Result<Detector> {
         let calibrator = Calibrator::read(settings.calibration())?;
-        if !llm::devices()?.iter().any(|device| device.is_gpu) {
+        let has_gpu = llm::has_gpu()? && settings.engine.gpu_layers != Some(0);
+        if !has_gpu {
             machine::check_memory(&self.model_name, ggml::file_bytes(&self.model))?;
         }
-        let (llm, nli) = std::thread::scope(|scope| {
-            let nli = scope.spawn(|| self.nli.load(&settings.engine));
-            let llm = Llama::load(&self.model_name, &self.model, &settings.engine);
-            (llm, nli.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-        });
+        let load_llm = || Llama::load(&self.model_name, &self.model, &settings.engine);
+        let load_nli = || self.nli.load(&settings.engine);
+        let (nli, llm) = match has_gpu && settings.engine.wanted_nli_device() == NliDevice::Cuda {
+            // The language model's layers are fitted to the memory that the other leaves.
+            true => (load_nli(), load_llm()),
+            false => std::thread::scope(|scope| {
+                let (nli, llm) = (scope.spawn(load_nli), load_llm());
+                (nli.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), llm)
+            }),
+        };
         let llm = llm?;
         let checked = |calibrator: Calibrator| calibrator.checked(self, settings, llm.layer());
+        let (calibrator, nli) = (calibrator.map(checked).transpose()?, nli?);
         Ok(Detector {
-            calibrator: calibrator.map(checked).transpose()?,
+            calibrator,
+            devices: Devices { llm: llm.placement.to_string(), nli: nli.device.to_string() },
+            uses_gpu: llm.placement.uses_gpu() || nli.device != NliDevice::Cpu,
+            fallback: nli.fallback.clone(),
             llm: Box::new(llm),
-            nli: Box::new(nli?),
+            nli: Box::new(nli),
             settings: settings.clone(),
             keeps_vectors,
         })
@@ -92,6 +103,6 @@ impl NliFiles {
     }
 
     pub fn load(&self, engine: &Engine) -> Result<Classifier> {
-        Classifier::load(&self.folder, &self.graph, &self.runtime, engine.thread_count())
+        Classifier::load(&self.folder, &self.graph, &self.runtime, engine)
     }
 }

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 
-use crate::assessment::{Assessment, Cluster, Timings, milliseconds};
+use crate::assessment::{Assessment, Cluster, Devices, Timings, milliseconds};
 use crate::backend::{Continuations, EntailmentModel, LanguageModel, Prompt};
 use crate::calibration::Calibration;
 use crate::error::Error;
@@ -31,6 +31,10 @@ pub struct Detector {
     settings: Settings,
     calibrator: Option<Calibrator>,
     keeps_vectors: bool,
+    devices: Devices,
+    uses_gpu: bool,
+    /// Why the entailment model is not on the device that was tried.
+    pub(crate) fallback: Option<String>,
 }
 
 impl Detector {
@@ -115,6 +119,14 @@ impl Detector {
         Self { nli: Box::new(Sharing { known, model: self.nli }), ..self }
     }
 
+    pub(crate) fn devices(&self) -> &Devices {
+        &self.devices
+    }
+
+    pub(crate) fn uses_gpu(&self) -> bool {
+        self.uses_gpu
+    }
+
     pub(crate) fn layer(&self) -> u32 {
         self.llm.layer()
     }
@@ -171,6 +183,8 @@ impl Detector {
         if let Some(calibrator) = &self.calibrator {
             calibrator.apply(&mut assessment, question, supplied);
         }
+        self.fallback.iter().for_each(|reason| assessment.warn_of_fallback(reason));
+        assessment.devices = Some(self.devices.clone());
         assessment.prompt_tokens = self.keeps_vectors.then_some(drawn.prompt_tokens);
         assessment.timings = Timings {
             prefill_ms: milliseconds(drawn.prefill),

@@ -17,6 +17,9 @@ pub struct Header(NonNull<sys::gguf_context>);
 
 pub struct StoredTensor {
     pub name: String,
+    pub kind: sys::ggml_type,
+    /// As opposed to a vector, or a stack of experts.
+    pub is_matrix: bool,
     pub elements: u64,
     /// From the start of the file.
     pub offset: u64,
@@ -131,6 +134,8 @@ impl Header {
                 name: CStr::from_ptr(sys::gguf_get_tensor_name(header, index))
                     .to_string_lossy()
                     .into(),
+                kind: sys::gguf_get_tensor_type(header, index),
+                is_matrix: matches!(shape, [_, rows, 1, 1] if rows > 1),
                 elements: shape.iter().product::<i64>() as u64,
                 offset: start.saturating_add(sys::gguf_get_tensor_offset(header, index)) as u64,
                 bytes: sys::gguf_get_tensor_size(header, index) as u64,

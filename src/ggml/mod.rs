@@ -18,7 +18,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-fn c_path(path: &Path) -> Result<CString> {
+pub fn c_path(path: &Path) -> Result<CString> {
     let text =
         path.to_str().with_context(|| format!("{} is not a Unicode path", path.display()))?;
     Ok(CString::new(text)?)

@@ -11,6 +11,7 @@ use llama_cpp_2::llama_batch::LlamaBatch;
 use llama_cpp_2::model::LlamaModel;
 use llama_cpp_2::token::LlamaToken;
 
+use super::device::Placement;
 use super::tap::Tap;
 use crate::ggml;
 
@@ -79,7 +80,7 @@ impl Context {
         model: Arc<LlamaModel>,
         room: Room,
         layers: RangeInclusive<u32>,
-        threads: usize,
+        placement: &Placement,
     ) -> Result<Self> {
         let room = room.padded();
         let mut parameters = LlamaContextParams::default()
@@ -88,9 +89,12 @@ impl Context {
             .with_n_ubatch(BATCH as u32)
             .with_n_seq_max(room.sequences as u32)
             .with_kv_unified(true)
-            .with_n_threads(threads as i32)
-            .with_n_threads_batch(threads as i32);
-        let tap = Arc::<Tap>::default();
+            .with_n_threads(placement.threads as i32)
+            .with_n_threads_batch(placement.threads as i32);
+        if std::env::var("NOFA").is_ok() {
+            parameters = parameters.with_flash_attention_policy(0);
+        }
+        let tap = Tap::new(placement.uses_own_kernel);
         tap.attach(&mut parameters);
         let backend = ggml::backend()?;
         let loaded = Loaded::try_new(model, |model| model.new_context(backend, parameters))

@@ -1,8 +1,9 @@
 //! The language model on llama.cpp. Only this folder knows of KV cells. May import `ggml/`,
-//! `prompt/` and plain data.
+//! `kernel/`, `prompt/` and plain data.
 
 mod branches;
 mod context;
+mod device;
 mod sampler;
 mod tap;
 mod trace;
@@ -14,18 +15,17 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use itertools::Itertools;
-use llama_cpp_2::LlamaBackendDeviceType;
 use llama_cpp_2::model::LlamaModel;
-use llama_cpp_2::model::params::LlamaModelParams;
 
 use crate::backend::{ChatFormat, Continuations, LanguageModel, Prompt, Stops, Trace};
 use crate::error::require;
-use crate::ggml::{self, Header};
+use crate::ggml::Header;
 use crate::settings::{Engine, Sampling};
 use branches::Guide;
 use context::{Context, Room};
+pub use device::{Placement, device_names, has_gpu};
 use sampler::Sampler;
 use vocabulary::Vocabulary;
 
@@ -35,6 +35,7 @@ const FIRST_SPARE_CELLS: usize = 96;
 pub struct Llama {
     name: String,
     model: Arc<LlamaModel>,
+    pub placement: Placement,
     vocabulary: Vocabulary,
     chat_format: Option<ChatFormat>,
     /// One, unless an experiment wants all.
@@ -43,19 +44,14 @@ pub struct Llama {
     limit: usize,
     /// Phi-3 and its like turn positions at another rate in a context larger than this.
     short_context: usize,
-    threads: usize,
     context: Option<Context>,
 }
 
 impl Llama {
     pub fn load(name: &str, path: &Path, engine: &Engine) -> Result<Self> {
         let header = Header::of_decoder(path)?;
-        let mut parameters = LlamaModelParams::default();
-        if let Some(layers) = engine.gpu_layers {
-            parameters = parameters.with_n_gpu_layers(layers);
-        }
-        let model = LlamaModel::load_from_file(ggml::backend()?, path, &parameters)
-            .map_err(|_| anyhow!("cannot load {}: {}", path.display(), ggml::last_errors()))?;
+        let placement = Placement::choose(path, &header, engine)?;
+        let model = placement.load(path)?;
         let architecture = header.architecture();
         ensure!(
             !model.is_recurrent() && !model.is_hybrid(),
@@ -76,12 +72,12 @@ impl Llama {
             chat_format: header.text("tokenizer.chat_template").map(|t| vocabulary.chat_format(t)),
             vocabulary,
             model,
+            placement,
             layers: layer..=layer,
             limit: engine.ctx_size.map_or(trained, |size| size.min(trained)) as usize,
             short_context: header
                 .number(&format!("{architecture}.rope.scaling.original_context_length"))
                 .map_or(usize::MAX, |cells| cells as usize),
-            threads: engine.thread_count(),
             context: None,
         })
     }
@@ -134,7 +130,8 @@ impl Llama {
             Some(context) if context.room().holds(room) => Ok(context),
             smaller => {
                 let room = smaller.map_or(room, |context| context.room().grown_to(room));
-                Context::new(Arc::clone(&self.model), room, self.layers.clone(), self.threads)
+                Context::new(Arc::clone(&self.model), room, self.layers.clone(), &self.placement)
+                    .map_err(|error| self.placement.explain(error))
             }
         }
     }
@@ -148,7 +145,7 @@ impl Llama {
             let room = Room { cells: prompt_tokens.len() + spare, sequences: guide.answer_count() };
             let mut context = self.take_context(room)?;
             let reading = Instant::now();
-            context.read_prompt(chunks)?;
+            context.read_prompt(chunks).map_err(|error| self.placement.explain(error))?;
             prefill += reading.elapsed();
             let answers = branches::grow(&mut context, &self.vocabulary, guide)?;
             spare = 3 * (context.room().cells - prompt_tokens.len());
@@ -200,20 +197,4 @@ impl LanguageModel for Llama {
         self.context = Some(context);
         Ok(trace)
     }
-}
-
-/// A processor that llama.cpp can compute on.
-pub struct Device {
-    pub description: String,
-    pub is_gpu: bool,
-}
-
-pub fn devices() -> Result<Vec<Device>> {
-    use LlamaBackendDeviceType::{Gpu, IntegratedGpu};
-    ggml::backend()?;
-    let devices = llama_cpp_2::list_llama_ggml_backend_devices().into_iter().map(|device| Device {
-        description: format!("{} ({})", device.description.trim(), device.backend),
-        is_gpu: matches!(device.device_type, Gpu | IntegratedGpu),
-    });
-    Ok(devices.collect())
 }

@@ -1,4 +1,5 @@
-//! Reading layers' outputs while llama.cpp computes them, through its per-tensor callback.
+//! llama.cpp's per-tensor callback, which reads layers' outputs while they are computed, and hands
+//! the matrix products to `kernel/`.
 
 use std::ffi::{CStr, c_void};
 use std::ops::RangeInclusive;
@@ -8,9 +9,13 @@ use anyhow::Result;
 use llama_cpp_2::context::params::LlamaContextParams;
 use llama_cpp_sys_2 as sys;
 
-/// Holds `None` while nothing is to be read.
-#[derive(Default)]
-pub struct Tap(Mutex<Option<Recording>>);
+use crate::kernel;
+
+pub struct Tap {
+    /// `None` while nothing is to be read.
+    recording: Mutex<Option<Recording>>,
+    uses_own_kernel: bool,
+}
 
 struct Recording {
     layers: RangeInclusive<u32>,
@@ -19,6 +24,10 @@ struct Recording {
 }
 
 impl Tap {
+    pub fn new(uses_own_kernel: bool) -> Arc<Self> {
+        Arc::new(Self { recording: Mutex::default(), uses_own_kernel })
+    }
+
     /// The tap must outlive every decode of a context that is made with these parameters.
     pub fn attach(self: &Arc<Self>, parameters: &mut LlamaContextParams) {
         const _: () =
@@ -43,7 +52,7 @@ impl Tap {
     }
 
     fn recording(&self) -> MutexGuard<'_, Option<Recording>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.recording.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -63,6 +72,10 @@ unsafe extern "C" fn observe(
     let (tap, name) = unsafe { (&*tap.cast::<Tap>(), CStr::from_ptr((*tensor).name.as_ptr())) };
     let mut recording = tap.recording();
     if is_asking {
+        if tap.uses_own_kernel {
+            // SAFETY: llama.cpp asks just before it plans and computes, and this model is on the CPU.
+            unsafe { kernel::take_over(tensor) };
+        }
         return recording
             .as_ref()
             .zip(layer_of(name))

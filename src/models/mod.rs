@@ -6,6 +6,7 @@ mod entailment;
 mod estimate;
 mod fetching;
 mod gguf_name;
+pub mod graphics;
 mod hub;
 mod language;
 pub mod machine;

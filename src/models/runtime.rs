@@ -9,6 +9,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 
 use super::shelf::Shelf;
 use super::{Store, variable};
+use crate::settings::NliDevice;
 
 const VERSION: &str = "1.32.0";
 /// The oldest release that `ort` is built to accept.
@@ -28,7 +29,8 @@ impl Store<'_> {
         let beside_binary = std::env::current_exe().ok().map(|exe| exe.with_file_name(file_name()));
         let in_system = SYSTEM_FOLDERS.iter().map(|folder| Path::new(folder).join(file_name()));
         let mut found = (beside_binary.into_iter().chain([self.own_runtime()]))
-            .chain(in_system.filter(|path| is_recent(path)));
+            .chain(in_system.filter(|path| is_recent(path)))
+            .filter(|path| !self.wants_cuda() || path.with_file_name(provider("cuda")).exists());
         variable("ORT_DYLIB_PATH")
             .map(PathBuf::from)
             .or_else(|| self.settings.engine.onnxruntime.clone())
@@ -43,24 +45,38 @@ impl Store<'_> {
         let (target, workshop) =
             (self.own_runtime(), self.runtime_shelf().workshop(self.progress)?);
         if !target.exists() {
+            let size = if self.wants_cuda() { "300 MB" } else { "25 MB" };
             self.progress
-                .say(&format!("Downloading ONNX Runtime {VERSION} (about 25 MB) with pip"));
+                .say(&format!("Downloading ONNX Runtime {VERSION} (about {size}) with pip"));
             workshop.drop_downloads()?;
-            let library = install_wheel(&workshop.downloads()?).map_err(|error| {
-                anyhow!(
-                    "cannot fetch ONNX Runtime: {error:#}\n  install Python 3 with pip, or set \
+            let library =
+                install_wheel(self.package(), &workshop.downloads()?).map_err(|error| {
+                    anyhow!(
+                        "cannot fetch ONNX Runtime: {error:#}\n  install Python 3 with pip, or set \
                      ORT_DYLIB_PATH to a {} of version 1.{OLDEST_MINOR} or later",
-                    file_name()
-                )
-            })?;
+                        file_name()
+                    )
+                })?;
+            // The library comes last, since it marks the folder as whole.
+            for name in ["shared", "cuda"].map(provider).iter().filter(|_| self.wants_cuda()) {
+                fs::rename(library.with_file_name(name), target.with_file_name(name))?;
+            }
             workshop.make(&target, |draft| Ok(fs::rename(library, draft)?))?;
         }
         workshop.tidy()?;
         Ok(target)
     }
 
+    fn wants_cuda(&self) -> bool {
+        self.settings.engine.wanted_nli_device() == NliDevice::Cuda
+    }
+
+    fn package(&self) -> &'static str {
+        if self.wants_cuda() { "onnxruntime-gpu" } else { "onnxruntime" }
+    }
+
     fn runtime_shelf(&self) -> Shelf {
-        Shelf::at(self.home.join(format!("onnxruntime-{VERSION}")))
+        Shelf::at(self.home.join(format!("{}-{VERSION}", self.package())))
     }
 
     fn own_runtime(&self) -> PathBuf {
@@ -70,6 +86,11 @@ impl Store<'_> {
 
 fn file_name() -> String {
     format!("{DLL_PREFIX}onnxruntime{DLL_SUFFIX}")
+}
+
+/// A part that the library loads from its own folder.
+fn provider(name: &str) -> String {
+    format!("{DLL_PREFIX}onnxruntime_providers_{name}{DLL_SUFFIX}")
 }
 
 /// Judges by the version in the name that the link leads to, as in `libonnxruntime.so.1.21.0`.
@@ -83,7 +104,7 @@ fn is_recent(link: &Path) -> bool {
 
 /// pip picks the wheel for this platform and follows the user's mirror and proxy settings. Only
 /// the library in the wheel is used, so any Python version's wheel will do.
-fn install_wheel(folder: &Path) -> Result<PathBuf> {
+fn install_wheel(package: &str, folder: &Path) -> Result<PathBuf> {
     let output = Command::new("python3")
         .args([
             "-m",
@@ -95,7 +116,7 @@ fn install_wheel(folder: &Path) -> Result<PathBuf> {
             "--only-binary=:all:",
         ])
         .args(["--disable-pip-version-check", "--python-version", "3.12", "--target", "."])
-        .arg(format!("onnxruntime=={VERSION}"))
+        .arg(format!("{package}=={VERSION}"))
         // `python -m` imports from the working folder, so that must not be the user's.
         .current_dir(folder)
         .stdin(Stdio::null())

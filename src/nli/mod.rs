@@ -17,6 +17,7 @@ use tokenizers::Encoding;
 
 use crate::backend::{EntailmentModel, Judgement, Pair};
 use crate::convert::deberta;
+use crate::settings::{Engine, NliDevice};
 use crate::text_file::read_json;
 use encoder::Encoder;
 use packed::Buckets;
@@ -28,6 +29,9 @@ pub struct Classifier {
     /// `Some` for a graph that `convert/deberta.rs` built, which takes several pairs at once.
     buckets: Option<Buckets>,
     entailment: usize,
+    pub device: NliDevice,
+    /// Why it computes on the CPU, if something else was tried.
+    pub fallback: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -41,12 +45,43 @@ type Inputs = Vec<(String, DynValue)>;
 
 impl Classifier {
     /// `folder` holds `config.json` and `tokenizer.json`; `library` is ONNX Runtime's.
-    pub fn load(folder: &Path, graph: &Path, library: &Path, threads: usize) -> Result<Self> {
+    pub fn load(folder: &Path, graph: &Path, library: &Path, engine: &Engine) -> Result<Self> {
+        let on = |device| Self::load_on(device, folder, graph, library, engine.thread_count());
+        let device = runtime::device_for(library, engine)?;
+        if device == NliDevice::Cpu {
+            return on(device);
+        }
+        // Some failures show only when the graph runs.
+        let trial = [Pair { question: "", premise: "It works.", hypothesis: "It runs." }];
+        let error = match on(device).and_then(|mut model| model.judge(&trial).map(|_| model)) {
+            Ok(model) => return Ok(model),
+            Err(error) => format!("{error:#}").split_whitespace().join(" "),
+        };
+        let advice = match device {
+            NliDevice::Cuda => "install NVIDIA's driver, CUDA and cuDNN, or set --nli-device cpu",
+            _ => "set --nli-device cpu",
+        };
+        ensure!(
+            engine.nli_device == NliDevice::Auto,
+            "the entailment model cannot use {device}: {error}\n  {advice}"
+        );
+        let fallback =
+            format!("the entailment model is on the CPU, for {device} failed: {error}\n  {advice}");
+        Ok(Self { fallback: Some(fallback), ..on(NliDevice::Cpu)? })
+    }
+
+    fn load_on(
+        device: NliDevice,
+        folder: &Path,
+        graph: &Path,
+        library: &Path,
+        threads: usize,
+    ) -> Result<Self> {
         let config_file = folder.join("config.json");
         let config: Config = read_json(&config_file)?;
         let entailment =
             config.entailment_label().with_context(|| config_file.display().to_string())?;
-        let session = runtime::session(library, graph, threads)?;
+        let session = runtime::session(library, graph, threads, device)?;
         let is_packed = session.inputs().iter().any(|input| input.name() == deberta::input::TOKENS);
         let buckets = is_packed.then(|| read_json(&config_file)).transpose()?;
         // RoBERTa's count includes two positions that hold no token.
@@ -54,7 +89,7 @@ impl Classifier {
         // Relative positions have no last one, so DeBERTa can take long answers whole.
         let most = if is_packed { 4 * trained } else { trained };
         let encoder = Encoder::load(&folder.join("tokenizer.json"), trained, most)?;
-        Ok(Self { session, encoder, buckets, entailment })
+        Ok(Self { session, encoder, buckets, entailment, device, fallback: None })
     }
 
     fn logits(&mut self, pairs: &[Encoding]) -> Result<Vec<Vec<f32>>> {

@@ -5,7 +5,11 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Result, anyhow};
 use ort::environment::Environment;
+use ort::ep::coreml::{ComputeUnits, ModelFormat};
+use ort::ep::{CUDA, CoreML, ExecutionProvider, ExecutionProviderDispatch};
 use ort::session::Session;
+
+use crate::settings::{Engine, NliDevice};
 
 /// Loads the library. A process can hold only one, so later calls get the first.
 pub fn start(library: &Path) -> Result<Environment> {
@@ -25,7 +29,18 @@ pub fn start(library: &Path) -> Result<Environment> {
     Ok(started.insert(silent.build()?).clone())
 }
 
-pub fn session(library: &Path, graph: &Path, threads: usize) -> Result<Session> {
+/// What to try: the setting, or under `auto` what this build or the library is made for.
+pub fn device_for(library: &Path, engine: &Engine) -> Result<NliDevice> {
+    start(library)?;
+    Ok(match engine.wanted_nli_device() {
+        NliDevice::Auto if CUDA::is_available()? => NliDevice::Cuda,
+        NliDevice::Auto if CoreML::is_available()? => NliDevice::CoreMl,
+        NliDevice::Auto => NliDevice::Cpu,
+        chosen => chosen,
+    })
+}
+
+pub fn session(library: &Path, graph: &Path, threads: usize, device: NliDevice) -> Result<Session> {
     let environment = start(library)?;
     let open = || -> ort::Result<Session> {
         Session::builder(&environment)?
@@ -34,9 +49,24 @@ pub fn session(library: &Path, graph: &Path, threads: usize) -> Result<Session> 
             .with_config_entry("session.force_spinning_stop", "1")?
             // Every batch has another shape, so plans for the last one are of no use.
             .with_memory_pattern(false)?
+            .with_execution_providers(provider(device).as_slice())?
             .commit_from_file(graph)
     };
-    open().map_err(|error| {
-        anyhow!("cannot load {}: {error}\n  fetch or export it again", graph.display())
+    open().map_err(|error| match device {
+        NliDevice::Cuda | NliDevice::CoreMl => error.into(),
+        _ => anyhow!("cannot load {}: {error}\n  fetch or export it again", graph.display()),
     })
+}
+
+/// Both are kept at full precision: TF32 and the Neural Engine's float16 could change decisions.
+fn provider(device: NliDevice) -> Option<ExecutionProviderDispatch> {
+    let provider = match device {
+        NliDevice::Auto | NliDevice::Cpu => return None,
+        NliDevice::Cuda => CUDA::default().with_tf32(false).build(),
+        NliDevice::CoreMl => CoreML::default()
+            .with_model_format(ModelFormat::MLProgram)
+            .with_compute_units(ComputeUnits::CPUAndGPU)
+            .build(),
+    };
+    Some(provider.error_on_failure())
 }

@@ -11,7 +11,7 @@ fn load(size: &str) -> Classifier {
     let store = Store::new(None, &settings, &Silent).unwrap();
     let wanted = store.entailment_model(&format!("nli-deberta-v3-{size}")).unwrap();
     let (folder, graph) = wanted.fetch().unwrap();
-    Classifier::load(&folder, &graph, &store.fetch_runtime().unwrap(), 2).unwrap()
+    Classifier::load(&folder, &graph, &store.fetch_runtime().unwrap(), &Engine::default()).unwrap()
 }
 
 #[test]

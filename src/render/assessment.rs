@@ -116,6 +116,11 @@ pub fn explanation(assessment: &Assessment) -> String {
         heading("Further scores"),
         columns(further, |column| column == 1),
         format!("\nPrompt {prefill_ms} ms, answers {decode_ms} ms, clustering {nli_ms} ms"),
+        wrapped(
+            &harmless(&format!("Computed on {}", assessment.devices.iter().join(""))),
+            &Term::stdout(),
+            2,
+        ),
     ]
     .join("\n")
 }

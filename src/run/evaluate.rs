@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use itertools::Itertools;
 
 use super::memory::PeakMemory;
 use super::{Watcher, resume};
@@ -17,7 +16,7 @@ use crate::grade::{Match, PAPER_THRESHOLD, Rule};
 use crate::log::{self, Claim, Header, Identity, Names, Reader, Row};
 use crate::nli::shared::Judged;
 use crate::settings::Settings;
-use crate::{digest, ggml, llm, models};
+use crate::{digest, ggml, models};
 
 pub struct Evaluation<'a> {
     pub dataset: &'a Dataset,
@@ -40,6 +39,7 @@ impl Evaluation<'_> {
         let header = self.header(&detector, planned.len())?;
         let ids = planned.iter().map(|next| &next.item.id);
         let (mut writer, done) = resume(claim, &header, ids, watcher)?;
+        detector.fallback.iter().for_each(|reason| watcher.warn(reason));
         if let Some(Err(misfit)) = detector.calibration() {
             watcher.warn(&format!("no probability: {misfit}"));
         }
@@ -68,13 +68,12 @@ impl Evaluation<'_> {
 
     fn header(&self, detector: &Detector, planned: usize) -> Result<Header> {
         let (settings, files) = (self.settings, self.files);
-        let devices = llm::devices()?.into_iter().map(|device| device.description).join(", ");
         let calibration = detector.calibration().and_then(Result::ok);
         Ok(Header {
             kind: log::KIND.to_owned(),
             format: log::FORMAT,
             build: concat!("cleanse ", env!("CARGO_PKG_VERSION")).to_owned(),
-            hardware: format!("{devices} with {}", ggml::cpu_features().join(" ")),
+            hardware: format!("{} with {}", detector.devices().llm, ggml::cpu_features().join(" ")),
             names: Names {
                 model: files.model_name.clone(),
                 nli: files.nli.name.clone(),

@@ -1,6 +1,7 @@
 //! Long jobs that load models and write a run log. May import everything but `analysis/`,
 //! `render/` and `cli/`.
 
+pub mod check;
 pub mod compare;
 pub mod drift;
 pub mod evaluate;

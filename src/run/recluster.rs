@@ -6,10 +6,10 @@ use std::time::Instant;
 use anyhow::Result;
 
 use super::{Watcher, resume};
-use crate::assessment::{Assessment, Timings, milliseconds};
-use crate::backend::EntailmentModel;
+use crate::assessment::{Assessment, Devices, Timings, milliseconds};
 use crate::detector::loading::NliFiles;
 use crate::log::{Claim, Identity, Reader, Row};
+use crate::nli::Classifier;
 use crate::settings::Engine;
 use crate::{cluster, models};
 
@@ -33,6 +33,7 @@ pub fn run(
     header.planned = header.planned.max(ids.len());
 
     let mut nli = files.load(engine)?;
+    nli.fallback.iter().for_each(|reason| watcher.warn(reason));
     let (mut writer, mut done) = resume(claim, &header, &ids, watcher)?;
     watcher.starting(ids.iter().filter(|id| !done.contains(*id)).count());
     let mut reader = Reader::open(source)?;
@@ -46,7 +47,7 @@ pub fn run(
     Ok(())
 }
 
-fn regroup(row: Row, nli: &mut dyn EntailmentModel, identity: &Identity) -> Row {
+fn regroup(row: Row, nli: &mut Classifier, identity: &Identity) -> Row {
     let Some(mut evidence) = row.whole_evidence() else {
         return row;
     };
@@ -58,5 +59,7 @@ fn regroup(row: Row, nli: &mut dyn EntailmentModel, identity: &Identity) -> Row 
     let mut assessment = Assessment::of(&question, &evidence, &identity.verdict);
     assessment.timings =
         Timings { nli_ms: milliseconds(started.elapsed()), ..row.assessment.timings };
+    assessment.devices =
+        row.assessment.devices.clone().map(|was| Devices { nli: nli.device.to_string(), ..was });
     Row { assessment, evidence: Some(evidence.measurements), ..row }
 }

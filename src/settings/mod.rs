@@ -6,6 +6,7 @@
 mod layers;
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -55,7 +56,30 @@ pub struct Engine {
     pub ctx_size: Option<u32>,
     pub threads: Option<u16>,
     pub gpu_layers: Option<u32>,
+    pub own_kernel: bool,
+    pub nli_device: NliDevice,
     pub onnxruntime: Option<PathBuf>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum NliDevice {
+    #[default]
+    Auto,
+    Cpu,
+    Cuda,
+    CoreMl,
+}
+
+impl fmt::Display for NliDevice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Auto => "auto",
+            Self::Cpu => "CPU",
+            Self::Cuda => "CUDA",
+            Self::CoreMl => "CoreML",
+        })
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -235,6 +259,15 @@ impl PromptTemplate {
 }
 
 impl Engine {
+    /// Still `Auto` where it depends on what ONNX Runtime's library offers.
+    pub fn wanted_nli_device(&self) -> NliDevice {
+        match self.nli_device {
+            NliDevice::Auto if self.gpu_layers == Some(0) => NliDevice::Cpu,
+            NliDevice::Auto if cfg!(feature = "cuda") => NliDevice::Cuda,
+            other => other,
+        }
+    }
+
     /// Hyper-threads add little to matrix work, so the default counts physical cores.
     pub fn thread_count(&self) -> usize {
         self.threads.map(usize::from).unwrap_or_else(|| {

@@ -1,0 +1,49 @@
+"""What every contender is given, and what is measured of it."""
+
+import os
+import subprocess
+import sys
+from dataclasses import dataclass, field
+from typing import Any
+
+# The paper's sampling, which is also cleanse's default.
+SAMPLES = 10
+TEMPERATURE = 0.5
+TOP_K = 5
+TOP_P = 0.99
+MAX_TOKENS = 256
+STOP = "\n"
+
+
+@dataclass
+class Prompt:
+    """The tokens are cleanse's own, so that every contender reads the same ones."""
+
+    question: str
+    tokens: list[int]
+
+
+@dataclass
+class Run:
+    """One contender on one question set. Loading the models is not timed."""
+
+    seconds: list[float] = field(default_factory=list)
+    answers: list[str] = field(default_factory=list)
+    stages: dict[str, float] = field(default_factory=dict)
+    peak_bytes: int = 0
+    note: str = ""
+
+    def add(self, seconds: float, answer: str, **stages: float) -> None:
+        self.seconds.append(seconds)
+        self.answers.append(answer.strip())
+        for stage, spent in stages.items():
+            self.stages[stage] = self.stages.get(stage, 0.0) + spent
+
+
+def peak_bytes_at_end(process: subprocess.Popen[Any], may_fail: bool = False) -> int:
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode != 0 and not may_fail:
+        sys.exit(f"error: {process.args!r} ended with {process.returncode}")
+    # macOS counts bytes, and Linux kibibytes.
+    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)

@@ -1,0 +1,167 @@
+//! GGUF's blocks of 256 weights, unpacked two rows at a time. Lanes 0 to 7 hold the first row and
+//! lanes 8 to 15 the second, each laid out like [`Inputs`].
+
+use std::arch::x86_64::*;
+
+use super::inputs::Inputs;
+
+/// Every method needs a CPU with AVX-512 VNNI.
+pub trait Weights {
+    const BYTES: usize;
+
+    /// Each pointer must be at `BYTES` bytes.
+    unsafe fn unpack(rows: [*const u8; 2]) -> Self;
+
+    /// Adds each lane's dot product to `total`.
+    unsafe fn add_to(&self, total: __m512, inputs: &Inputs) -> __m512;
+}
+
+/// A register whose lanes are given by an expression of the lane's number.
+macro_rules! lanes {
+    (|$lane:ident| $value:expr) => {
+        const {
+            let (mut values, mut $lane) = ([0_i32; 16], 0_i32);
+            while $lane < 16 {
+                values[$lane as usize] = $value;
+                $lane += 1;
+            }
+            // SAFETY: any 64 bytes are a register of integers.
+            unsafe { std::mem::transmute::<[i32; 16], __m512i>(values) }
+        }
+    };
+}
+
+pub type Q4K = WithMinima<144>;
+pub type Q5K = WithMinima<176>;
+
+/// A weight is `scale * number - minimum`. A block has two factors, 12 bytes of scales and minima,
+/// in Q5_K 32 bytes of fifth bits, and 128 bytes of nibbles.
+pub struct WithMinima<const BYTES: usize> {
+    numbers: [__m512i; 8],
+    scale: __m512,
+    minimum: __m512,
+}
+
+impl<const BYTES: usize> Weights for WithMinima<BYTES> {
+    const BYTES: usize = BYTES;
+
+    #[inline]
+    #[target_feature(enable = "avx512f")]
+    unsafe fn unpack(rows: [*const u8; 2]) -> Self {
+        // SAFETY: here and below, what is read ends within the block.
+        let (factors, minimum_factors, packed, low) =
+            unsafe { (read(rows, 0), read(rows, 2), read::<[u32; 3]>(rows, 4), read(rows, BYTES - 128)) };
+        let mut numbers = nibbles(low, lanes!(|lane| lane / 2 * 4), lanes!(|lane| lane % 2 * 4));
+        if BYTES == Q5K::BYTES {
+            let [first, second] = unsafe { read(rows, 16) };
+            let high = [_mm512_zextsi256_si512(first), _mm512_zextsi256_si512(second)];
+            let (words, turns) = (lanes!(|lane| lane / 8 * 16), lanes!(|lane| lane % 8 + 28));
+            add_bits(&mut numbers, high, words, turns, 0x10);
+        }
+        // Four have six bits of a byte. The others have its last two, and a nibble of a shared one.
+        let six_bits = |words: [u32; 3], own: usize| {
+            let later = (words[2] >> (4 * own) & 0x0F0F_0F0F) | (words[own] >> 2 & 0x3030_3030);
+            i64::from(later) << 32 | i64::from(words[own] & 0x3F3F_3F3F)
+        };
+        let both_rows = |own: usize| {
+            _mm512_cvtepu8_epi32(_mm_set_epi64x(six_bits(packed[1], own), six_bits(packed[0], own)))
+        };
+        let (scale, minimum) = (scaled(both_rows(0), factors), scaled(both_rows(1), minimum_factors));
+        Self { numbers, scale, minimum }
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx512f,avx512dq,avx512vnni")]
+    unsafe fn add_to(&self, total: __m512, inputs: &Inputs) -> __m512 {
+        let dot = dot(_mm512_setzero_si512(), &self.numbers, &inputs.numbers);
+        let scale = _mm512_mul_ps(self.scale, _mm512_broadcast_f32x8(inputs.scale));
+        let total = _mm512_fnmadd_ps(self.minimum, _mm512_broadcast_f32x8(inputs.sum), total);
+        _mm512_fmadd_ps(dot, scale, total)
+    }
+}
+
+/// A weight is `scale * (number - 32)`, with a scale for each half of a lane. A block has 128
+/// bytes of nibbles, 64 of the two high bits, 16 of scales, and one factor.
+pub struct Q6K {
+    numbers: [__m512i; 8],
+    scales: [__m512; 2],
+}
+
+impl Weights for Q6K {
+    const BYTES: usize = 210;
+
+    #[inline]
+    #[target_feature(enable = "avx512f")]
+    unsafe fn unpack(rows: [*const u8; 2]) -> Self {
+        // SAFETY: what is read ends within the block.
+        let (low, high, [first, second], factors) =
+            unsafe { (read(rows, 0), read(rows, 128), read(rows, 192), read(rows, 208)) };
+        let words = lanes!(|lane| lane / 4 * 8 + lane % 2 * 4);
+        let mut numbers = nibbles(low, words, lanes!(|lane| lane % 4 / 2 * 4));
+        let (words, turns) = (lanes!(|lane| lane / 4 * 8), lanes!(|lane| lane % 4 * 2 + 28));
+        add_bits(&mut numbers, high, words, turns, 0x30);
+        let pairs = _mm512_cvtepi16_epi32(_mm256_set_m128i(second, first));
+        let even = _mm512_srai_epi32::<24>(_mm512_slli_epi32::<24>(pairs));
+        let odd = _mm512_srai_epi32::<8>(pairs);
+        Self { numbers, scales: [scaled(even, factors), scaled(odd, factors)] }
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx512f,avx512dq,avx512vnni")]
+    unsafe fn add_to(&self, total: __m512, inputs: &Inputs) -> __m512 {
+        let bias = |half: usize| _mm512_broadcast_i64x4(inputs.biases[half]);
+        let first = dot(bias(0), &self.numbers[..4], &inputs.numbers[..4]);
+        let second = dot(bias(1), &self.numbers[4..], &inputs.numbers[4..]);
+        let both = _mm512_fmadd_ps(first, self.scales[0], _mm512_mul_ps(second, self.scales[1]));
+        _mm512_fmadd_ps(both, _mm512_broadcast_f32x8(inputs.scale), total)
+    }
+}
+
+#[inline]
+#[target_feature(enable = "avx512f,avx512vnni")]
+fn dot(mut sum: __m512i, weights: &[__m512i], inputs: &[__m256i]) -> __m512 {
+    for (weight, input) in weights.iter().zip(inputs) {
+        sum = _mm512_dpbusd_epi32(sum, *weight, _mm512_broadcast_i64x4(*input));
+    }
+    _mm512_cvtepi32_ps(sum)
+}
+
+/// A row's 128 bytes are four runs of 32. `words` counts within the first halves of both rows'
+/// runs, and then within their second halves.
+#[inline]
+#[target_feature(enable = "avx512f")]
+fn nibbles([a, b]: [[__m512i; 2]; 2], words: __m512i, turns: __m512i) -> [__m512i; 8] {
+    let firsts = |[start, end]: [__m512i; 2]| _mm512_shuffle_i32x4::<0b10_00_10_00>(start, end);
+    let seconds = |[start, end]: [__m512i; 2]| _mm512_shuffle_i32x4::<0b11_01_11_01>(start, end);
+    let mut numbers = [_mm512_setzero_si512(); 8];
+    add_bits(&mut numbers[..4], [firsts(a), firsts(b)], words, turns, 0x0F);
+    add_bits(&mut numbers[4..], [seconds(a), seconds(b)], words, turns, 0x0F);
+    numbers
+}
+
+/// Each lane takes consecutive `words` of `source`, turns them right, and keeps each byte's `mask`.
+#[inline]
+#[target_feature(enable = "avx512f")]
+fn add_bits(numbers: &mut [__m512i], source: [__m512i; 2], mut words: __m512i, turns: __m512i, mask: i8) {
+    for register in numbers {
+        let bits = _mm512_rorv_epi32(_mm512_permutex2var_epi32(source[0], words, source[1]), turns);
+        *register = _mm512_or_si512(*register, _mm512_and_si512(bits, _mm512_set1_epi8(mask)));
+        words = _mm512_add_epi32(words, _mm512_set1_epi32(1));
+    }
+}
+
+/// Each row's factor is the bits of a float16.
+#[inline]
+#[target_feature(enable = "avx512f")]
+fn scaled(integers: __m512i, [first, second]: [i16; 2]) -> __m512 {
+    let factors = _mm256_set_m128i(_mm_set1_epi16(second), _mm_set1_epi16(first));
+    _mm512_mul_ps(_mm512_cvtepi32_ps(integers), _mm512_cvtph_ps(factors))
+}
+
+/// `T` must be plain numbers.
+#[inline]
+unsafe fn read<T>([first, second]: [*const u8; 2], offset: usize) -> [T; 2] {
+    // SAFETY: the caller has checked the length.
+    let at = |block: *const u8| unsafe { block.add(offset).cast::<T>().read_unaligned() };
+    [at(first), at(second)]
+}
