@@ -14,7 +14,7 @@ use crate::models::graphics::{self, Card};
 use crate::models::machine::{self, size};
 use crate::progress::Silent;
 use crate::render::terminal::{harmless_lines, wrapped};
-use crate::run::check::{self, Check, LEAST_COSINE, MOST_LOGPROB_GAP, Speed};
+use crate::run::check::{self, Check, Speed, Tolerance};
 use crate::settings::{Settings, user_file};
 use crate::{llm, nli};
 
@@ -93,14 +93,15 @@ fn comparison(check: &Check) -> [(&'static str, Result<Finding>); 5] {
         Ok(Finding::Ready(text))
     };
     let Check { least_cosine, logprob_gap, same_clusters, samples, .. } = *check;
-    let vectors = format!("lowest cosine {least_cosine:.5} (must reach {LEAST_COSINE})");
-    let logprobs = format!("{logprob_gap:.4} apart on average (may be {MOST_LOGPROB_GAP})");
+    let Tolerance { least_cosine: least, logprob_gap: most } = check.tolerance;
+    let vectors = format!("lowest cosine {least_cosine:.5} (must reach {least})");
+    let logprobs = format!("{logprob_gap:.4} apart on average (may be {most})");
     let clusters = format!("the same for {same_clusters} of {samples} samples");
     [
         ("device", Ok(device)),
         ("CPU", Ok(Finding::Ready(speed(&check.cpu)))),
-        ("vectors", judged(least_cosine >= LEAST_COSINE, vectors)),
-        ("log-probs", judged(logprob_gap <= MOST_LOGPROB_GAP, logprobs)),
+        ("vectors", judged(least_cosine >= least, vectors)),
+        ("log-probs", judged(logprob_gap <= most, logprobs)),
         ("clusters", judged(same_clusters == samples, clusters)),
     ]
 }

@@ -3,8 +3,10 @@
 
 mod checkpoint;
 pub mod deberta;
+pub mod int8;
 pub mod llama;
 mod onnx;
+mod proto;
 mod vocabulary;
 
 use std::path::Path;

@@ -84,7 +84,7 @@ impl Files {
         let (calibrator, nli) = (calibrator.map(checked).transpose()?, nli?);
         Ok(Detector {
             calibrator,
-            devices: Devices { llm: llm.placement.to_string(), nli: nli.device.to_string() },
+            devices: Devices { llm: llm.placement.to_string(), nli: nli.place() },
             uses_gpu: llm.placement.uses_gpu() || nli.device != NliDevice::Cpu,
             fallback: nli.fallback.clone(),
             llm: Box::new(llm),

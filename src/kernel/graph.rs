@@ -1,8 +1,8 @@
 //! Taking over matrix products in llama.cpp's graph, as the custom operations that ggml provides for.
 
 use std::ffi::{c_int, c_void};
-use std::ops::Range;
 use std::slice;
+use std::sync::atomic::AtomicU32;
 
 use llama_cpp_sys_2 as sys;
 
@@ -10,7 +10,7 @@ use super::product::Product;
 use super::weights::{Q4K, Q5K, Q6K};
 use crate::ggml::Header;
 
-type Compute = unsafe fn(&Product<'_>, Range<usize>);
+type Compute = unsafe fn(&Product<'_>, &AtomicU32, usize);
 
 /// ggml's `GGML_N_TASKS_MAX`.
 const ALL_THREADS: c_int = -1;
@@ -38,9 +38,9 @@ pub fn suits(header: &Header) -> bool {
 fn kernel_for(kind: sys::ggml_type) -> Option<Compute> {
     // SAFETY: each passes its caller's promises on.
     match kind {
-        sys::GGML_TYPE_Q4_K => Some(|product, rows| unsafe { product.compute::<Q4K>(rows) }),
-        sys::GGML_TYPE_Q5_K => Some(|product, rows| unsafe { product.compute::<Q5K>(rows) }),
-        sys::GGML_TYPE_Q6_K => Some(|product, rows| unsafe { product.compute::<Q6K>(rows) }),
+        sys::GGML_TYPE_Q4_K => Some(|product, taken, threads| unsafe { product.compute::<Q4K>(taken, threads) }),
+        sys::GGML_TYPE_Q5_K => Some(|product, taken, threads| unsafe { product.compute::<Q5K>(taken, threads) }),
+        sys::GGML_TYPE_Q6_K => Some(|product, taken, threads| unsafe { product.compute::<Q6K>(taken, threads) }),
         _ => None,
     }
 }
@@ -53,6 +53,10 @@ fn kernel_for(kind: sys::ggml_type) -> Option<Compute> {
 pub unsafe fn take_over(node: *mut sys::ggml_tensor) {
     // SAFETY: a product has two sources, and `op_params` has room for a custom operation's.
     unsafe {
+        // A graph may be computed again. llama.cpp has no custom operations of this kind itself.
+        if (*node).op == sys::GGML_OP_MAP_CUSTOM2 {
+            *shares_taken(node) = 0;
+        }
         if (*node).op != sys::GGML_OP_MUL_MAT {
             return;
         }
@@ -65,9 +69,16 @@ pub unsafe fn take_over(node: *mut sys::ggml_tensor) {
             let (function, data) = (Some(multiply as _), std::ptr::null_mut());
             let operation = CustomOperation { function, threads: ALL_THREADS, data };
             (*node).op_params.as_mut_ptr().cast::<CustomOperation>().write_unaligned(operation);
+            *shares_taken(node) = 0;
             (*node).op = sys::GGML_OP_MAP_CUSTOM2;
         }
     }
+}
+
+/// In the last of the node's parameters, which ggml leaves alone.
+unsafe fn shares_taken(node: *mut sys::ggml_tensor) -> *mut u32 {
+    // SAFETY: the caller has a live node.
+    unsafe { (&raw mut (*node).op_params[15]).cast() }
 }
 
 /// Runs on each of ggml's threads.
@@ -75,13 +86,13 @@ unsafe extern "C" fn multiply(
     outputs: *mut sys::ggml_tensor,
     weights: *const sys::ggml_tensor,
     inputs: *const sys::ggml_tensor,
-    thread: c_int,
+    _thread: c_int,
     threads: c_int,
     _: *mut c_void,
 ) {
-    // SAFETY: `take_over` has checked the types and the shapes, and the threads' rows are apart.
+    // SAFETY: `take_over` has checked the types and the shapes.
     unsafe {
-        let Some(compute) = kernel_for((*weights).type_).filter(|_| thread < threads) else { return };
+        let Some(compute) = kernel_for((*weights).type_) else { return };
         let product = Product {
             weights: slice::from_raw_parts((*weights).data.cast(), sys::ggml_nbytes(weights)),
             inputs: slice::from_raw_parts((*inputs).data.cast(), sys::ggml_nelements(inputs) as usize),
@@ -89,8 +100,7 @@ unsafe extern "C" fn multiply(
             columns: (*weights).ne[0] as usize,
             rows: (*weights).ne[1] as usize,
         };
-        let start = |thread: c_int| product.rows / 2 * thread as usize / threads as usize * 2;
-        compute(&product, start(thread)..start(thread + 1));
+        compute(&product, AtomicU32::from_ptr(shares_taken(outputs)), threads as usize);
     }
 }
 
@@ -139,10 +149,8 @@ mod tests {
             let mut found = vec![f32::NAN; tokens * ROWS];
             let (weights, inputs, outputs) = (&weights, &inputs, found.as_mut_ptr());
             let product = Product { weights, inputs, outputs, columns: COLUMNS, rows: ROWS };
-            for rows in [0..2, 2..ROWS] {
-                // SAFETY: the sizes agree, and the CPU has the instructions.
-                unsafe { kernel_for(kind).unwrap()(&product, rows) };
-            }
+            // SAFETY: the sizes agree, and the CPU has the instructions.
+            unsafe { kernel_for(kind).unwrap()(&product, &AtomicU32::new(0), 2) };
             let pairs = inputs.chunks(COLUMNS).cartesian_product(exact.chunks(COLUMNS));
             for (found, (token, row)) in found.into_iter().zip_eq(pairs) {
                 let expected: f64 = token.iter().zip(row).map(|(&a, &b)| f64::from(a * b)).sum();

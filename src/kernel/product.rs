@@ -1,7 +1,8 @@
-//! One thread's share of a matrix product. An output does not depend on the tokens beside it.
+//! A matrix product on several threads. An output does not depend on the tokens beside it.
 
 use std::arch::x86_64::*;
 use std::ops::Range;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::inputs::{Inputs, WIDTH};
 use super::weights::Weights;
@@ -11,6 +12,7 @@ const TOKENS: usize = 8;
 /// This many tokens' inputs, and this many rows' weights, stay in the second-level cache.
 const CACHED_TOKENS: usize = 6 * TOKENS;
 const CACHED_ROWS: usize = 32;
+const SHARES_A_THREAD: usize = 12;
 /// The CPU's own prefetching stops at the end of each page of the mapped file.
 const PAGE: usize = 4096;
 
@@ -27,13 +29,22 @@ pub struct Product<'a> {
 impl Product<'_> {
     /// # Safety
     ///
-    /// The sizes must agree, `rows` must be whole pairs, and nothing else may touch their outputs.
+    /// The sizes must agree, and the rows be even. All threads of one product share `taken`, which
+    /// starts at 0: each takes the next share when it is free, so that a slow core holds no one up.
     #[target_feature(enable = "avx512f,avx512dq,avx512vnni")]
-    pub unsafe fn compute<W: Weights>(&self, rows: Range<usize>) {
-        let (blocks, mut rounded) = (self.columns / WIDTH, Vec::new());
-        for (part, inputs) in self.inputs.chunks(CACHED_TOKENS * self.columns).enumerate() {
-            rounded.clear();
-            rounded.extend(inputs.as_chunks().0.iter().map(|block| Inputs::rounded(block)));
+    pub unsafe fn compute<W: Weights>(&self, taken: &AtomicU32, threads: usize) {
+        let share = self.rows.div_ceil(SHARES_A_THREAD * threads).next_multiple_of(CACHED_ROWS);
+        let (shares, blocks) = (self.rows.div_ceil(share), self.columns / WIDTH);
+        let (mut rounded, mut rounded_part) = (Vec::new(), None);
+        loop {
+            let next = taken.fetch_add(1, Relaxed) as usize;
+            let (part, start) = (next / shares, next % shares * share);
+            let Some(inputs) = self.inputs.chunks(CACHED_TOKENS * self.columns).nth(part) else { return };
+            if rounded_part.replace(part) != Some(part) {
+                rounded.clear();
+                rounded.extend(inputs.as_chunks().0.iter().map(|block| Inputs::rounded(block)));
+            }
+            let rows = start..self.rows.min(start + share);
             for first in rows.clone().step_by(CACHED_ROWS) {
                 for (group, inputs) in rounded.chunks(TOKENS * blocks).enumerate() {
                     let tile = match inputs.len() / blocks {
@@ -47,7 +58,7 @@ impl Product<'_> {
                         _ => Self::tile::<W, TOKENS>,
                     };
                     let token = part * CACHED_TOKENS + group * TOKENS;
-                    // SAFETY: these rows and tokens are within the caller's.
+                    // SAFETY: these rows and tokens are this thread's alone.
                     unsafe { tile(self, first..rows.end.min(first + CACHED_ROWS), token, inputs) };
                 }
             }

@@ -10,6 +10,7 @@ use llama_cpp_2::context::params::LlamaContextParams;
 use llama_cpp_2::llama_batch::LlamaBatch;
 use llama_cpp_2::model::LlamaModel;
 use llama_cpp_2::token::LlamaToken;
+use llama_cpp_sys_2::LLAMA_FLASH_ATTN_TYPE_DISABLED;
 
 use super::device::Placement;
 use super::tap::Tap;
@@ -17,6 +18,10 @@ use crate::ggml;
 
 /// More than the 256 sequences that a step can have.
 pub const BATCH: usize = 512;
+
+/// On the CPU, flash attention is slower and sums in float16. Past this many tokens it is used all
+/// the same, since plain attention's memory grows with the prompt.
+const LONG_PROMPT: usize = 1024;
 
 /// The sequence that holds the prompt.
 pub const TRUNK: i32 = 0;
@@ -33,9 +38,14 @@ self_cell::self_cell! {
 pub struct Room {
     pub cells: usize,
     pub sequences: usize,
+    pub has_long_prompt: bool,
 }
 
 impl Room {
+    pub fn new(prompt: usize, spare: usize, sequences: usize) -> Self {
+        Self { cells: prompt + spare, sequences, has_long_prompt: prompt > LONG_PROMPT }
+    }
+
     /// As llama.cpp makes it.
     pub fn padded(self) -> Self {
         Self { cells: self.cells.next_multiple_of(256), ..self }
@@ -49,6 +59,7 @@ impl Room {
         Self {
             cells: self.cells.max(needed.cells),
             sequences: self.sequences.max(needed.sequences),
+            ..self
         }
     }
 }
@@ -91,8 +102,8 @@ impl Context {
             .with_kv_unified(true)
             .with_n_threads(placement.threads as i32)
             .with_n_threads_batch(placement.threads as i32);
-        if std::env::var("NOFA").is_ok() {
-            parameters = parameters.with_flash_attention_policy(0);
+        if !room.has_long_prompt && !placement.uses_gpu() {
+            parameters = parameters.with_flash_attention_policy(LLAMA_FLASH_ATTN_TYPE_DISABLED);
         }
         let tap = Tap::new(placement.uses_own_kernel);
         tap.attach(&mut parameters);

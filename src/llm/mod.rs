@@ -125,8 +125,9 @@ impl Llama {
 
     /// Taken, so that a context which fails half-way is dropped with its cells.
     fn take_context(&mut self, room: Room) -> Result<Context> {
-        let is_long = |room: Room| room.padded().cells > self.short_context;
-        match self.context.take().filter(|context| is_long(context.room()) == is_long(room)) {
+        // Contexts of another kind would give other numbers.
+        let kind = |room: Room| (room.padded().cells > self.short_context, room.has_long_prompt);
+        match self.context.take().filter(|context| kind(context.room()) == kind(room)) {
             Some(context) if context.room().holds(room) => Ok(context),
             smaller => {
                 let room = smaller.map_or(room, |context| context.room().grown_to(room));
@@ -142,7 +143,7 @@ impl Llama {
         let prompt_tokens = chunks.concat();
         let (mut spare, mut prefill, started) = (FIRST_SPARE_CELLS, Duration::ZERO, Instant::now());
         loop {
-            let room = Room { cells: prompt_tokens.len() + spare, sequences: guide.answer_count() };
+            let room = Room::new(prompt_tokens.len(), spare, guide.answer_count());
             let mut context = self.take_context(room)?;
             let reading = Instant::now();
             context.read_prompt(chunks).map_err(|error| self.placement.explain(error))?;
@@ -191,7 +192,7 @@ impl LanguageModel for Llama {
         let chunks = self.vocabulary.prompt_chunks(&prompt.pieces)?;
         let length = chunks.iter().map(Vec::len).sum();
         self.tokens_left(length, tokens.len())?;
-        let mut context = self.take_context(Room { cells: length + tokens.len(), sequences: 1 })?;
+        let mut context = self.take_context(Room::new(length, tokens.len(), 1))?;
         context.read_prompt(&chunks)?;
         let trace = trace::read(&mut context, tokens, self.model.n_layer())?;
         self.context = Some(context);

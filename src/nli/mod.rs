@@ -30,6 +30,7 @@ pub struct Classifier {
     buckets: Option<Buckets>,
     entailment: usize,
     pub device: NliDevice,
+    is_int8: bool,
     /// Why it computes on the CPU, if something else was tried.
     pub fallback: Option<String>,
 }
@@ -46,7 +47,7 @@ type Inputs = Vec<(String, DynValue)>;
 impl Classifier {
     /// `folder` holds `config.json` and `tokenizer.json`; `library` is ONNX Runtime's.
     pub fn load(folder: &Path, graph: &Path, library: &Path, engine: &Engine) -> Result<Self> {
-        let on = |device| Self::load_on(device, folder, graph, library, engine.thread_count());
+        let on = |device| Self::load_on(device, folder, graph, library, engine);
         let device = runtime::device_for(library, engine)?;
         if device == NliDevice::Cpu {
             return on(device);
@@ -75,13 +76,13 @@ impl Classifier {
         folder: &Path,
         graph: &Path,
         library: &Path,
-        threads: usize,
+        engine: &Engine,
     ) -> Result<Self> {
         let config_file = folder.join("config.json");
         let config: Config = read_json(&config_file)?;
         let entailment =
             config.entailment_label().with_context(|| config_file.display().to_string())?;
-        let session = runtime::session(library, graph, threads, device)?;
+        let (session, is_int8) = runtime::session(library, graph, engine, device)?;
         let is_packed = session.inputs().iter().any(|input| input.name() == deberta::input::TOKENS);
         let buckets = is_packed.then(|| read_json(&config_file)).transpose()?;
         // RoBERTa's count includes two positions that hold no token.
@@ -89,7 +90,11 @@ impl Classifier {
         // Relative positions have no last one, so DeBERTa can take long answers whole.
         let most = if is_packed { 4 * trained } else { trained };
         let encoder = Encoder::load(&folder.join("tokenizer.json"), trained, most)?;
-        Ok(Self { session, encoder, buckets, entailment, device, fallback: None })
+        Ok(Self { session, encoder, buckets, entailment, device, is_int8, fallback: None })
+    }
+
+    pub fn place(&self) -> String {
+        format!("{}{}", self.device, if self.is_int8 { " (int8)" } else { "" })
     }
 
     fn logits(&mut self, pairs: &[Encoding]) -> Result<Vec<Vec<f32>>> {

@@ -9,6 +9,7 @@ use ort::ep::coreml::{ComputeUnits, ModelFormat};
 use ort::ep::{CUDA, CoreML, ExecutionProvider, ExecutionProviderDispatch};
 use ort::session::Session;
 
+use crate::convert::int8;
 use crate::settings::{Engine, NliDevice};
 
 /// Loads the library. A process can hold only one, so later calls get the first.
@@ -40,20 +41,35 @@ pub fn device_for(library: &Path, engine: &Engine) -> Result<NliDevice> {
     })
 }
 
-pub fn session(library: &Path, graph: &Path, threads: usize, device: NliDevice) -> Result<Session> {
+/// Also tells whether it computes in 8 bits.
+pub fn session(
+    library: &Path,
+    graph: &Path,
+    engine: &Engine,
+    device: NliDevice,
+) -> Result<(Session, bool)> {
     let environment = start(library)?;
-    let open = || -> ort::Result<Session> {
-        Session::builder(&environment)?
-            .with_intra_threads(threads)?
-            // Threads that went on spinning between runs would starve llama.cpp.
-            .with_config_entry("session.force_spinning_stop", "1")?
-            // Every batch has another shape, so plans for the last one are of no use.
-            .with_memory_pattern(false)?
-            .with_execution_providers(provider(device).as_slice())?
-            .commit_from_file(graph)
+    // The gain was measured only there.
+    let wants_int8 = engine.nli_int8 && device == NliDevice::Cpu && cfg!(target_arch = "x86_64");
+    let open = || -> Result<(Session, bool)> {
+        let in_memory = if wants_int8 { int8::quantized(graph)? } else { None };
+        let commit = || -> ort::Result<Session> {
+            let mut builder = Session::builder(&environment)?
+                .with_intra_threads(engine.thread_count())?
+                // Threads that went on spinning between runs would starve llama.cpp.
+                .with_config_entry("session.force_spinning_stop", "1")?
+                // Every batch has another shape, so plans for the last one are of no use.
+                .with_memory_pattern(false)?
+                .with_execution_providers(provider(device).as_slice())?;
+            let Some(model) = &in_memory else { return builder.commit_from_file(graph) };
+            let folder = graph.parent().unwrap_or(graph).to_string_lossy();
+            let key = "session.model_external_initializers_file_folder_path";
+            builder.with_config_entry(key, folder)?.commit_from_memory(model)
+        };
+        Ok((commit()?, in_memory.is_some()))
     };
     open().map_err(|error| match device {
-        NliDevice::Cuda | NliDevice::CoreMl => error.into(),
+        NliDevice::Cuda | NliDevice::CoreMl => error,
         _ => anyhow!("cannot load {}: {error}\n  fetch or export it again", graph.display()),
     })
 }

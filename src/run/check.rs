@@ -14,10 +14,16 @@ use crate::question::Question;
 use crate::settings::{NliDevice, Settings};
 use crate::stats::cosine;
 
-/// Back ends round their sums differently. The vector of a neighbouring layer falls below this.
-pub const LEAST_COSINE: f64 = 0.995;
-/// For the mean distance between the two log-probabilities of a token.
-pub const MOST_LOGPROB_GAP: f64 = 0.15;
+#[derive(Clone, Copy)]
+pub struct Tolerance {
+    pub least_cosine: f64,
+    /// For the mean distance between the two log-probabilities of a token.
+    pub logprob_gap: f64,
+}
+
+const FOR_FLOATS: Tolerance = Tolerance { least_cosine: 0.999, logprob_gap: 0.05 };
+/// Beside quantized weights each back end rounds the inputs too, in a way of its own.
+const FOR_QUANTIZED: Tolerance = Tolerance { least_cosine: 0.98, logprob_gap: 0.5 };
 
 const PASSAGE: &str = "The lighthouse on Gull Rock was built of granite in 1874. Its keeper rowed \
     to the village twice a week for bread, lamp oil and letters, until a storm took the boat. \
@@ -39,6 +45,7 @@ pub struct Check {
     pub cpu: Speed,
     pub is_gpu: bool,
     pub fallback: Option<String>,
+    pub tolerance: Tolerance,
     pub samples: usize,
     pub least_cosine: f64,
     pub logprob_gap: f64,
@@ -59,7 +66,8 @@ pub fn run(files: &Files, settings: &Settings) -> Result<Check> {
 
     let mut on_cpu = settings.clone();
     (on_cpu.engine.gpu_layers, on_cpu.engine.nli_device) = (Some(0), NliDevice::Cpu);
-    // Without a GPU, what is left to prove is the kernel.
+    // Without a GPU, what is left to prove is the kernel and the 8-bit entailment model.
+    on_cpu.engine.nli_int8 &= is_gpu;
     on_cpu.engine.own_kernel &= is_gpu;
     let mut detector = files.load(&on_cpu, true)?;
     let (grouped, alone) = (together(&mut detector)?, alone(&mut detector)?);
@@ -73,6 +81,7 @@ pub fn run(files: &Files, settings: &Settings) -> Result<Check> {
         cpu: speed(&mut detector)?,
         is_gpu,
         fallback,
+        tolerance: if files.facts()?.bits_per_weight < 16.0 { FOR_QUANTIZED } else { FOR_FLOATS },
         samples: found.len(),
         least_cosine: (found.iter().zip(&alone))
             .map(|pair| similarity(pair).unwrap_or(0.0))

@@ -60,6 +60,6 @@ fn regroup(row: Row, nli: &mut Classifier, identity: &Identity) -> Row {
     assessment.timings =
         Timings { nli_ms: milliseconds(started.elapsed()), ..row.assessment.timings };
     assessment.devices =
-        row.assessment.devices.clone().map(|was| Devices { nli: nli.device.to_string(), ..was });
+        row.assessment.devices.clone().map(|was| Devices { nli: nli.place(), ..was });
     Row { assessment, evidence: Some(evidence.measurements), ..row }
 }

@@ -58,6 +58,7 @@ pub struct Engine {
     pub gpu_layers: Option<u32>,
     pub own_kernel: bool,
     pub nli_device: NliDevice,
+    pub nli_int8: bool,
     pub onnxruntime: Option<PathBuf>,
 }
 
