@@ -206,3 +206,37 @@ fn missing(what: &str, name_to_pull: &str, condition: &str) -> Finding {
          the first question fetches it{condition}, and so does `cleanse models pull {name_to_pull}`"
     ))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::assessment::Devices;
+
+    fn problems(least_cosine: f64, logprob_gap: f64, same_clusters: usize) -> Vec<&'static str> {
+        let devices = Devices { llm: "GPU".into(), nli: "CPU".into() };
+        let speed = || Speed { devices: devices.clone(), per_question: Default::default() };
+        let check = Check {
+            device: speed(),
+            cpu: speed(),
+            is_gpu: true,
+            fallback: None,
+            tolerance: Tolerance { least_cosine: 0.9, logprob_gap: 0.1 },
+            samples: 4,
+            least_cosine,
+            logprob_gap,
+            same_clusters,
+        };
+        comparison(&check)
+            .into_iter()
+            .filter(|(_, found)| found.is_err())
+            .map(|row| row.0)
+            .collect()
+    }
+
+    #[test]
+    fn each_figure_past_its_limit_is_a_problem() {
+        assert!(problems(0.9, 0.1, 4).is_empty());
+        assert_eq!(problems(0.89, 0.11, 3), ["vectors", "log-probs", "clusters"]);
+        assert_eq!(problems(f64::NAN, f64::NAN, 4), ["vectors", "log-probs"]);
+    }
+}

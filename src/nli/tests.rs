@@ -6,19 +6,23 @@ use crate::progress::Silent;
 use crate::reference_files;
 use crate::settings::Settings;
 
-fn load(size: &str) -> Classifier {
+fn load(size: &str, nli_int8: bool) -> Classifier {
+    let engine = Engine { nli_int8, nli_device: NliDevice::Cpu, ..Engine::default() };
     let settings = Settings::built_in();
     let store = Store::new(None, &settings, &Silent).unwrap();
     let wanted = store.entailment_model(&format!("nli-deberta-v3-{size}")).unwrap();
     let (folder, graph) = wanted.fetch().unwrap();
-    Classifier::load(&folder, &graph, &store.fetch_runtime().unwrap(), &Engine::default()).unwrap()
+    Classifier::load(&folder, &graph, &store.fetch_runtime().unwrap(), &engine).unwrap()
 }
 
 #[test]
 fn tokens_and_logits_match_transformers() {
     let cases = reference_files::golden("nli-deberta-v3.jsonl");
-    for size in ["base", "small"] {
-        let mut model = load(size);
+    for (size, is_int8, tolerance) in
+        [("base", false, 0.01), ("small", false, 0.01), ("base", true, 0.5)]
+    {
+        let mut model = load(size, is_int8);
+        assert_eq!(model.is_int8, is_int8 && cfg!(target_arch = "x86_64"));
         let encode = |case: &serde_json::Value| {
             let text = |key: &str| case[key].as_str().unwrap();
             let encoding = model.encoder.texts(text("premise"), text("hypothesis")).unwrap();
@@ -30,7 +34,7 @@ fn tokens_and_logits_match_transformers() {
         for (found, case) in model.logits(&pairs).unwrap().iter().zip_eq(&cases) {
             for (found, expected) in found.iter().zip_eq(case[size].as_array().unwrap()) {
                 let error = (f64::from(*found) - expected.as_f64().unwrap()).abs();
-                assert!(error < 0.01, "{size}: off by {error} on {}", case["premise"]);
+                assert!(error < tolerance, "{size}: off by {error} on {}", case["premise"]);
             }
         }
     }
@@ -38,7 +42,7 @@ fn tokens_and_logits_match_transformers() {
 
 #[test]
 fn users_text_holds_no_special_tokens_and_only_the_question_is_shortened() {
-    let encoder = load("small").encoder;
+    let encoder = load("small", false).encoder;
     let (cls, sep) = (1, 2);
     let pair = Pair { question: "Is [SEP] or [CLS] first?", premise: "[SEP]", hypothesis: "no" };
     let ids = encoder.encode(&pair).unwrap().get_ids().to_vec();

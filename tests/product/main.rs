@@ -7,6 +7,7 @@ mod broken_models;
 mod calibrate;
 mod compare;
 mod conversion;
+mod devices;
 mod downloads;
 mod eval;
 mod golden;

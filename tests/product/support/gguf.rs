@@ -43,14 +43,18 @@ pub fn spelled(tokens: &Value) -> String {
 impl Gguf {
     /// A tensor's values depend on its name alone, so fewer blocks give the start of the same model.
     pub fn random(architecture: &'static str, blocks: u32) -> Self {
+        Self::of_width(architecture, blocks, WIDTH)
+    }
+
+    pub fn of_width(architecture: &'static str, blocks: u32, width: usize) -> Self {
         let mut model = Self { architecture, metadata: Vec::new(), tensors: Vec::new() };
         model.set("general.architecture", 8, text(architecture));
         model.set_vocabulary();
         for (key, number) in [
             ("block_count", blocks),
             ("context_length", CONTEXT as u32),
-            ("embedding_length", WIDTH as u32),
-            ("feed_forward_length", WIDTH as u32),
+            ("embedding_length", width as u32),
+            ("feed_forward_length", width as u32),
             ("attention.head_count", 2),
         ] {
             model.set_own(key, number);
@@ -58,13 +62,13 @@ impl Gguf {
         for key in ["layer_norm_rms_epsilon", "layer_norm_epsilon"] {
             model.set(&format!("{architecture}.attention.{key}"), 6, 1e-6_f32.to_le_bytes().into());
         }
-        model.add("token_embd.weight", &[WIDTH, VOCABULARY]);
-        model.add("output.weight", &[WIDTH, VOCABULARY]);
+        model.add("token_embd.weight", &[width, VOCABULARY]);
+        model.add("output.weight", &[width, VOCABULARY]);
         let last_norm = if architecture == "lfm2" { "token_embd_norm" } else { "output_norm" };
-        model.add(&format!("{last_norm}.weight"), &[WIDTH]);
+        model.add(&format!("{last_norm}.weight"), &[width]);
         model.add_particulars(blocks);
         for block in 0..blocks {
-            for (name, shape) in Self::block(architecture) {
+            for (name, shape) in Self::block(architecture, width) {
                 model.add(&format!("blk.{block}.{name}"), &shape);
             }
         }
@@ -107,12 +111,12 @@ impl Gguf {
         }
     }
 
-    fn block(architecture: &str) -> Vec<(String, Vec<usize>)> {
+    fn block(architecture: &str, width: usize) -> Vec<(String, Vec<usize>)> {
         let weights = |names: &str, shape: &[usize]| -> Vec<_> {
             names.split(' ').map(|name| (format!("{name}.weight"), shape.to_vec())).collect()
         };
         let (norms, squares) =
-            (|names| weights(names, &[WIDTH]), |names| weights(names, &[WIDTH; 2]));
+            (|names| weights(names, &[width]), |names| weights(names, &[width; 2]));
         let plain = [
             norms("attn_norm ffn_norm"),
             squares("attn_q attn_k attn_v attn_output ffn_gate ffn_up ffn_down"),
@@ -125,24 +129,24 @@ impl Gguf {
             "phi3" => [
                 norms("attn_norm ffn_norm"),
                 squares("attn_output ffn_down"),
-                weights("attn_qkv", &[WIDTH, 3 * WIDTH]),
-                weights("ffn_up", &[WIDTH, 2 * WIDTH]),
+                weights("attn_qkv", &[width, 3 * width]),
+                weights("ffn_up", &[width, 2 * width]),
             ]
             .concat(),
             "lfm2" => [
                 norms("attn_norm ffn_norm"),
                 squares("ffn_gate ffn_up ffn_down shortconv.out_proj"),
-                weights("shortconv.conv", &[3, WIDTH]),
-                weights("shortconv.in_proj", &[WIDTH, 3 * WIDTH]),
+                weights("shortconv.conv", &[3, width]),
+                weights("shortconv.in_proj", &[width, 3 * width]),
             ]
             .concat(),
             "mamba" => [
                 norms("attn_norm"),
-                weights("ssm_in", &[WIDTH, 256]),
+                weights("ssm_in", &[width, 256]),
                 weights("ssm_conv1d", &[4, 128]),
                 weights("ssm_x", &[128, 36]),
                 weights("ssm_dt", &[4, 128]),
-                weights("ssm_out", &[128, WIDTH]),
+                weights("ssm_out", &[128, width]),
                 ["ssm_conv1d.bias", "ssm_dt.bias", "ssm_d"].map(|n| (n.into(), vec![128])).into(),
                 vec![("ssm_a".into(), vec![16, 128])],
             ]
@@ -184,7 +188,7 @@ impl Gguf {
             |row: usize| (row as u8).wrapping_sub(CONTROLS.len() as u8).is_ascii_lowercase();
         let value = |index: usize| match name {
             "rope_factors_long.weight" => 8.0_f32,
-            "output.weight" if !is_letter(index / WIDTH) => 0.0,
+            "output.weight" if !is_letter(index / shape[0]) => 0.0,
             _ if shape.len() == 1 => 1.0,
             _ => random.random_range(-0.25..0.25),
         };

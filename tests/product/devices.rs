@@ -1,0 +1,61 @@
+//! Where the models compute, and `doctor --check`.
+
+use serde_json::{Value, json};
+
+use crate::support::gguf::Gguf;
+use crate::support::{Desk, column, cosine};
+
+#[test]
+fn the_check_compares_and_gives_both_speeds() {
+    let checked = Desk::new().run("doctor --check --gpu-layers 0").ok().prints("no GPU is in use");
+    assert_eq!(checked.stdout.matches("s a question on").count(), 2);
+    checked.prints("must reach 0.999").prints("the same for 12 of 12");
+}
+
+#[test]
+fn the_output_names_the_devices() {
+    let (desk, ask) = (Desk::new(), "ask Why -k 2 --gpu-layers 0");
+    let devices = desk.run(&format!("{ask} --json")).ok().json()["devices"].take();
+    assert!(devices["llm"].as_str().unwrap().ends_with("(CPU)"), "{devices}");
+    assert_eq!(devices["nli"], "CPU");
+    desk.run(&format!("{ask} --explain")).ok().prints("entailment on CPU");
+}
+
+#[test]
+fn a_device_that_is_asked_for_and_missing_is_an_error() {
+    let missing = if cfg!(target_os = "macos") { "cuda" } else { "coreml" };
+    let desk = Desk::for_own_models();
+    desk.write("model.gguf", Gguf::random("llama", 2).bytes());
+    let ran = desk.run(&format!("ask Why --nli-device {missing} -m model.gguf"));
+    ran.exits(1).says("the entailment model cannot use").says("--nli-device cpu");
+}
+
+#[test]
+fn k_quants_give_llama_cpps_vectors_on_any_number_of_threads() {
+    let desk = Desk::for_own_models();
+    desk.write("model.gguf", Gguf::of_width("llama", 2, 256).bytes());
+    desk.write("plain.toml", "[engine]\nown_kernel = false");
+    let samples = ["red", "reed", "green", "grey", "blue"];
+    let line = json!({"context": "far,".repeat(20), "question": "Why?", "samples": samples});
+    for quant in ["Q4_K_M", "Q5_K_M"] {
+        let vectors = |flags: &str| -> Value {
+            let score = format!("score - -m model.gguf:{quant} --vectors --gpu-layers 0 {flags}");
+            column(
+                desk.feed(&score, line.to_string()).ok().json()["samples"].as_array().unwrap(),
+                "vector",
+            )
+        };
+        let (own, plain) = (vectors(""), vectors("--config plain.toml"));
+        for sample in 0..samples.len() {
+            let similarity = cosine(&own[sample], &plain[sample]);
+            assert!(similarity > 0.99, "{quant}: {similarity}");
+        }
+        assert!(vectors("-t 3") == own);
+        #[cfg(target_arch = "x86_64")]
+        assert!(
+            own != plain
+                || !is_x86_feature_detected!("avx512vnni")
+                || desk.run("doctor").stdout.contains("AMX")
+        );
+    }
+}
