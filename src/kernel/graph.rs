@@ -6,8 +6,9 @@ use std::sync::atomic::AtomicU32;
 
 use llama_cpp_sys_2 as sys;
 
+use super::blocks::Kernel;
 use super::product::Product;
-use super::weights::{Q4K, Q5K, Q6K};
+use super::{avx2, avx512};
 use crate::ggml::Header;
 
 type Compute = unsafe fn(&Product<'_>, &AtomicU32, usize);
@@ -25,22 +26,32 @@ struct CustomOperation {
 
 /// Whether this CPU can run the kernel, and it would compute most of this model.
 pub fn suits(header: &Header) -> bool {
-    let has_instructions = is_x86_feature_detected!("avx512vnni") && is_x86_feature_detected!("avx512dq");
     // SAFETY: this only reads a flag. With AMX, llama.cpp has faster instructions than these.
     let has_better = unsafe { sys::ggml_cpu_has_amx_int8() } != 0;
     let tensors = header.tensors();
-    let taken = tensors.iter().filter(|tensor| tensor.is_matrix && kernel_for(tensor.kind).is_some());
+    let taken =
+        tensors.iter().filter(|tensor| tensor.is_matrix && kernel_for(tensor.kind).is_some());
     let (taken, all): (u64, u64) =
         (taken.map(|tensor| tensor.bytes).sum(), tensors.iter().map(|tensor| tensor.bytes).sum());
-    has_instructions && !has_better && taken > all / 2
+    avx2::is_available() && !has_better && taken > all / 2
 }
 
 fn kernel_for(kind: sys::ggml_type) -> Option<Compute> {
-    // SAFETY: each passes its caller's promises on.
-    match kind {
-        sys::GGML_TYPE_Q4_K => Some(|product, taken, threads| unsafe { product.compute::<Q4K>(taken, threads) }),
-        sys::GGML_TYPE_Q5_K => Some(|product, taken, threads| unsafe { product.compute::<Q5K>(taken, threads) }),
-        sys::GGML_TYPE_Q6_K => Some(|product, taken, threads| unsafe { product.compute::<Q6K>(taken, threads) }),
+    kernel_on(avx512::is_available(), kind)
+}
+
+fn kernel_on(has_avx512: bool, kind: sys::ggml_type) -> Option<Compute> {
+    fn with<K: Kernel>() -> Option<Compute> {
+        // SAFETY: this passes its caller's promises on.
+        Some(|product, taken, threads| unsafe { product.compute::<K>(taken, threads) })
+    }
+    match (kind, has_avx512) {
+        (sys::GGML_TYPE_Q4_K, false) => with::<avx2::Q4K>(),
+        (sys::GGML_TYPE_Q5_K, false) => with::<avx2::Q5K>(),
+        (sys::GGML_TYPE_Q6_K, false) => with::<avx2::Q6K>(),
+        (sys::GGML_TYPE_Q4_K, true) => with::<avx512::Q4K>(),
+        (sys::GGML_TYPE_Q5_K, true) => with::<avx512::Q5K>(),
+        (sys::GGML_TYPE_Q6_K, true) => with::<avx512::Q6K>(),
         _ => None,
     }
 }
@@ -62,8 +73,10 @@ pub unsafe fn take_over(node: *mut sys::ggml_tensor) {
         }
         let (weights, inputs) = (&*(*node).src[0], &*(*node).src[1]);
         // Repacked weights have `extra` set.
-        let is_plain = weights.extra.is_null() && weights.ne[2..] == [1, 1] && weights.ne[1] % 2 == 0;
-        let is_dense = [weights, inputs, &*node].iter().all(|&tensor| sys::ggml_is_contiguous(tensor));
+        let is_plain =
+            weights.extra.is_null() && weights.ne[2..] == [1, 1] && weights.ne[1] % 2 == 0;
+        let is_dense =
+            [weights, inputs, &*node].iter().all(|&tensor| sys::ggml_is_contiguous(tensor));
         let is_known = kernel_for(weights.type_).is_some() && inputs.type_ == sys::GGML_TYPE_F32;
         if is_plain && is_dense && is_known {
             let (function, data) = (Some(multiply as _), std::ptr::null_mut());
@@ -95,7 +108,10 @@ unsafe extern "C" fn multiply(
         let Some(compute) = kernel_for((*weights).type_) else { return };
         let product = Product {
             weights: slice::from_raw_parts((*weights).data.cast(), sys::ggml_nbytes(weights)),
-            inputs: slice::from_raw_parts((*inputs).data.cast(), sys::ggml_nelements(inputs) as usize),
+            inputs: slice::from_raw_parts(
+                (*inputs).data.cast(),
+                sys::ggml_nelements(inputs) as usize,
+            ),
             outputs: (*outputs).data.cast(),
             columns: (*weights).ne[0] as usize,
             rows: (*weights).ne[1] as usize,
@@ -123,22 +139,37 @@ mod tests {
         unsafe {
             let (rows, columns) = (ROWS as i64, COLUMNS as i64);
             let size = sys::ggml_quantize_chunk(kind, from, to, 0, rows, columns, std::ptr::null());
-            (*sys::ggml_get_type_traits(kind)).to_float.unwrap()(to, exact.as_mut_ptr(), rows * columns);
+            (*sys::ggml_get_type_traits(kind)).to_float.unwrap()(
+                to,
+                exact.as_mut_ptr(),
+                rows * columns,
+            );
             (slice::from_raw_parts(to.cast(), size).to_vec(), exact)
         }
     }
 
     #[test]
-    fn products_equal_those_of_the_weights_that_ggml_reads() {
-        if !is_x86_feature_detected!("avx512vnni") {
+    fn products_on_avx2_equal_those_of_the_weights_that_ggml_reads() {
+        assert!(avx2::is_available());
+        check_products(false);
+    }
+
+    #[test]
+    fn products_on_avx512_equal_those_of_the_weights_that_ggml_reads() {
+        if !avx512::is_available() {
             eprintln!("skipped: this CPU lacks AVX-512 VNNI");
             return;
         }
+        check_products(true);
+    }
+
+    fn check_products(has_avx512: bool) {
         crate::ggml::backend().unwrap();
         let mut random = ChaCha8Rng::seed_from_u64(1);
         let kinds = [sys::GGML_TYPE_Q4_K, sys::GGML_TYPE_Q5_K, sys::GGML_TYPE_Q6_K];
         for (kind, tokens) in kinds.into_iter().cartesian_product((1..=9).chain([53])) {
-            let value = |index: usize| random.random_range(-1.0..0.7) * (1 + index / 16 % 11) as f32;
+            let value =
+                |index: usize| random.random_range(-1.0..0.7) * (1 + index / 16 % 11) as f32;
             let (weights, exact) = quantized(kind, &(0..ROWS * COLUMNS).map(value).collect_vec());
             // Each group of 32 is whole steps of its own size, so rounding loses nothing.
             let input = |index: usize| {
@@ -150,7 +181,7 @@ mod tests {
             let (weights, inputs, outputs) = (&weights, &inputs, found.as_mut_ptr());
             let product = Product { weights, inputs, outputs, columns: COLUMNS, rows: ROWS };
             // SAFETY: the sizes agree, and the CPU has the instructions.
-            unsafe { kernel_for(kind).unwrap()(&product, &AtomicU32::new(0), 2) };
+            unsafe { kernel_on(has_avx512, kind).unwrap()(&product, &AtomicU32::new(0), 2) };
             let pairs = inputs.chunks(COLUMNS).cartesian_product(exact.chunks(COLUMNS));
             for (found, (token, row)) in found.into_iter().zip_eq(pairs) {
                 let expected: f64 = token.iter().zip(row).map(|(&a, &b)| f64::from(a * b)).sum();

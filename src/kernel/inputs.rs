@@ -18,24 +18,35 @@ pub struct Inputs {
 
 impl Inputs {
     /// llama.cpp rounds them too, but more coarsely, with one scale for all 256.
-    #[target_feature(enable = "avx512f")]
+    #[target_feature(enable = "avx2")]
     pub fn rounded(values: &[f32; WIDTH]) -> Self {
         let (mut words, mut biases) = ([[0_i32; 8]; 8], [[0_i32; 8]; 2]);
         let (mut scales, mut sums) = ([0.0_f32; 8], [0.0_f32; 8]);
         for (lane, group) in values.as_chunks::<32>().0.iter().enumerate() {
+            // Without their signs, floats are ordered like their bits, which compare faster.
+            let largest = group.iter().map(|value| value.abs().to_bits()).max().unwrap_or(0);
+            scales[lane] = f32::from_bits(largest) / 127.0;
+            let step = _mm256_set1_ps(scales[lane].max(f32::MIN_POSITIVE).recip());
             // SAFETY: here and below, plain numbers become as many plain numbers.
-            let halves = unsafe { transmute::<[f32; 32], [__m512; 2]>(*group) };
-            let largest = _mm512_max_ps(_mm512_abs_ps(halves[0]), _mm512_abs_ps(halves[1]));
-            scales[lane] = _mm512_reduce_max_ps(largest) / 127.0;
-            let step = _mm512_set1_ps(scales[lane].max(f32::MIN_POSITIVE).recip());
-            for (half, values) in halves.into_iter().enumerate() {
-                let numbers = _mm512_cvtps_epi32(_mm512_mul_ps(values, step));
-                let packed = unsafe { transmute::<__m128i, [i32; 4]>(_mm512_cvtsepi32_epi8(numbers)) };
+            let halves = unsafe { transmute::<[f32; 32], [[__m256; 2]; 2]>(*group) };
+            for (half, [first, second]) in halves.into_iter().enumerate() {
+                let shorts = |values| {
+                    let numbers = _mm256_cvtps_epi32(_mm256_mul_ps(values, step));
+                    _mm_packs_epi32(
+                        _mm256_castsi256_si128(numbers),
+                        _mm256_extracti128_si256::<1>(numbers),
+                    )
+                };
+                let bytes = _mm_packs_epi16(shorts(first), shorts(second));
+                let packed = unsafe { transmute::<__m128i, [i32; 4]>(bytes) };
                 for (register, word) in words[4 * half..].iter_mut().zip(packed) {
                     register[lane] = word;
                 }
-                let sum = _mm512_reduce_add_epi32(numbers);
-                biases[half][lane] = sum.wrapping_mul(-32);
+                let sum: i32 = unsafe { transmute::<__m128i, [i8; 16]>(bytes) }
+                    .into_iter()
+                    .map(i32::from)
+                    .sum();
+                biases[half][lane] = -32 * sum;
                 sums[lane] += scales[lane] * sum as f32;
             }
         }

@@ -1,14 +1,16 @@
-//! Matrix products for K-quants on CPUs with AVX-512 VNNI. Imports only `ggml/`.
+//! Matrix products for K-quants on x86 CPUs. Imports only `ggml/`.
 //!
 //! The answers to one question make batches of two to ten tokens. At those sizes llama.cpp unpacks
 //! the weights again for nearly every token, so each costs almost as much as the first.
 
 cfg_select! {
     target_arch = "x86_64" => {
+        mod avx2;
+        mod avx512;
+        mod blocks;
         mod graph;
         mod inputs;
         mod product;
-        mod weights;
 
         pub use graph::{suits, take_over};
     }

@@ -45,7 +45,7 @@ impl Store<'_> {
         let (target, workshop) =
             (self.own_runtime(), self.runtime_shelf().workshop(self.progress)?);
         if !target.exists() {
-            let size = if self.wants_cuda() { "300 MB" } else { "25 MB" };
+            let size = if self.wants_cuda() { "250 MB" } else { "25 MB" };
             self.progress
                 .say(&format!("Downloading ONNX Runtime {VERSION} (about {size}) with pip"));
             workshop.drop_downloads()?;

@@ -52,10 +52,6 @@ fn k_quants_give_llama_cpps_vectors_on_any_number_of_threads() {
         }
         assert!(vectors("-t 3") == own);
         #[cfg(target_arch = "x86_64")]
-        assert!(
-            own != plain
-                || !is_x86_feature_detected!("avx512vnni")
-                || desk.run("doctor").stdout.contains("AMX")
-        );
+        assert!(own != plain || desk.run("doctor").stdout.contains("AMX"));
     }
 }

@@ -1,19 +1,55 @@
-//! GGUF's blocks of 256 weights, unpacked two rows at a time. Lanes 0 to 7 hold the first row and
-//! lanes 8 to 15 the second, each laid out like [`Inputs`].
+//! Blocks on AVX-512 VNNI, unpacked two rows at a time. Lanes 0 to 7 hold the first row and lanes
+//! 8 to 15 the second, each laid out like [`Inputs`].
 
 use std::arch::x86_64::*;
 
+use super::blocks::{self, Kernel, Q4K_BYTES, Q5K_BYTES, Q6K_BYTES, RowPair, six_bits};
 use super::inputs::Inputs;
 
-/// Every method needs a CPU with AVX-512 VNNI.
+pub fn is_available() -> bool {
+    is_x86_feature_detected!("avx512vnni") && is_x86_feature_detected!("avx512dq")
+}
+
+pub type Q4K = Avx512<WithMinima<Q4K_BYTES>>;
+pub type Q5K = Avx512<WithMinima<Q5K_BYTES>>;
+pub type Q6K = Avx512<SixBits>;
+
+pub struct Avx512<W>(W);
+
 pub trait Weights {
     const BYTES: usize;
 
-    /// Each pointer must be at `BYTES` bytes.
     unsafe fn unpack(rows: [*const u8; 2]) -> Self;
 
     /// Adds each lane's dot product to `total`.
     unsafe fn add_to(&self, total: __m512, inputs: &Inputs) -> __m512;
+}
+
+impl<W: Weights> Kernel for Avx512<W> {
+    const BYTES: usize = W::BYTES;
+
+    #[inline]
+    #[target_feature(enable = "avx512f,avx512dq,avx512vnni")]
+    unsafe fn dots<const N: usize>(rows: &RowPair<'_>, tokens: [&[Inputs]; N]) -> [[f32; 2]; N] {
+        let mut totals = [_mm512_setzero_ps(); N];
+        for block in 0..tokens[0].len() {
+            // SAFETY: both rows have this block, and so has each token.
+            unsafe {
+                let weights = W::unpack(rows.block(block, W::BYTES));
+                for (total, token) in totals.iter_mut().zip(&tokens) {
+                    *total = weights.add_to(*total, token.get_unchecked(block));
+                }
+            }
+        }
+        let mut dots = [[0.0; 2]; N];
+        for (dot, total) in dots.iter_mut().zip(totals) {
+            *dot = [
+                _mm512_mask_reduce_add_ps(0x00FF, total),
+                _mm512_mask_reduce_add_ps(0xFF00, total),
+            ];
+        }
+        dots
+    }
 }
 
 /// A register whose lanes are given by an expression of the lane's number.
@@ -31,11 +67,6 @@ macro_rules! lanes {
     };
 }
 
-pub type Q4K = WithMinima<144>;
-pub type Q5K = WithMinima<176>;
-
-/// A weight is `scale * number - minimum`. A block has two factors, 12 bytes of scales and minima,
-/// in Q5_K 32 bytes of fifth bits, and 128 bytes of nibbles.
 pub struct WithMinima<const BYTES: usize> {
     numbers: [__m512i; 8],
     scale: __m512,
@@ -49,24 +80,21 @@ impl<const BYTES: usize> Weights for WithMinima<BYTES> {
     #[target_feature(enable = "avx512f")]
     unsafe fn unpack(rows: [*const u8; 2]) -> Self {
         // SAFETY: here and below, what is read ends within the block.
-        let (factors, minimum_factors, packed, low) =
-            unsafe { (read(rows, 0), read(rows, 2), read::<[u32; 3]>(rows, 4), read(rows, BYTES - 128)) };
+        let (factors, minimum_factors, packed, low) = unsafe {
+            (read(rows, 0), read(rows, 2), read::<[u32; 3]>(rows, 4), read(rows, BYTES - 128))
+        };
         let mut numbers = nibbles(low, lanes!(|lane| lane / 2 * 4), lanes!(|lane| lane % 2 * 4));
-        if BYTES == Q5K::BYTES {
+        if BYTES == Q5K_BYTES {
             let [first, second] = unsafe { read(rows, 16) };
             let high = [_mm512_zextsi256_si512(first), _mm512_zextsi256_si512(second)];
             let (words, turns) = (lanes!(|lane| lane / 8 * 16), lanes!(|lane| lane % 8 + 28));
             add_bits(&mut numbers, high, words, turns, 0x10);
         }
-        // Four have six bits of a byte. The others have its last two, and a nibble of a shared one.
-        let six_bits = |words: [u32; 3], own: usize| {
-            let later = (words[2] >> (4 * own) & 0x0F0F_0F0F) | (words[own] >> 2 & 0x3030_3030);
-            i64::from(later) << 32 | i64::from(words[own] & 0x3F3F_3F3F)
-        };
         let both_rows = |own: usize| {
             _mm512_cvtepu8_epi32(_mm_set_epi64x(six_bits(packed[1], own), six_bits(packed[0], own)))
         };
-        let (scale, minimum) = (scaled(both_rows(0), factors), scaled(both_rows(1), minimum_factors));
+        let (scale, minimum) =
+            (scaled(both_rows(0), factors), scaled(both_rows(1), minimum_factors));
         Self { numbers, scale, minimum }
     }
 
@@ -80,15 +108,13 @@ impl<const BYTES: usize> Weights for WithMinima<BYTES> {
     }
 }
 
-/// A weight is `scale * (number - 32)`, with a scale for each half of a lane. A block has 128
-/// bytes of nibbles, 64 of the two high bits, 16 of scales, and one factor.
-pub struct Q6K {
+pub struct SixBits {
     numbers: [__m512i; 8],
     scales: [__m512; 2],
 }
 
-impl Weights for Q6K {
-    const BYTES: usize = 210;
+impl Weights for SixBits {
+    const BYTES: usize = Q6K_BYTES;
 
     #[inline]
     #[target_feature(enable = "avx512f")]
@@ -142,7 +168,13 @@ fn nibbles([a, b]: [[__m512i; 2]; 2], words: __m512i, turns: __m512i) -> [__m512
 /// Each lane takes consecutive `words` of `source`, turns them right, and keeps each byte's `mask`.
 #[inline]
 #[target_feature(enable = "avx512f")]
-fn add_bits(numbers: &mut [__m512i], source: [__m512i; 2], mut words: __m512i, turns: __m512i, mask: i8) {
+fn add_bits(
+    numbers: &mut [__m512i],
+    source: [__m512i; 2],
+    mut words: __m512i,
+    turns: __m512i,
+    mask: i8,
+) {
     for register in numbers {
         let bits = _mm512_rorv_epi32(_mm512_permutex2var_epi32(source[0], words, source[1]), turns);
         *register = _mm512_or_si512(*register, _mm512_and_si512(bits, _mm512_set1_epi8(mask)));
@@ -158,10 +190,8 @@ fn scaled(integers: __m512i, [first, second]: [i16; 2]) -> __m512 {
     _mm512_mul_ps(_mm512_cvtepi32_ps(integers), _mm512_cvtph_ps(factors))
 }
 
-/// `T` must be plain numbers.
 #[inline]
 unsafe fn read<T>([first, second]: [*const u8; 2], offset: usize) -> [T; 2] {
     // SAFETY: the caller has checked the length.
-    let at = |block: *const u8| unsafe { block.add(offset).cast::<T>().read_unaligned() };
-    [at(first), at(second)]
+    unsafe { [blocks::read(first, offset), blocks::read(second, offset)] }
 }
