@@ -45,7 +45,7 @@ def evaluate(data: Path, count: int, flags: list[str]) -> Run:
         for now, line in lines:
             row = json.loads(line)
             spent = {stage: value / 1000 for stage, value in row["timings"].items()}
-            stages = dict(prompt=spent["prefill_ms"], answers=spent["decode_ms"])
+            stages = {"prompt": spent["prefill_ms"], "answers": spent["decode_ms"]}
             run.add(now - before, row["answer"]["text"], **stages, entailment=spent["nli_ms"])
             before = now
         run.peak_bytes = peak_bytes_at_end(process)

@@ -91,7 +91,9 @@ def cluster(models: Models, question: str, texts: list[str]) -> list[int]:
     firsts: list[str] = []
     found = {}
     for text in dict.fromkeys(texts):
-        same = (n for n, first in enumerate(firsts) if entails(text, first) and entails(first, text))
+        same = (
+            n for n, first in enumerate(firsts) if entails(text, first) and entails(first, text)
+        )
         found[text] = next(same, len(firsts))
         if found[text] == len(firsts):
             firsts.append(text)

@@ -33,7 +33,13 @@ def runs(name: str, found: Runs) -> str:
         count = len(run.seconds)
         title = TITLES[key] + (f" ({run.note})" if run.note else "")
         stages = [f"{run.stages[s] / count:.2f}" if s in run.stages else "" for s in STAGES]
-        return [title, str(count), f"{mean(run.seconds):.2f}", *stages, f"{run.peak_bytes / 1e9:.2f}"]
+        return [
+            title,
+            str(count),
+            f"{mean(run.seconds):.2f}",
+            *stages,
+            f"{run.peak_bytes / 1e9:.2f}",
+        ]
 
     header = [name, "questions", "seconds each", *STAGES, "peak GB"]
     return table(header, [row(key, run) for key, run in found.items()])

@@ -1,4 +1,4 @@
-//! `cleanse sweep`, for `scripts/experiments.py`. It is hidden, and no part of the interface.
+//! `cleanse sweep`, for `scripts/experiments`. It is hidden, and no part of the interface.
 
 use std::io::stdin;
 
