@@ -4,15 +4,15 @@
 import argparse
 import itertools
 import json
-import os
 import random
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
-from bench_ask import CLEANSE, peak_bytes
+from bench.measure import peak_bytes_at_end
+
+CLEANSE = Path(__file__).resolve().parent.parent / "target" / "release" / "cleanse"
 
 
 def enlarge(source: Path, target: Path, count: int) -> None:
@@ -34,10 +34,8 @@ def enlarge(source: Path, target: Path, count: int) -> None:
 def measure(log: Path, form: str) -> tuple[float, int]:
     started = time.perf_counter()
     child = subprocess.Popen([CLEANSE, "report", log, "--format", form], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    if status != 0:
-        sys.exit("cleanse report failed")
-    return time.perf_counter() - started, peak_bytes(usage)
+    peak = peak_bytes_at_end(child)
+    return time.perf_counter() - started, peak
 
 
 def main() -> None:
