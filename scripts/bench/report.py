@@ -10,9 +10,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from bench.measure import peak_bytes_at_end
+from measure import peak_bytes_at_end
 
-CLEANSE = Path(__file__).resolve().parent.parent / "target" / "release" / "cleanse"
+CLEANSE = Path(__file__).resolve().parents[2] / "target" / "release" / "cleanse"
 
 
 def enlarge(source: Path, target: Path, count: int) -> None:
