@@ -70,7 +70,7 @@ impl<const BYTES: usize> Weights for WithMinima<BYTES> {
     #[inline]
     #[target_feature(enable = "avx2,f16c")]
     unsafe fn unpack(block: *const u8) -> Self {
-        // SAFETY: here and below, what is read ends within the block.
+        // SAFETY: what is read ends within the block.
         let half = |start: usize| unsafe {
             let ([a, b], [c, d]) =
                 (nibbles(block, BYTES - 128 + start), nibbles(block, BYTES - 96 + start));
@@ -81,6 +81,7 @@ impl<const BYTES: usize> Weights for WithMinima<BYTES> {
             }
             transposed(groups)
         };
+        // SAFETY: what is read ends within the block.
         let factors = |which: usize| unsafe {
             let bytes = _mm_cvtsi64_si128(six_bits(read(block, 4), which));
             scaled(_mm256_cvtepu8_epi32(bytes), read(block, 2 * which))
@@ -109,7 +110,7 @@ impl Weights for SixBits {
     #[inline]
     #[target_feature(enable = "avx2,f16c")]
     unsafe fn unpack(block: *const u8) -> Self {
-        // SAFETY: here and below, what is read ends within the block.
+        // SAFETY: what is read ends within the block.
         let half = |start: usize| unsafe {
             let ([a, c], [b, d]) = (nibbles(block, start), nibbles(block, 32 + start));
             let high = _mm256_set_m128i(read(block, 160 + start), read(block, 128 + start));
@@ -117,6 +118,7 @@ impl Weights for SixBits {
             add_high_bits(&mut groups, high, 2);
             transposed(groups)
         };
+        // SAFETY: the scales and their factor end the block.
         let (pairs, factor) =
             unsafe { (_mm256_cvtepi16_epi32(read(block, 192)), read(block, 208)) };
         let even = _mm256_srai_epi32::<24>(_mm256_slli_epi32::<24>(pairs));

@@ -79,12 +79,13 @@ impl<const BYTES: usize> Weights for WithMinima<BYTES> {
     #[inline]
     #[target_feature(enable = "avx512f")]
     unsafe fn unpack(rows: [*const u8; 2]) -> Self {
-        // SAFETY: here and below, what is read ends within the block.
+        // SAFETY: what is read ends within the block.
         let (factors, minimum_factors, packed, low) = unsafe {
             (read(rows, 0), read(rows, 2), read::<[u32; 3]>(rows, 4), read(rows, BYTES - 128))
         };
         let mut numbers = nibbles(low, lanes!(|lane| lane / 2 * 4), lanes!(|lane| lane % 2 * 4));
         if BYTES == Q5K_BYTES {
+            // SAFETY: a Q5_K block holds its fifth bits here.
             let [first, second] = unsafe { read(rows, 16) };
             let high = [_mm512_zextsi256_si512(first), _mm512_zextsi256_si512(second)];
             let (words, turns) = (lanes!(|lane| lane / 8 * 16), lanes!(|lane| lane % 8 + 28));

@@ -27,7 +27,7 @@ impl Inputs {
             let largest = group.iter().map(|value| value.abs().to_bits()).max().unwrap_or(0);
             scales[lane] = f32::from_bits(largest) / 127.0;
             let step = _mm256_set1_ps(scales[lane].max(f32::MIN_POSITIVE).recip());
-            // SAFETY: here and below, plain numbers become as many plain numbers.
+            // SAFETY: plain numbers become as many plain numbers.
             let halves = unsafe { transmute::<[f32; 32], [[__m256; 2]; 2]>(*group) };
             for (half, [first, second]) in halves.into_iter().enumerate() {
                 let shorts = |values| {
@@ -38,10 +38,12 @@ impl Inputs {
                     )
                 };
                 let bytes = _mm_packs_epi16(shorts(first), shorts(second));
+                // SAFETY: as above.
                 let packed = unsafe { transmute::<__m128i, [i32; 4]>(bytes) };
                 for (register, word) in words[4 * half..].iter_mut().zip(packed) {
                     register[lane] = word;
                 }
+                // SAFETY: as above.
                 let sum: i32 = unsafe { transmute::<__m128i, [i8; 16]>(bytes) }
                     .into_iter()
                     .map(i32::from)
@@ -50,6 +52,7 @@ impl Inputs {
                 sums[lane] += scales[lane] * sum as f32;
             }
         }
+        // SAFETY: as above.
         unsafe {
             Self {
                 numbers: transmute::<[[i32; 8]; 8], [__m256i; 8]>(words),
