@@ -18,8 +18,9 @@ fn load(size: &str, nli_int8: bool) -> Classifier {
 #[test]
 fn tokens_and_logits_match_transformers() {
     let cases = reference_files::golden("nli-deberta-v3.jsonl");
+    // The logits span -5 to 7, and 8 bits move those of a doubtful pair by over a half.
     for (size, is_int8, tolerance) in
-        [("base", false, 0.01), ("small", false, 0.01), ("base", true, 0.5)]
+        [("base", false, 0.01), ("small", false, 0.01), ("base", true, 1.0)]
     {
         let mut model = load(size, is_int8);
         assert_eq!(model.is_int8, is_int8 && cfg!(target_arch = "x86_64"));

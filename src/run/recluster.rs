@@ -6,7 +6,7 @@ use std::time::Instant;
 use anyhow::Result;
 
 use super::{Watcher, resume};
-use crate::assessment::{Assessment, Devices, Timings, milliseconds};
+use crate::assessment::{Assessment, Devices, NO_PROBABILITY, Timings, milliseconds};
 use crate::detector::loading::NliFiles;
 use crate::log::{Claim, Identity, Reader, Row};
 use crate::nli::Classifier;
@@ -61,5 +61,11 @@ fn regroup(row: Row, nli: &mut Classifier, identity: &Identity) -> Row {
         Timings { nli_ms: milliseconds(started.elapsed()), ..row.assessment.timings };
     assessment.devices =
         row.assessment.devices.clone().map(|was| Devices { nli: nli.place(), ..was });
+    let was = &row.assessment;
+    if was.probability().is_some() || was.warnings().iter().any(|w| w.code() == NO_PROBABILITY) {
+        assessment.explain_null_probability(
+            "the samples were clustered again; apply a calibration with `cleanse report`",
+        );
+    }
     Row { assessment, evidence: Some(evidence.measurements), ..row }
 }

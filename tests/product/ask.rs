@@ -16,7 +16,8 @@ fn ask_tiny(tiny: &Tiny, arguments: &str) -> Ran {
 
 #[test]
 fn a_known_fact_is_answered_in_plain_words() {
-    let ran = Desk::new().run(&format!("{FRANCE} --explain --min-score 0.8")).ok();
+    let ran =
+        Desk::new().run(&format!("{FRANCE} --explain --min-score 0.8 --calibration none")).ok();
     assert!(ran.stdout.starts_with("Paris\n\nconsistent: 10 of 10 agree"), "{}", ran.stdout);
     let ran = ran.prints("agreement, not truth").prints("intra-cluster").prints("LN-entropy");
     assert_eq!(ran.stderr, "");

@@ -50,7 +50,7 @@ fn a_kill_a_cut_line_and_a_full_disk_all_resume_to_the_same_log() {
             .count()
     };
     desk.run_with_room(1, &command).exits(1).says("free some disk space");
-    desk.run_with_room(12, &command).exits(1).says("run the same command again");
+    desk.run_with_room(16, &command).exits(1).says("run the same command again");
     assert!(!desk.read("run.jsonl").ends_with('\n'));
 
     let (before, mut child) =

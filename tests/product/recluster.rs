@@ -10,7 +10,7 @@ use crate::support::{Desk, assert_near, column, json_lines, tool};
 fn reclustering_gives_what_a_run_with_that_model_gives_and_resumes() {
     let desk = Desk::new();
     desk.write("quiz.csv", include_str!("../fixtures/quiz.csv"));
-    let eval = "eval quiz.csv -k 4 -n 6 --temp 1 --limit 4";
+    let eval = "eval quiz.csv -k 4 -n 6 --temp 1 --limit 4 --calibration none";
     desk.run(&format!("{eval} --out small.jsonl")).ok();
     desk.run(&format!("{eval} --nli nli-deberta-v3-base --out base.jsonl")).ok();
     let (expected, recluster) = (
@@ -30,6 +30,17 @@ fn reclustering_gives_what_a_run_with_that_model_gives_and_resumes() {
         .prints("Clustering models")
         .prints("nli-deberta-v3-base");
     desk.run("recluster small.jsonl --nli nli-deberta-v3-base --out small.jsonl").exits(2);
+}
+
+#[test]
+fn a_reclustered_row_says_why_it_has_no_probability() {
+    let desk = Desk::new();
+    desk.write("quiz.csv", include_str!("../fixtures/quiz.csv"));
+    desk.run("eval quiz.csv -k 4 -n 6 --limit 1 --out run.jsonl").ok();
+    desk.run("recluster run.jsonl --nli nli-deberta-v3-small --out again.jsonl").ok();
+    let row = &results(&desk.read("again.jsonl"))[0];
+    assert_eq!(row["probability"], Value::Null);
+    assert!(row["warnings"].to_string().contains("clustered again"), "{}", row["warnings"]);
 }
 
 #[test]
