@@ -147,7 +147,7 @@ install_llama_server() {
   install_missing
   if ! has llama-server && has micromamba; then
     say "Installing llama.cpp from conda-forge into $tools/llama.cpp"
-    micromamba create --quiet --yes --prefix "$tools/llama.cpp" --channel conda-forge 'llama.cpp=*=cpu*' >&2
+    micromamba create --quiet --yes --prefix "$tools/llama.cpp" --channel conda-forge 'llama.cpp=9222=cpu*' >&2
   fi
 }
 
