@@ -1,20 +1,25 @@
-//! Blocks on AVX-512 VNNI, unpacked two rows at a time. Lanes 0 to 7 hold the first row and lanes
-//! 8 to 15 the second, each laid out like [`Inputs`].
+//! Blocks on AVX-512, unpacked two rows at a time. Lanes 0 to 7 hold the first row and lanes
+//! 8 to 15 the second, each laid out like [`Inputs`]. The sums are the same with and without VNNI.
 
 use std::arch::x86_64::*;
+use std::marker::PhantomData;
 
 use super::blocks::{self, Kernel, Q4K_BYTES, Q5K_BYTES, Q6K_BYTES, RowPair, six_bits};
 use super::inputs::Inputs;
 
 pub fn is_available() -> bool {
-    is_x86_feature_detected!("avx512vnni") && is_x86_feature_detected!("avx512dq")
+    is_x86_feature_detected!("avx512bw") && is_x86_feature_detected!("avx512dq")
 }
 
-pub type Q4K = Avx512<WithMinima<Q4K_BYTES>>;
-pub type Q5K = Avx512<WithMinima<Q5K_BYTES>>;
-pub type Q6K = Avx512<SixBits>;
+pub fn has_vnni() -> bool {
+    is_available() && is_x86_feature_detected!("avx512vnni")
+}
 
-pub struct Avx512<W>(W);
+pub type Q4K<const VNNI: bool> = Avx512<WithMinima<Q4K_BYTES>, VNNI>;
+pub type Q5K<const VNNI: bool> = Avx512<WithMinima<Q5K_BYTES>, VNNI>;
+pub type Q6K<const VNNI: bool> = Avx512<SixBits, VNNI>;
+
+pub struct Avx512<W, const VNNI: bool>(PhantomData<W>);
 
 pub trait Weights {
     const BYTES: usize;
@@ -22,23 +27,44 @@ pub trait Weights {
     unsafe fn unpack(rows: [*const u8; 2]) -> Self;
 
     /// Adds each lane's dot product to `total`.
-    unsafe fn add_to(&self, total: __m512, inputs: &Inputs) -> __m512;
+    unsafe fn add_to<const VNNI: bool>(&self, total: __m512, inputs: &Inputs) -> __m512;
 }
 
-impl<W: Weights> Kernel for Avx512<W> {
+impl<W: Weights> Kernel for Avx512<W, true> {
     const BYTES: usize = W::BYTES;
 
     #[inline]
-    #[target_feature(enable = "avx512f,avx512dq,avx512vnni")]
+    #[target_feature(enable = "avx512bw,avx512dq,avx512vnni")]
     unsafe fn dots<const N: usize>(rows: &RowPair<'_>, tokens: [&[Inputs]; N]) -> [[f32; 2]; N] {
+        // SAFETY: this passes its caller's promises on.
+        unsafe { dots::<W, true, N>(rows, tokens) }
+    }
+}
+
+impl<W: Weights> Kernel for Avx512<W, false> {
+    const BYTES: usize = W::BYTES;
+
+    #[inline]
+    #[target_feature(enable = "avx512bw,avx512dq")]
+    unsafe fn dots<const N: usize>(rows: &RowPair<'_>, tokens: [&[Inputs]; N]) -> [[f32; 2]; N] {
+        // SAFETY: this passes its caller's promises on.
+        unsafe { dots::<W, false, N>(rows, tokens) }
+    }
+}
+
+/// Always inlined, like `add_to` and `dot`, so that it is compiled with its caller's instructions.
+#[inline(always)]
+unsafe fn dots<W: Weights, const VNNI: bool, const N: usize>(
+    rows: &RowPair<'_>,
+    tokens: [&[Inputs]; N],
+) -> [[f32; 2]; N] {
+    // SAFETY: the caller has the instructions, and both rows and each token have every block.
+    unsafe {
         let mut totals = [_mm512_setzero_ps(); N];
         for block in 0..tokens[0].len() {
-            // SAFETY: both rows have this block, and so has each token.
-            unsafe {
-                let weights = W::unpack(rows.block(block, W::BYTES));
-                for (total, token) in totals.iter_mut().zip(&tokens) {
-                    *total = weights.add_to(*total, token.get_unchecked(block));
-                }
+            let weights = W::unpack(rows.block(block, W::BYTES));
+            for (total, token) in totals.iter_mut().zip(&tokens) {
+                *total = weights.add_to::<VNNI>(*total, token.get_unchecked(block));
             }
         }
         let mut dots = [[0.0; 2]; N];
@@ -99,13 +125,16 @@ impl<const BYTES: usize> Weights for WithMinima<BYTES> {
         Self { numbers, scale, minimum }
     }
 
-    #[inline]
-    #[target_feature(enable = "avx512f,avx512dq,avx512vnni")]
-    unsafe fn add_to(&self, total: __m512, inputs: &Inputs) -> __m512 {
-        let dot = dot(_mm512_setzero_si512(), &self.numbers, &inputs.numbers);
-        let scale = _mm512_mul_ps(self.scale, _mm512_broadcast_f32x8(inputs.scale));
-        let total = _mm512_fnmadd_ps(self.minimum, _mm512_broadcast_f32x8(inputs.sum), total);
-        _mm512_fmadd_ps(dot, scale, total)
+    #[inline(always)]
+    unsafe fn add_to<const VNNI: bool>(&self, total: __m512, inputs: &Inputs) -> __m512 {
+        let run = if BYTES == Q4K_BYTES { 8 } else { 4 };
+        // SAFETY: the caller has the instructions.
+        unsafe {
+            let dot = dot::<VNNI>(_mm512_setzero_si512(), &self.numbers, &inputs.numbers, run);
+            let scale = _mm512_mul_ps(self.scale, _mm512_broadcast_f32x8(inputs.scale));
+            let total = _mm512_fnmadd_ps(self.minimum, _mm512_broadcast_f32x8(inputs.sum), total);
+            _mm512_fmadd_ps(dot, scale, total)
+        }
     }
 }
 
@@ -133,24 +162,46 @@ impl Weights for SixBits {
         Self { numbers, scales: [scaled(even, factors), scaled(odd, factors)] }
     }
 
-    #[inline]
-    #[target_feature(enable = "avx512f,avx512dq,avx512vnni")]
-    unsafe fn add_to(&self, total: __m512, inputs: &Inputs) -> __m512 {
-        let bias = |half: usize| _mm512_broadcast_i64x4(inputs.biases[half]);
-        let first = dot(bias(0), &self.numbers[..4], &inputs.numbers[..4]);
-        let second = dot(bias(1), &self.numbers[4..], &inputs.numbers[4..]);
-        let both = _mm512_fmadd_ps(first, self.scales[0], _mm512_mul_ps(second, self.scales[1]));
-        _mm512_fmadd_ps(both, _mm512_broadcast_f32x8(inputs.scale), total)
+    #[inline(always)]
+    unsafe fn add_to<const VNNI: bool>(&self, total: __m512, inputs: &Inputs) -> __m512 {
+        // SAFETY: the caller has the instructions.
+        unsafe {
+            let first = _mm512_broadcast_i64x4(inputs.biases[0]);
+            let first = dot::<VNNI>(first, &self.numbers[..4], &inputs.numbers[..4], 2);
+            let second = _mm512_broadcast_i64x4(inputs.biases[1]);
+            let second = dot::<VNNI>(second, &self.numbers[4..], &inputs.numbers[4..], 2);
+            let both =
+                _mm512_fmadd_ps(first, self.scales[0], _mm512_mul_ps(second, self.scales[1]));
+            _mm512_fmadd_ps(both, _mm512_broadcast_f32x8(inputs.scale), total)
+        }
     }
 }
 
-#[inline]
-#[target_feature(enable = "avx512f,avx512vnni")]
-fn dot(mut sum: __m512i, weights: &[__m512i], inputs: &[__m256i]) -> __m512 {
-    for (weight, input) in weights.iter().zip(inputs) {
-        sum = _mm512_dpbusd_epi32(sum, *weight, _mm512_broadcast_i64x4(*input));
+/// `run` is how many registers' products fit in 16 bits together, which VNNI need not mind.
+#[inline(always)]
+unsafe fn dot<const VNNI: bool>(
+    mut sum: __m512i,
+    weights: &[__m512i],
+    inputs: &[__m256i],
+    run: usize,
+) -> __m512 {
+    // SAFETY: the caller has the instructions.
+    unsafe {
+        let mut short = _mm512_setzero_si512();
+        for (count, (&weight, &input)) in (1..).zip(weights.iter().zip(inputs)) {
+            let input = _mm512_broadcast_i64x4(input);
+            if VNNI {
+                sum = _mm512_dpbusd_epi32(sum, weight, input);
+                continue;
+            }
+            short = _mm512_add_epi16(short, _mm512_maddubs_epi16(weight, input));
+            if count % run == 0 {
+                sum = _mm512_add_epi32(sum, _mm512_madd_epi16(short, _mm512_set1_epi16(1)));
+                short = _mm512_setzero_si512();
+            }
+        }
+        _mm512_cvtepi32_ps(sum)
     }
-    _mm512_cvtepi32_ps(sum)
 }
 
 /// A row's 128 bytes are four runs of 32. `words` counts within the first halves of both rows'

@@ -36,22 +36,36 @@ pub fn suits(header: &Header) -> bool {
     avx2::is_available() && !has_better && taken > all / 2
 }
 
-fn kernel_for(kind: sys::ggml_type) -> Option<Compute> {
-    kernel_on(avx512::is_available(), kind)
+#[derive(Clone, Copy)]
+enum Instructions {
+    Avx2,
+    Avx512,
+    Vnni,
 }
 
-fn kernel_on(has_avx512: bool, kind: sys::ggml_type) -> Option<Compute> {
+fn kernel_for(kind: sys::ggml_type) -> Option<Compute> {
+    match (avx512::is_available(), avx512::has_vnni()) {
+        (_, true) => kernel_on(Instructions::Vnni, kind),
+        (true, _) => kernel_on(Instructions::Avx512, kind),
+        _ => kernel_on(Instructions::Avx2, kind),
+    }
+}
+
+fn kernel_on(instructions: Instructions, kind: sys::ggml_type) -> Option<Compute> {
     fn with<K: Kernel>() -> Option<Compute> {
         // SAFETY: this passes its caller's promises on.
         Some(|product, taken, threads| unsafe { product.compute::<K>(taken, threads) })
     }
-    match (kind, has_avx512) {
-        (sys::GGML_TYPE_Q4_K, false) => with::<avx2::Q4K>(),
-        (sys::GGML_TYPE_Q5_K, false) => with::<avx2::Q5K>(),
-        (sys::GGML_TYPE_Q6_K, false) => with::<avx2::Q6K>(),
-        (sys::GGML_TYPE_Q4_K, true) => with::<avx512::Q4K>(),
-        (sys::GGML_TYPE_Q5_K, true) => with::<avx512::Q5K>(),
-        (sys::GGML_TYPE_Q6_K, true) => with::<avx512::Q6K>(),
+    match (instructions, kind) {
+        (Instructions::Avx2, sys::GGML_TYPE_Q4_K) => with::<avx2::Q4K>(),
+        (Instructions::Avx2, sys::GGML_TYPE_Q5_K) => with::<avx2::Q5K>(),
+        (Instructions::Avx2, sys::GGML_TYPE_Q6_K) => with::<avx2::Q6K>(),
+        (Instructions::Avx512, sys::GGML_TYPE_Q4_K) => with::<avx512::Q4K<false>>(),
+        (Instructions::Avx512, sys::GGML_TYPE_Q5_K) => with::<avx512::Q5K<false>>(),
+        (Instructions::Avx512, sys::GGML_TYPE_Q6_K) => with::<avx512::Q6K<false>>(),
+        (Instructions::Vnni, sys::GGML_TYPE_Q4_K) => with::<avx512::Q4K<true>>(),
+        (Instructions::Vnni, sys::GGML_TYPE_Q5_K) => with::<avx512::Q5K<true>>(),
+        (Instructions::Vnni, sys::GGML_TYPE_Q6_K) => with::<avx512::Q6K<true>>(),
         _ => None,
     }
 }
@@ -151,19 +165,28 @@ mod tests {
     #[test]
     fn products_on_avx2_equal_those_of_the_weights_that_ggml_reads() {
         assert!(avx2::is_available());
-        check_products(false);
+        check_products(Instructions::Avx2);
     }
 
     #[test]
     fn products_on_avx512_equal_those_of_the_weights_that_ggml_reads() {
         if !avx512::is_available() {
+            eprintln!("skipped: this CPU lacks AVX-512");
+            return;
+        }
+        check_products(Instructions::Avx512);
+    }
+
+    #[test]
+    fn products_on_vnni_equal_those_of_the_weights_that_ggml_reads() {
+        if !avx512::has_vnni() {
             eprintln!("skipped: this CPU lacks AVX-512 VNNI");
             return;
         }
-        check_products(true);
+        check_products(Instructions::Vnni);
     }
 
-    fn check_products(has_avx512: bool) {
+    fn check_products(instructions: Instructions) {
         crate::ggml::backend().unwrap();
         let mut random = ChaCha8Rng::seed_from_u64(1);
         let kinds = [sys::GGML_TYPE_Q4_K, sys::GGML_TYPE_Q5_K, sys::GGML_TYPE_Q6_K];
@@ -181,7 +204,7 @@ mod tests {
             let (weights, inputs, outputs) = (&weights, &inputs, found.as_mut_ptr());
             let product = Product { weights, inputs, outputs, columns: COLUMNS, rows: ROWS };
             // SAFETY: the sizes agree, and the CPU has the instructions.
-            unsafe { kernel_on(has_avx512, kind).unwrap()(&product, &AtomicU32::new(0), 2) };
+            unsafe { kernel_on(instructions, kind).unwrap()(&product, &AtomicU32::new(0), 2) };
             let pairs = inputs.chunks(COLUMNS).cartesian_product(exact.chunks(COLUMNS));
             for (found, (token, row)) in found.into_iter().zip_eq(pairs) {
                 let expected: f64 = token.iter().zip(row).map(|(&a, &b)| f64::from(a * b)).sum();
