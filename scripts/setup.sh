@@ -90,6 +90,28 @@ need_backend() {
   esac
 }
 
+# llama.cpp needs the headers of Vulkan 1.3.272, and Debian 12 and Ubuntu 22.04 have older ones.
+find_recent_vulkan_headers() {
+  local folder
+  for folder in "${VULKAN_SDK:-/usr}" "$tools/vulkan"; do
+    if grep -qs VK_EXT_layer_settings "$folder/include/vulkan/vulkan_core.h"; then
+      export VULKAN_SDK=$folder
+      return
+    fi
+  done
+  if has micromamba; then
+    export VULKAN_SDK=$tools/vulkan
+    say "Installing Vulkan's headers from conda-forge into $VULKAN_SDK"
+    micromamba create --quiet --yes --no-deps --prefix "$VULKAN_SDK" --channel conda-forge libvulkan-headers=1.4.341 >&2
+    return
+  fi
+  say "The GPU cannot be used: this system's Vulkan headers are older than 1.3.272."
+  say "  install micromamba to have newer ones fetched, or LunarG's SDK and set VULKAN_SDK"
+  [[ -z ${CLEANSE_BACKEND:-} ]] || exit 1
+  say "Going on with the CPU."
+  backend=cpu
+}
+
 install_build_tools() {
   if is_macos && ! xcode-select -p >/dev/null 2>&1; then
     say "error: Apple's compilers are missing"
@@ -106,6 +128,7 @@ install_build_tools() {
   PATH=$PATH:${CARGO_HOME:-$HOME/.cargo}/bin
   has cargo || need curl '' has curl
   install_missing
+  if [[ $backend == vulkan ]] && ! is_macos; then find_recent_vulkan_headers; fi
   if ! has cargo; then
     say "Installing Rust with rustup, into ${CARGO_HOME:-$HOME/.cargo}"
     curl --proto '=https' --tlsv1.2 -sSf https://sh.rustup.rs | sh -s -- -y --no-modify-path >&2
