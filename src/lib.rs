@@ -48,6 +48,7 @@ mod score;
 mod settings;
 mod stats;
 mod text_file;
+mod threads;
 
 pub use assessment::{Assessment, Cluster, Status, Verdict, Warning};
 #[doc(hidden)]

@@ -8,6 +8,7 @@ import time
 import urllib.request
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import takewhile
 from typing import Any
 
 from measure import MAX_TOKENS, STOP, TEMPERATURE, TOP_K, TOP_P, Prompt, Run, peak_bytes_at_end
@@ -33,6 +34,8 @@ def answers(model: str, prompts: list[Prompt], count: int, threads: int) -> Run:
         "id_slot": 0,
     }
     with server(model, count, threads, run) as post:
+        # cleanse finds the instructions' cells on disk, so they are not timed here either.
+        post("completion", {"prompt": shared_start(prompts), "n_predict": 1, "id_slot": 0})
         for seed, prompt in enumerate(prompts):
             started = time.perf_counter()
             reply = post("completion", {"prompt": prompt.tokens, "seed": seed, **sampling})
@@ -43,6 +46,11 @@ def answers(model: str, prompts: list[Prompt], count: int, threads: int) -> Run:
             reading = max(one["timings"]["prompt_ms"] for one in drawn) / 1000
             run.add(seconds, drawn[0]["content"], prompt=reading, answers=seconds - reading)
     return run
+
+
+def shared_start(prompts: list[Prompt]) -> list[int]:
+    columns = zip(*(prompt.tokens for prompt in prompts), strict=False)
+    return [column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns)]
 
 
 def texts(model: str, prompts: list[Prompt]) -> list[str]:

@@ -68,9 +68,13 @@ def measure_set(name: str, options: argparse.Namespace) -> dict[str, Run]:
     model = own.output("models", "pull", MODEL).strip()
     shipped = ["-m", MODEL, "-t", str(threads)]
     plain = [*shipped, "--calibration", "none"]
+    f16 = ["-m", f"{MODEL}:F16", *plain[2:]]
     prompts_file = options.out / f"{name}-prompts.json"
 
     def greedy() -> Run:
+        # A first question puts the instructions' cells on disk.
+        for flags in (f16, plain):
+            own.greedy(data, 1, flags)
         run, prompts = own.greedy(data, count, plain)
         prompts_file.write_text(json.dumps([asdict(prompt) for prompt in prompts]))
         return run
@@ -96,7 +100,7 @@ def measure_set(name: str, options: argparse.Namespace) -> dict[str, Run]:
         "cleanse": lambda: own.evaluate(data, count, plain),
         "shipped": lambda: own.evaluate(data, variants, shipped),
         "twenty": lambda: own.evaluate(data, variants, [*plain, "-k", str(2 * SAMPLES)]),
-        "f16": lambda: own.evaluate(data, count, ["-m", f"{MODEL}:F16", *plain[2:]]),
+        "f16": lambda: own.evaluate(data, count, f16),
         "server": lambda: llama.answers(model, prompts(count), SAMPLES + 1, threads),
         "recipe": lambda: in_python("recipe", prompts(few), threads),
         "polygraph": lambda: in_python("polygraph", prompts(few), threads),

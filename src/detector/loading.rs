@@ -14,6 +14,7 @@ use crate::model_facts::ModelFacts;
 use crate::models::{Store, WantedLlm, machine};
 use crate::nli::Classifier;
 use crate::settings::{Engine, NliDevice, Settings};
+use crate::threads::side_by_side;
 
 /// The files of both models, on disk.
 #[derive(Clone)]
@@ -21,6 +22,8 @@ pub struct Files {
     pub model_name: String,
     pub model: PathBuf,
     pub nli: NliFiles,
+    /// Where the instructions' KV cells are kept, if anywhere.
+    cell_folder: Option<PathBuf>,
     /// Whether the name is one of the registry's.
     pub(super) is_registered: bool,
     requantized_from: Option<String>,
@@ -40,7 +43,8 @@ impl Files {
         let model = store.language_model(&settings.model)?;
         store.entailment_model(&settings.nli)?;
         model.fetch()?;
-        Ok(Self::of(&model, NliFiles::fetch(store, settings)?))
+        let files = Self::of(&model, NliFiles::fetch(store, settings)?);
+        Ok(Self { cell_folder: Some(store.home().join("instructions")), ..files })
     }
 
     /// Of a model that has been fetched.
@@ -50,9 +54,14 @@ impl Files {
             model_name: model.name(),
             model: model.path(),
             nli,
+            cell_folder: None,
             is_registered: model.is_registered,
             requantized_from,
         }
+    }
+
+    pub fn without_cell_cache(self) -> Self {
+        Self { cell_folder: None, ..self }
     }
 
     pub fn facts(&self) -> Result<ModelFacts> {
@@ -71,15 +80,18 @@ impl Files {
         }
         let load_llm = || Llama::load(&self.model_name, &self.model, &settings.engine);
         let load_nli = || self.nli.load(&settings.engine);
-        let (nli, llm) = match has_gpu && settings.engine.wanted_nli_device() == NliDevice::Cuda {
+        let (llm, nli) = match has_gpu && settings.engine.wanted_nli_device() == NliDevice::Cuda {
             // The language model's layers are fitted to the memory that the other leaves.
-            true => (load_nli(), load_llm()),
-            false => std::thread::scope(|scope| {
-                let (nli, llm) = (scope.spawn(load_nli), load_llm());
-                (nli.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), llm)
-            }),
+            true => {
+                let nli = load_nli();
+                (load_llm(), nli)
+            }
+            false => side_by_side(load_llm, load_nli),
         };
-        let llm = llm?;
+        let llm = match &self.cell_folder {
+            Some(folder) => llm?.keeping_instructions(folder, &self.model),
+            None => llm?,
+        };
         let checked = |calibrator: Calibrator| calibrator.checked(self, settings, llm.layer());
         let (calibrator, nli) = (calibrator.map(checked).transpose()?, nli?);
         Ok(Detector {

@@ -7,11 +7,13 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow, ensure};
 use llama_cpp_2::context::LlamaContext;
 use llama_cpp_2::context::params::LlamaContextParams;
+use llama_cpp_2::context::session::LlamaStateSeqFlags;
 use llama_cpp_2::llama_batch::LlamaBatch;
 use llama_cpp_2::model::LlamaModel;
 use llama_cpp_2::token::LlamaToken;
 use llama_cpp_sys_2::LLAMA_FLASH_ATTN_TYPE_DISABLED;
 
+use super::cell_cache::CellFile;
 use super::device::Placement;
 use super::tap::Tap;
 use crate::ggml;
@@ -138,8 +140,12 @@ impl Context {
     }
 
     /// Leaves only this prompt in the cells, reading just the chunks that differ from the last
-    /// prompt's. The final chunk is always read, for its logits.
-    pub fn read_prompt(&mut self, chunks: &[Vec<u32>]) -> Result<()> {
+    /// prompt's. The final chunk is always read, for its logits. `instructions` keeps the first.
+    pub fn read_prompt(
+        &mut self,
+        chunks: &[Vec<u32>],
+        instructions: Option<&CellFile>,
+    ) -> Result<()> {
         let (_, leading) = chunks.split_last().ok_or_else(|| anyhow!("the prompt is empty"))?;
         let kept = leading.iter().zip(&self.prompt).take_while(|(new, old)| new == old).count();
         self.used_cells = chunks[..kept].iter().map(Vec::len).sum();
@@ -150,7 +156,17 @@ impl Context {
         })?;
         self.prompt = chunks.to_vec();
         self.prompt_length = chunks.iter().map(Vec::len).sum();
-        for tokens in chunks[kept..].iter().flat_map(|chunk| chunk.chunks(BATCH)) {
+        for (index, chunk) in chunks.iter().enumerate().skip(kept) {
+            match instructions.filter(|_| index == 0 && !leading.is_empty()) {
+                Some(file) => self.restore_or_read(chunk, file)?,
+                None => self.read(chunk)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn read(&mut self, chunk: &[u32]) -> Result<()> {
+        for tokens in chunk.chunks(BATCH) {
             let mut batch = LlamaBatch::new(tokens.len(), 1);
             for (position, &token) in (self.used_cells..).zip(tokens) {
                 let is_last = position + 1 == self.prompt_length;
@@ -160,6 +176,27 @@ impl Context {
             self.used_cells += tokens.len();
             self.first_output = tokens.len() - 1;
         }
+        Ok(())
+    }
+
+    /// For the first chunk, while the cells are empty. A failed restoring leaves them so.
+    fn restore_or_read(&mut self, chunk: &[u32], file: &CellFile) -> Result<()> {
+        let whole = LlamaStateSeqFlags::empty;
+        // SAFETY: this program wrote these bytes for this model, and their checksum holds.
+        let is_restored = file.read().is_some_and(|state| unsafe {
+            self.loaded.with_dependent_mut(|_, c| c.state_seq_set_data_ext(&state, TRUNK, whole()))
+        });
+        if is_restored {
+            self.used_cells = chunk.len();
+            return Ok(());
+        }
+        self.read(chunk)?;
+        let context = self.loaded.borrow_dependent();
+        let mut state = vec![0; context.state_seq_get_size_ext(TRUNK, whole())];
+        // SAFETY: the buffer has the size that llama.cpp asked for.
+        let written = unsafe { context.state_seq_get_data_ext(state.as_mut_ptr(), TRUNK, whole()) };
+        // A full or read-only disk costs only time.
+        file.write(&state[..written]).ok();
         Ok(())
     }
 

@@ -2,6 +2,7 @@
 //! `kernel/`, `prompt/` and plain data.
 
 mod branches;
+mod cell_cache;
 mod context;
 mod device;
 mod sampler;
@@ -24,6 +25,7 @@ use crate::error::require;
 use crate::ggml::Header;
 use crate::settings::{Engine, Sampling};
 use branches::Guide;
+use cell_cache::{CellCache, CellFile};
 use context::{Context, Room};
 pub use device::{Placement, device_names, has_gpu};
 use sampler::Sampler;
@@ -31,6 +33,8 @@ use vocabulary::Vocabulary;
 
 /// KV cells for the answers, to begin with. Short answers that share their starts need few.
 const FIRST_SPARE_CELLS: usize = 96;
+/// Instructions of so many tokens have their cells kept on disk.
+const KEPT_LENGTHS: RangeInclusive<usize> = 16..=1024;
 
 pub struct Llama {
     name: String,
@@ -44,7 +48,10 @@ pub struct Llama {
     limit: usize,
     /// Phi-3 and its like turn positions at another rate in a context larger than this.
     short_context: usize,
+    /// The fewest tokens that a layer looks back on.
+    window: usize,
     context: Option<Context>,
+    cell_cache: Option<CellCache>,
 }
 
 impl Llama {
@@ -65,6 +72,10 @@ impl Llama {
             "{name} has no layer {layer}\n  set --layer between 1 and {blocks}"
         );
         let trained = model.n_ctx_train();
+        let tokens_in = |key: &str| {
+            let count = header.number(&format!("{architecture}.{key}")).filter(|&count| count > 0);
+            count.map_or(usize::MAX, |count| count as usize)
+        };
         let model = Arc::new(model);
         let vocabulary = Vocabulary::new(Arc::clone(&model));
         Ok(Self {
@@ -75,11 +86,16 @@ impl Llama {
             placement,
             layers: layer..=layer,
             limit: engine.ctx_size.map_or(trained, |size| size.min(trained)) as usize,
-            short_context: header
-                .number(&format!("{architecture}.rope.scaling.original_context_length"))
-                .map_or(usize::MAX, |cells| cells as usize),
+            short_context: tokens_in("rope.scaling.original_context_length"),
+            window: tokens_in("attention.sliding_window"),
             context: None,
+            cell_cache: None,
         })
+    }
+
+    /// Keeps the instructions' KV cells in `folder`, for later processes. `path` is the model's.
+    pub fn keeping_instructions(self, folder: &Path, path: &Path) -> Self {
+        Self { cell_cache: CellCache::new(folder, path, &self.placement), ..self }
     }
 
     /// Each vector then holds all layers, end to end.
@@ -104,7 +120,7 @@ impl Llama {
         let banned = prompt.banned.iter().filter_map(|text| self.vocabulary.first_token(text));
         let sampler = Sampler::new(samplings, banned.collect(), prompt.key);
         let max_tokens = max_tokens.min(left);
-        self.follow(&chunks, &Guide::Draw { sampler, stops: &prompt.stops, max_tokens })
+        self.follow(prompt, &chunks, &Guide::Draw { sampler, stops: &prompt.stops, max_tokens })
     }
 
     /// How many tokens may follow a prompt of this length.
@@ -123,11 +139,23 @@ impl Llama {
         Ok(limit - prompt)
     }
 
+    /// Contexts of different kinds give different numbers.
+    fn kind(&self, room: Room) -> [bool; 2] {
+        [room.padded().cells > self.short_context, room.has_long_prompt]
+    }
+
+    /// For a prompt's first chunk, unless it holds users' text.
+    fn cell_file(&self, prompt: &Prompt, chunk: &[u32], room: Room) -> Option<CellFile> {
+        // llama.cpp saves no cells from before a sliding window, which would move the others.
+        let is_kept = KEPT_LENGTHS.contains(&chunk.len())
+            && chunk.len() < self.window
+            && self.vocabulary.instructions(&prompt.pieces).ok()?.starts_with(chunk);
+        Some(self.cell_cache.as_ref().filter(|_| is_kept)?.file(chunk, self.kind(room)))
+    }
+
     /// Taken, so that a context which fails half-way is dropped with its cells.
     fn take_context(&mut self, room: Room) -> Result<Context> {
-        // Contexts of another kind would give other numbers.
-        let kind = |room: Room| (room.padded().cells > self.short_context, room.has_long_prompt);
-        match self.context.take().filter(|context| kind(context.room()) == kind(room)) {
+        match self.context.take().filter(|context| self.kind(context.room()) == self.kind(room)) {
             Some(context) if context.room().holds(room) => Ok(context),
             smaller => {
                 let room = smaller.map_or(room, |context| context.room().grown_to(room));
@@ -139,14 +167,20 @@ impl Llama {
 
     /// Starts with a small context, and starts again with a larger one if the answers outgrow it.
     /// The same seeds give the same answers again.
-    fn follow(&mut self, chunks: &[Vec<u32>], guide: &Guide<'_>) -> Result<Continuations> {
+    fn follow(
+        &mut self,
+        prompt: &Prompt,
+        chunks: &[Vec<u32>],
+        guide: &Guide<'_>,
+    ) -> Result<Continuations> {
         let prompt_tokens = chunks.concat();
         let (mut spare, mut prefill, started) = (FIRST_SPARE_CELLS, Duration::ZERO, Instant::now());
         loop {
             let room = Room::new(prompt_tokens.len(), spare, guide.answer_count());
             let mut context = self.take_context(room)?;
             let reading = Instant::now();
-            context.read_prompt(chunks).map_err(|error| self.placement.explain(error))?;
+            let file = chunks.first().and_then(|chunk| self.cell_file(prompt, chunk, room));
+            context.read_prompt(chunks, file.as_ref()).map_err(|e| self.placement.explain(e))?;
             prefill += reading.elapsed();
             let answers = branches::grow(&mut context, &self.vocabulary, guide)?;
             spare = 3 * (context.room().cells - prompt_tokens.len());
@@ -178,7 +212,7 @@ impl LanguageModel for Llama {
         let tokens_of = |text: &&str| self.vocabulary.continuation(prompt, &prompt_tokens, text);
         let scripts: Vec<Vec<u32>> = texts.iter().map(tokens_of).try_collect()?;
         self.tokens_left(prompt_tokens.len(), scripts.iter().map(Vec::len).max().unwrap_or(0))?;
-        let mut replayed = self.follow(&chunks, &Guide::Follow(&scripts))?;
+        let mut replayed = self.follow(prompt, &chunks, &Guide::Follow(&scripts))?;
         // Tokens may spell a text differently, for example where a vocabulary lacks a byte.
         for (answer, text) in replayed.answers.iter_mut().zip(texts) {
             let start = Stops::default().answer_start(text.as_bytes()).unwrap_or(text.len());
@@ -193,7 +227,7 @@ impl LanguageModel for Llama {
         let length = chunks.iter().map(Vec::len).sum();
         self.tokens_left(length, tokens.len())?;
         let mut context = self.take_context(Room::new(length, tokens.len(), 1))?;
-        context.read_prompt(&chunks)?;
+        context.read_prompt(&chunks, None)?;
         let trace = trace::read(&mut context, tokens, self.model.n_layer())?;
         self.context = Some(context);
         Ok(trace)

@@ -52,6 +52,12 @@ impl Vocabulary {
         Ok(cuts.tuple_windows().map(|(start, end)| tokens[start..end].to_vec()).collect())
     }
 
+    /// The tokens that come before any user's text.
+    pub fn instructions(&self, pieces: &[Piece]) -> Result<Vec<u32>> {
+        let count = pieces.iter().take_while(|piece| matches!(piece, Piece::Template(_))).count();
+        self.tokens(&pieces[..count])
+    }
+
     /// The tokens of a supplied answer as they would follow the prompt.
     pub fn continuation(
         &self,

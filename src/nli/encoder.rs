@@ -17,12 +17,16 @@ pub struct Encoder {
 }
 
 impl Encoder {
-    pub fn load(path: &Path, preferred: usize, most: usize) -> Result<Self> {
+    pub fn read_tokenizer(path: &Path) -> Result<Tokenizer> {
         let unreadable = |error| anyhow!("cannot read {}: {error}", path.display());
         let mut tokenizer = Tokenizer::from_file(path).map_err(unreadable)?;
         tokenizer.with_padding(None).with_truncation(None).map_err(unreadable)?;
         read_special_tokens_as_text(&mut tokenizer).map_err(unreadable)?;
-        Ok(Self { tokenizer, preferred, most })
+        Ok(tokenizer)
+    }
+
+    pub fn new(tokenizer: Tokenizer, preferred: usize, most: usize) -> Self {
+        Self { tokenizer, preferred, most }
     }
 
     /// A long question loses its start, since what it asks usually stands at its end.

@@ -19,6 +19,7 @@ use crate::backend::{EntailmentModel, Judgement, Pair};
 use crate::convert::deberta;
 use crate::settings::{Engine, NliDevice};
 use crate::text_file::read_json;
+use crate::threads::side_by_side;
 use encoder::Encoder;
 use packed::Buckets;
 pub use runtime::start as start_runtime;
@@ -82,14 +83,19 @@ impl Classifier {
         let config: Config = read_json(&config_file)?;
         let entailment =
             config.entailment_label().with_context(|| config_file.display().to_string())?;
-        let (session, is_int8) = runtime::session(library, graph, engine, device)?;
+        // DeBERTa's tokenizer takes as long to load as its weights.
+        let (session, tokenizer) = side_by_side(
+            || runtime::session(library, graph, engine, device),
+            || Encoder::read_tokenizer(&folder.join("tokenizer.json")),
+        );
+        let (session, is_int8) = session?;
         let is_packed = session.inputs().iter().any(|input| input.name() == deberta::input::TOKENS);
         let buckets = is_packed.then(|| read_json(&config_file)).transpose()?;
         // RoBERTa's count includes two positions that hold no token.
         let trained = config.max_position_embeddings.unwrap_or(512).min(512);
         // Relative positions have no last one, so DeBERTa can take long answers whole.
         let most = if is_packed { 4 * trained } else { trained };
-        let encoder = Encoder::load(&folder.join("tokenizer.json"), trained, most)?;
+        let encoder = Encoder::new(tokenizer?, trained, most);
         Ok(Self { session, encoder, buckets, entailment, device, is_int8, fallback: None })
     }
 

@@ -59,6 +59,8 @@ pub struct Speed {
 }
 
 pub fn run(files: &Files, settings: &Settings) -> Result<Check> {
+    // Every token is to be computed now.
+    let files = &files.clone().without_cell_cache();
     let mut detector = files.load(settings, true)?;
     let (found, device) = (together(&mut detector)?, speed(&mut detector)?);
     let (is_gpu, fallback) = (detector.uses_gpu(), detector.fallback.take());

@@ -11,6 +11,7 @@ mod devices;
 mod downloads;
 mod eval;
 mod golden;
+mod instructions;
 mod library;
 mod other_tools;
 mod page;

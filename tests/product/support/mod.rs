@@ -126,9 +126,10 @@ impl Desk {
         self.run_shell(&format!("trap '' XFSZ; ulimit -f {blocks}; exec cleanse {arguments}"))
     }
 
-    /// The names of all files under a folder.
+    /// The names of all files under a folder, but for locks and kept instructions.
     pub fn files_in(&self, folder: &str) -> Vec<String> {
-        let listing = self.run_shell(&format!("find {folder} -type f ! -name '*.lock'")).stdout;
+        let find = format!("find {folder} -type f ! -name '*.lock' ! -path '*/instructions/*'");
+        let listing = self.run_shell(&find).stdout;
         listing.lines().map(|path| path.rsplit('/').next().unwrap().to_owned()).collect()
     }
 }
