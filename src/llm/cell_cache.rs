@@ -22,7 +22,6 @@ pub struct CellCache {
 
 /// It holds llama.cpp's bytes, and then their CRC-32.
 pub struct CellFile {
-    folder: PathBuf,
     path: PathBuf,
 }
 
@@ -42,7 +41,7 @@ impl CellCache {
 
     pub fn file(&self, tokens: &[u32], kind: [bool; 2]) -> CellFile {
         let name = digest::short([&self.maker, &format!("{tokens:?} {kind:?}")]);
-        CellFile { folder: self.folder.clone(), path: self.folder.join(name) }
+        CellFile { path: self.folder.join(name) }
     }
 }
 
@@ -56,14 +55,15 @@ impl CellFile {
     }
 
     pub fn write(&self, state: &[u8]) -> io::Result<()> {
-        fs::create_dir_all(&self.folder)?;
-        let mut draft = NamedTempFile::new_in(&self.folder)?;
+        let folder = self.path.parent().ok_or(io::ErrorKind::NotFound)?;
+        fs::create_dir_all(folder)?;
+        let mut draft = NamedTempFile::new_in(folder)?;
         draft.write_all(state)?;
         draft.write_all(&crc32fast::hash(state).to_le_bytes())?;
         draft.persist(&self.path)?;
         let dated =
             |entry: fs::DirEntry| Some((entry.metadata().ok()?.modified().ok()?, entry.path()));
-        let files = self.folder.read_dir()?.flatten().filter_map(dated);
+        let files = folder.read_dir()?.flatten().filter_map(dated);
         files.sorted().rev().skip(MOST_FILES).try_for_each(|(_, path)| fs::remove_file(path))
     }
 }

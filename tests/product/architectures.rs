@@ -9,12 +9,6 @@ use crate::support::{Desk, column, cosine, numbers};
 
 const ASK: &str = "ask -m model.gguf --jsonl --vectors --prompt paper -k 6 -n 12 --temp 1";
 
-fn desk_with(architecture: &'static str) -> Desk {
-    let desk = Desk::for_own_models();
-    desk.write("model.gguf", Gguf::random(architecture, 4).bytes());
-    desk
-}
-
 fn request(context: &str, question: &str) -> String {
     format!("{}\n", json!({"context": context, "question": question}))
 }
@@ -22,7 +16,7 @@ fn request(context: &str, question: &str) -> String {
 /// The reference uses no callback and no fork. It reads each sample alone, in a model that ends
 /// at the middle layer, whose last normalisation changes no direction.
 fn assert_vectors_match_each_sample_alone(architecture: &'static str) {
-    let desk = desk_with(architecture);
+    let desk = Desk::with_random_model(architecture, 4);
     desk.write("half.gguf", Gguf::random(architecture, 2).bytes());
     let flags = "-c 256 -np 1 --embeddings --pooling last";
     let Some(server) = LlamaServer::start(desk.path("half.gguf"), flags) else { return };
@@ -58,7 +52,7 @@ fn gemma_with_its_sliding_window_gives_the_vectors_of_each_sample_decoded_alone(
 
 #[test]
 fn a_long_question_leaves_phis_short_ones_as_they_are_alone() {
-    let desk = desk_with("phi3");
+    let desk = Desk::with_random_model("phi3", 4);
     let (long, short) = (request(&"far,".repeat(200), "Why?"), request("Near.", "Why?"));
     let alone = desk.feed(ASK, &short).ok().json();
     let after = desk.feed(ASK, long + &short).ok().lines().remove(1);
@@ -74,6 +68,6 @@ fn recurrent_hybrid_and_diffusion_models_are_refused_by_name() {
         ("dream", "a diffusion model (dream)"),
         ("gemma-embedding", "an encoder-only model (gemma-embedding)"),
     ] {
-        desk_with(architecture).run("ask Why -m model.gguf").exits(1).says(kind);
+        Desk::with_random_model(architecture, 4).run("ask Why -m model.gguf").exits(1).says(kind);
     }
 }

@@ -24,8 +24,7 @@ fn the_output_names_the_devices() {
 #[test]
 fn a_device_that_is_asked_for_and_missing_is_an_error() {
     let missing = if cfg!(target_os = "macos") { "cuda" } else { "coreml" };
-    let desk = Desk::for_own_models();
-    desk.write("model.gguf", Gguf::random("llama", 2).bytes());
+    let desk = Desk::with_random_model("llama", 2);
     let ran = desk.run(&format!("ask Why --nli-device {missing} -m model.gguf"));
     ran.exits(1).says("the entailment model cannot use").says("--nli-device cpu");
 }

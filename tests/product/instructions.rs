@@ -10,12 +10,6 @@ use crate::support::gguf::Gguf;
 
 const ASK: &str = "ask Why -m model.gguf --json --vectors -k 4 -n 6 --temp 1";
 
-fn desk_with(architecture: &'static str) -> Desk {
-    let desk = Desk::for_own_models();
-    desk.write("model.gguf", Gguf::random(architecture, 2).bytes());
-    desk
-}
-
 fn samples(desk: &Desk, flags: &str) -> Value {
     desk.run(&format!("{ASK} {flags}")).ok().json()["samples"].take()
 }
@@ -28,7 +22,7 @@ fn kept(desk: &Desk) -> Vec<PathBuf> {
 #[test]
 fn kept_cells_are_used_and_change_no_bit() {
     for architecture in ["llama", "qwen3", "gemma3"] {
-        let desk = desk_with(architecture);
+        let desk = Desk::with_random_model(architecture, 2);
         let fresh = samples(&desk, "");
         assert!(samples(&desk, "") == fresh, "{architecture}");
         // Gemma's window here is shorter than the instructions.
@@ -47,7 +41,7 @@ fn kept_cells_are_used_and_change_no_bit() {
 
 #[test]
 fn a_damaged_file_is_made_again_and_a_blocked_folder_does_no_harm() {
-    let desk = desk_with("llama");
+    let desk = Desk::with_random_model("llama", 2);
     let fresh = samples(&desk, "");
     let file = kept(&desk).remove(0);
     let whole = fs::read(&file).unwrap();
@@ -66,16 +60,16 @@ fn a_damaged_file_is_made_again_and_a_blocked_folder_does_no_harm() {
 
 #[test]
 fn a_model_that_is_replaced_does_not_get_the_old_ones_cells() {
-    let desk = desk_with("llama");
+    let desk = Desk::with_random_model("llama", 2);
     samples(&desk, "");
     desk.write("model.gguf", Gguf::random("qwen3", 2).bytes());
-    assert!(samples(&desk, "") == samples(&desk_with("qwen3"), ""));
+    assert!(samples(&desk, "") == samples(&Desk::with_random_model("qwen3", 2), ""));
     assert_eq!(kept(&desk).len(), 2);
 }
 
 #[test]
 fn a_passage_at_the_start_of_the_prompt_is_not_kept() {
-    let desk = desk_with("llama");
+    let desk = Desk::with_random_model("llama", 2);
     samples(&desk, &format!("--prompt paper --context {}", "private,".repeat(8)));
     assert_eq!(kept(&desk), [] as [PathBuf; 0]);
 }

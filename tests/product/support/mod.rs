@@ -67,6 +67,13 @@ impl Desk {
         }
     }
 
+    /// The same, with a random model in `model.gguf`.
+    pub fn with_random_model(architecture: &'static str, blocks: u32) -> Self {
+        let desk = Self::for_own_models();
+        desk.write("model.gguf", gguf::Gguf::random(architecture, blocks).bytes());
+        desk
+    }
+
     /// Replaces the user's own settings.
     pub fn configure(&self, settings: &str) {
         for folder in ["config", "Library/Application Support"] {
