@@ -7,9 +7,33 @@ use std::{fmt, io};
 /// Its message names the cause and, where there is one, the next step.
 pub struct Error(anyhow::Error);
 
+/// What sort of thing went wrong, for a program that handles some errors and not others.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A setting, an argument or a question is wrong.
+    BadInput,
+    /// A text is past a stated limit, or past what a model can hold.
+    TooLong,
+    /// A model cannot be loaded, or failed while it computed.
+    Model,
+    /// A file or the network failed.
+    Io,
+}
+
 impl Error {
     pub(crate) fn new(cause: anyhow::Error) -> Self {
         Self(cause)
+    }
+
+    /// What sort of thing went wrong.
+    pub fn kind(&self) -> ErrorKind {
+        match self.0.downcast_ref::<Classified>() {
+            Some(classified) => classified.kind,
+            None if self.is_usage() => ErrorKind::BadInput,
+            None if self.0.chain().any(|cause| cause.is::<io::Error>()) => ErrorKind::Io,
+            None => ErrorKind::Model,
+        }
     }
 
     /// Whether a setting or an argument was wrong, as opposed to a file, a model or the network.
@@ -31,6 +55,39 @@ impl fmt::Debug for Error {
 }
 
 impl std::error::Error for Error {}
+
+#[derive(Debug)]
+struct Classified {
+    kind: ErrorKind,
+    message: String,
+}
+
+impl fmt::Display for Classified {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Classified {}
+
+impl ErrorKind {
+    /// An error of this kind. One made in any other way counts as `Io` if the system reported it,
+    /// and otherwise as `Model`.
+    pub(crate) fn error(self, message: impl Into<String>) -> anyhow::Error {
+        Classified { kind: self, message: message.into() }.into()
+    }
+}
+
+/// Like `anyhow::ensure!`, for an error of the named [`ErrorKind`].
+macro_rules! ensure_or {
+    ($kind:ident, $condition:expr, $($message:tt)+) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err($crate::error::ErrorKind::$kind.error(format!($($message)+)));
+        }
+    };
+}
+pub(crate) use ensure_or;
 
 /// A mistake in a flag or a setting, for which the program exits with 2.
 #[derive(Debug)]
@@ -86,7 +143,8 @@ pub fn explain_full_disk(error: anyhow::Error) -> anyhow::Error {
     use io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
     match error.downcast_ref::<io::Error>().map(io::Error::kind) {
         Some(StorageFull | QuotaExceeded | FileTooLarge) => {
-            anyhow::anyhow!("{error:#}\n  free some disk space, then run the same command again")
+            let advice = "free some disk space, then run the same command again";
+            ErrorKind::Io.error(format!("{error:#}\n  {advice}"))
         }
         _ => error,
     }

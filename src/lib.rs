@@ -18,43 +18,29 @@
 #![warn(missing_docs, clippy::undocumented_unsafe_blocks)]
 
 mod analysis;
-mod assessment;
-mod backend;
-mod calibration;
+mod atomic_file;
 mod cli;
-mod cluster;
-mod convert;
-mod dataset;
 mod detector;
 mod digest;
+mod engine;
 mod error;
-mod evidence;
-mod ggml;
-mod grade;
-mod kernel;
-mod llm;
-mod log;
-mod model_facts;
+mod evaluation;
+mod json_text;
+mod method;
 mod models;
-mod nli;
 mod progress;
-mod prompt;
-mod question;
 #[cfg(test)]
 mod reference_files;
 mod render;
-mod run;
-mod score;
 mod settings;
-mod stats;
 mod text_file;
 mod threads;
 
-pub use assessment::{Assessment, Cluster, Status, Verdict, Warning};
 #[doc(hidden)]
 pub use cli::run as run_cli;
 pub use detector::{Detector, DetectorBuilder};
-pub use error::Error;
-pub use evidence::{Answer, Finish};
-pub use question::Question;
-pub use score::{Scores, Similarity};
+pub use error::{Error, ErrorKind};
+pub use method::assessment::{Assessment, Cluster, Status, Verdict, Warning};
+pub use method::evidence::{Answer, Finish};
+pub use method::question::{Question, Turn};
+pub use method::score::{Scores, Similarity};

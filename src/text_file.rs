@@ -1,15 +1,13 @@
 //! Files as text. They are read as UTF-8, or as UTF-16 with a byte-order mark.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use bytesize::ByteSize;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::de::DeserializeOwned;
-
-use crate::error::explain_full_disk;
 
 const NOT_UNICODE: &str = "the text is not UTF-8\n  save it again with the encoding UTF-8";
 
@@ -42,20 +40,6 @@ pub fn read_verbatim(path: &Path, limit: ByteSize) -> Result<String> {
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
     serde_json::from_str(&read_verbatim(path, ByteSize::mib(256))?)
         .with_context(|| format!("cannot understand {}", path.display()))
-}
-
-/// In one step, so that an interruption leaves the earlier file whole.
-pub fn replace(path: &Path, text: &str) -> Result<()> {
-    let write = || -> Result<()> {
-        let path = std::path::absolute(path)?;
-        let create = |draft: &Path| File::create_new(draft);
-        let mut draft = tempfile::Builder::new().make_in(path.parent().unwrap_or(&path), create)?;
-        draft.write_all(text.as_bytes())?;
-        draft.as_file().sync_data()?;
-        draft.persist(&path)?;
-        Ok(())
-    };
-    write().with_context(|| format!("cannot write {}", path.display())).map_err(explain_full_disk)
 }
 
 /// The line, from 1, on which a parser's span of bytes starts.

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::Run;
-use crate::stats::mean;
+use crate::method::stats::mean;
 
 #[derive(Clone, Copy, Serialize)]
 pub struct Cost {

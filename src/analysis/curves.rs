@@ -4,9 +4,9 @@ use itertools::Itertools;
 
 use super::Run;
 use super::detection::ranking;
-use crate::score::Score;
-use crate::stats::bootstrap::Weights;
-use crate::stats::ranking::Observation;
+use crate::method::score::Score;
+use crate::method::stats::bootstrap::Weights;
+use crate::method::stats::ranking::Observation;
 
 const BINS: usize = 20;
 /// More points than this would not show, and would swell the page.

@@ -7,11 +7,11 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::{Case, Run};
-use crate::score::Score;
-use crate::stats::bootstrap::{Draws, Estimate, Weights};
-use crate::stats::ranking::{Observation, Ranking};
-use crate::stats::reliability::{Forecast, Reliability};
-use crate::stats::{mean, spearman};
+use crate::method::score::Score;
+use crate::method::stats::bootstrap::{Draws, Estimate, Weights};
+use crate::method::stats::ranking::{Observation, Ranking};
+use crate::method::stats::reliability::{Prediction, Reliability};
+use crate::method::stats::{mean, spearman};
 
 #[derive(Serialize)]
 pub struct ScoreSummary {
@@ -89,12 +89,12 @@ impl<'a> Detection<'a> {
     /// `None` if no graded answer has one.
     pub fn probability(&self) -> Option<ProbabilitySummary> {
         let graded = self.run.cases.iter().filter_map(|case| Some((case, case.correct?)));
-        let forecasts = graded.clone().filter_map(|(case, is_right)| {
-            Some(Forecast { probability: case.probability?, is_right })
+        let predictions = graded.clone().filter_map(|(case, is_right)| {
+            Some(Prediction { probability: case.probability?, is_right })
         });
         let accepted = graded.clone().filter(|(case, _)| case.abstained == Some(false));
         Some(ProbabilitySummary {
-            reliability: Reliability::of(&forecasts.collect_vec())?,
+            reliability: Reliability::of(&predictions.collect_vec())?,
             detection: self.summary(&|case| case.probability),
             coverage: mean(graded.filter_map(|(case, _)| Some(f64::from(!case.abstained?)))),
             error: mean(accepted.map(|(_, is_right)| f64::from(!is_right))),

@@ -7,11 +7,11 @@ use serde::Serialize;
 
 use super::detection::{Detection, ProbabilitySummary, ScoreSummary, ranking};
 use super::{Case, Cost, Run};
-use crate::evidence::Extras;
-use crate::grade::{Match, Rule};
-use crate::score::Score;
-use crate::stats::bootstrap::{Estimate, Weights, estimate};
-use crate::stats::{mean, weighted_mean};
+use crate::method::evidence::Extras;
+use crate::method::grade::{Match, Rule};
+use crate::method::score::Score;
+use crate::method::stats::bootstrap::{Estimate, Weights, estimate};
+use crate::method::stats::{mean, weighted_mean};
 
 /// With fewer, a bootstrap's intervals are too narrow.
 pub const FEWEST_PASSAGES: usize = 20;

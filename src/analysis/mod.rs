@@ -13,7 +13,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 
-use crate::grade::Grader;
+use crate::method::grade::Grader;
 pub use cost::Cost;
 pub use curves::{Curves, Histogram};
 pub use detection::{Metrics, ProbabilitySummary, ScoreSummary};
@@ -67,7 +67,7 @@ pub fn name(runs: &mut [Run]) {
         |run| run.header.names.data.clone(),
         |run| run.header.names.nli.clone(),
         |run| run.header.names.prompt.clone(),
-        |run| format!("seed {}", run.header.identity.sampling.seed),
+        |run| format!("seed {}", run.header.identity.conditions.sampling.seed),
     ];
     let telling = traits.iter().filter(|of| !runs.iter().map(of).all_equal()).collect_vec();
     let label = |run: &Run| telling.iter().map(|of| of(run)).join(", ");

@@ -7,15 +7,15 @@ use anyhow::Result;
 use itertools::Itertools;
 use serde::Serialize;
 
-use crate::assessment::{Cluster, Status, Timings, Verdict};
-use crate::grade::{Grader, Match};
-use crate::log::{Header, Reader, Row};
-use crate::score::{Score, Scores};
+use crate::evaluation::log::{Reader, RunHeader, RunRow};
+use crate::method::assessment::{Cluster, Status, Timings, Verdict};
+use crate::method::grade::{Grader, Match};
+use crate::method::score::{Score, Scores};
 
 pub struct Run {
     pub label: String,
     /// Of its first log.
-    pub header: Header,
+    pub header: RunHeader,
     pub files: Vec<String>,
     /// In the order of a single run, however it was sharded.
     pub cases: Vec<Case>,
@@ -61,7 +61,7 @@ pub struct Case {
 }
 
 impl Case {
-    fn of(row: Row, grader: &Grader, first_only: bool) -> Self {
+    fn of(row: RunRow, grader: &Grader, first_only: bool) -> Self {
         let (id, answer, assessment) = (row.id(), row.answer_text(), &row.assessment);
         let found = answer.and_then(|answer| Match::of(answer, &row.references, first_only));
         let logged = *assessment.scores();
@@ -131,10 +131,10 @@ impl Run {
 
 /// Shards with one identity are one run. Any other log is a run of its own.
 pub fn join(paths: &[PathBuf], grader: &Grader, limit: Option<usize>) -> Result<Vec<Run>> {
-    let mut groups: Vec<Vec<(&PathBuf, Header)>> = Vec::new();
+    let mut groups: Vec<Vec<(&PathBuf, RunHeader)>> = Vec::new();
     for path in paths {
         let header = Reader::open(path)?.header;
-        let belongs = |group: &&mut Vec<(_, Header)>| {
+        let belongs = |group: &&mut Vec<(_, RunHeader)>| {
             let first = &group[0].1;
             header.shard.count > 1
                 && header.shard.count == first.shard.count
@@ -148,12 +148,12 @@ pub fn join(paths: &[PathBuf], grader: &Grader, limit: Option<usize>) -> Result<
     groups.iter().map(|logs| read(logs, grader, limit)).collect()
 }
 
-fn read(logs: &[(&PathBuf, Header)], grader: &Grader, limit: Option<usize>) -> Result<Run> {
+fn read(logs: &[(&PathBuf, RunHeader)], grader: &Grader, limit: Option<usize>) -> Result<Run> {
     let header = logs[0].1.clone();
     let mut warnings = about_shards(logs);
-    warnings.extend(logs.iter().find_map(|(_, other)| header.other_platform(other)));
+    warnings.extend(logs.iter().find_map(|(_, other)| header.other_arithmetic(other)));
     let (mut cases, mut ids, mut repeats) = (Vec::new(), HashSet::new(), 0);
-    for (path, Header { planned, .. }) in logs {
+    for (path, RunHeader { planned, .. }) in logs {
         let (mut reader, mut rows) = (Reader::open(path)?, 0);
         while let Some(row) = reader.next_row()? {
             rows += 1;
@@ -161,9 +161,11 @@ fn read(logs: &[(&PathBuf, Header)], grader: &Grader, limit: Option<usize>) -> R
                 continue;
             }
             match ids.insert(row.id()) {
-                true => {
-                    cases.push(Case::of(row, grader, header.identity.prompt.first_reference_only))
-                }
+                true => cases.push(Case::of(
+                    row,
+                    grader,
+                    header.identity.conditions.prompt.first_reference_only,
+                )),
                 false => repeats += 1,
             }
         }
@@ -200,7 +202,7 @@ fn read(logs: &[(&PathBuf, Header)], grader: &Grader, limit: Option<usize>) -> R
     })
 }
 
-fn about_shards(logs: &[(&PathBuf, Header)]) -> Vec<String> {
+fn about_shards(logs: &[(&PathBuf, RunHeader)]) -> Vec<String> {
     let count = logs[0].1.shard.count;
     let files =
         logs.iter().map(|(path, header)| (header.shard.index, path.display())).into_group_map();

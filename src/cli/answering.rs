@@ -9,8 +9,8 @@ use serde_json::Value;
 
 use super::flags::fraction;
 use super::{Outcome, is_closed_pipe, messages, print};
-use crate::assessment::{Assessment, NO_PROBABILITY};
-use crate::question::{Id, Question, tidy};
+use crate::method::assessment::{Assessment, NO_PROBABILITY};
+use crate::method::question::{Id, Question, tidy};
 use crate::render::assessment::{explanation, summary};
 use crate::text_file;
 

@@ -9,7 +9,7 @@ use super::answering::{ResultFlags, Style, read_request};
 use super::flags::ModelFlags;
 use super::{Outcome, messages};
 use crate::error::{Usage, require};
-use crate::question::{MAX_TEXT, Question};
+use crate::method::question::{MAX_TEXT, Question};
 use crate::text_file;
 
 #[derive(clap::Args)]

@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::answering::read_request;
 use super::flags::ModelFlags;
 use super::{Outcome, print};
-use crate::question::Question;
+use crate::method::question::Question;
 
 /// Time the greedy answer alone, for each JSON line on stdin
 #[derive(clap::Args)]

@@ -6,13 +6,13 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use super::flags::{GradingFlags, fraction};
+use super::flags::fraction;
+use super::grading::GradingFlags;
 use super::output::{self, Format};
 use super::{Outcome, messages, print};
 use crate::analysis::{self, calibrate::Fitting};
-use crate::calibration::Calibration;
-use crate::score::Score;
-use crate::text_file;
+use crate::method::calibration::Calibration;
+use crate::method::score::Score;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -53,7 +53,7 @@ impl Args {
         output::warn_of(runs.iter());
         let fitting = Fitting::of(&runs, &self.scores, self.max_error, &grader)?;
         let figures = output::fitting(&fitting, self.format)?;
-        text_file::replace(&self.out, &fitting.calibration.to_toml()?)?;
+        crate::atomic_file::write(&self.out, &fitting.calibration.to_toml()?)?;
         print(figures)?;
         messages::note(&format!("Next: cleanse ask --calibration {name}, with the run's settings"));
         Ok(Outcome::Done)

@@ -7,24 +7,25 @@ use indicatif::HumanDuration;
 use itertools::Itertools;
 
 use super::data::DataFlags;
-use super::flags::{CriteriaFlags, GradingFlags, MethodFlags};
-use super::logging::{self, Tally};
+use super::flags::MethodFlags;
+use super::grading::{CriteriaFlags, GradingFlags};
 use super::messages::{self, Downloads};
 use super::output::{self, Format};
+use super::run_progress::{self, RunProgress};
 use super::{Outcome, print};
 use crate::analysis::{self, study::Study};
-use crate::dataset::Dataset;
-use crate::dataset::plan::{Shard, plan};
 use crate::error::require;
-use crate::log::Claim;
+use crate::evaluation::compare::{self, ModelRun};
+use crate::evaluation::dataset::Dataset;
+use crate::evaluation::dataset::plan::{Shard, plan};
+use crate::evaluation::drift;
+use crate::evaluation::evaluate::Evaluation;
+use crate::evaluation::forecast::CostForecast;
+use crate::evaluation::log::Claim;
+use crate::method::stats::paired::detectable_difference;
 use crate::models::machine::{check_disk, size};
 use crate::models::{Store, WantedLlm, split_name};
-use crate::run::compare::{self, Entrant};
-use crate::run::drift;
-use crate::run::evaluate::Evaluation;
-use crate::run::forecast::Forecast;
 use crate::settings::Settings;
-use crate::stats::paired::detectable_difference;
 
 /// The share of questions whose outcome is expected to change, for the forecast.
 const CHANGING: f64 = 0.1;
@@ -90,15 +91,15 @@ impl Args {
                 forecast.model_bytes.max(forecast.passing_bytes),
             )?;
         }
-        let entrants = compare::prepare(&store, &models, &settings, &logs)?;
-        let (reference, others) = (&entrants[0], &entrants[1..models.len()]);
+        let runs = compare::prepare(&store, &models, &settings, &logs)?;
+        let (reference, others) = (&runs[0], &runs[1..models.len()]);
         others.iter().for_each(|other| warn_if_unlike(reference, other));
         // Kept to the end, so that no second comparison starts on a finished run's log.
         let _locks: Vec<_> = claims.iter().map(Claim::keep_locked).try_collect()?;
-        for (index, (entrant, claim)) in entrants.iter().zip(claims).enumerate() {
-            let (name, seed) = (&entrant.files.model_name, entrant.settings.sampling.seed);
+        for (index, (run, claim)) in runs.iter().zip(claims).enumerate() {
+            let (name, seed) = (&run.files.model_name, run.settings.sampling.seed);
             messages::note(&format!("Run {} of {}: {name}, seed {seed}", index + 1, logs.len()));
-            self.evaluate(entrant, claim, &dataset, &logs[..index])?;
+            self.evaluate(run, claim, &dataset, &logs[..index])?;
         }
         drift::measure(reference, others, &dataset, &downloads)?;
 
@@ -135,9 +136,9 @@ impl Args {
         logs: &[PathBuf],
         dataset: &Dataset,
         settings: &Settings,
-    ) -> Result<Forecast> {
+    ) -> Result<CostForecast> {
         let planned = plan(&dataset.items, self.data.order_seed, self.data.limit(), WHOLE);
-        let forecast = Forecast::of(models, logs, &planned, settings)?;
+        let forecast = CostForecast::of(models, logs, &planned, settings)?;
         let names = models.iter().map(WantedLlm::name).collect_vec();
         let passing = (forecast.passing_bytes > 0)
             .then(|| format!(", and {} while converting", size(forecast.passing_bytes)));
@@ -172,13 +173,13 @@ impl Args {
             "{} is a file, so it is left alone\n  give --out a folder's name",
             self.out.display()
         );
-        logging::refuse_overwriting(page, &self.data.path)?;
-        logs.iter().map(|log| logging::claim(log, &self.data.path)).collect()
+        run_progress::refuse_overwriting(page, &self.data.path)?;
+        logs.iter().map(|log| run_progress::claim(log, &self.data.path)).collect()
     }
 
     fn evaluate(
         &self,
-        entrant: &Entrant,
+        run: &ModelRun,
         claim: Claim,
         dataset: &Dataset,
         siblings: &[PathBuf],
@@ -186,26 +187,26 @@ impl Args {
         let evaluation = Evaluation {
             dataset,
             data_name: &self.data.name(),
-            settings: &entrant.settings,
-            files: &entrant.files,
+            settings: &run.settings,
+            files: &run.files,
             order_seed: self.data.order_seed,
             limit: self.data.limit(),
             shard: WHOLE,
             siblings,
         };
-        let first_reference_only = entrant.settings.template()?.first_reference_only;
-        let mut tally = Tally::new(self.grading.grader()?, first_reference_only);
-        evaluation.run(claim, &mut tally)?;
-        tally.sum_up(&entrant.log);
+        let first_reference_only = run.settings.template()?.first_reference_only;
+        let mut progress = RunProgress::new(self.grading.grader()?, first_reference_only);
+        evaluation.run(claim, &mut progress)?;
+        progress.sum_up(&run.log);
         Ok(())
     }
 }
 
 /// Said now, and not only after hours of computing.
-fn warn_if_unlike(reference: &Entrant, other: &Entrant) {
+fn warn_if_unlike(reference: &ModelRun, other: &ModelRun) {
     let unlike = reference.facts.differences(&other.facts).join(", ");
     if !unlike.is_empty() {
-        let [first, second] = [reference, other].map(|entrant| &entrant.files.model_name);
+        let [first, second] = [reference, other].map(|run| &run.files.model_name);
         messages::warning(&format!(
             "{second} differs from {first} in more than quantization: {unlike}"
         ));

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::messages;
-use crate::dataset::{Columns, Dataset};
+use crate::evaluation::dataset::{Columns, Dataset};
 
 #[derive(clap::Args)]
 pub struct DataFlags {

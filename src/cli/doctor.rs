@@ -8,15 +8,16 @@ use itertools::Itertools;
 
 use super::flags::{ModelFlags, fetch};
 use super::{Outcome, print};
-use crate::ggml::{self, Header};
+use crate::detector::doctor::device_check::{self, Check, Speed, Tolerance};
+use crate::engine::llama;
+use crate::engine::llama::ggml::{self, GgufHeader};
+use crate::engine::onnx;
 use crate::models::Store;
 use crate::models::graphics::{self, Card};
 use crate::models::machine::{self, size};
 use crate::progress::Silent;
 use crate::render::terminal::{harmless_lines, wrapped};
-use crate::run::check::{self, Check, Speed, Tolerance};
 use crate::settings::{Settings, user_file};
-use crate::{llm, nli};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -43,7 +44,7 @@ impl Args {
         let settings = self.model.settings()?;
         print(concat!("cleanse ", env!("CARGO_PKG_VERSION")))?;
         if self.check {
-            return show(comparison(&check::run(&fetch(&settings)?, &settings)?));
+            return show(comparison(&device_check::run(&fetch(&settings)?, &settings)?));
         }
         let store = Store::new(None, &settings, &Silent)?;
         show([
@@ -127,10 +128,10 @@ fn home(home: &Path) -> Result<Finding> {
 
 fn devices(settings: &Settings) -> Result<Finding> {
     let memory = machine::memory().map(|bytes| format!(", {} of memory", size(bytes)));
-    let (names, threads) = (llm::device_names()?.join(", "), settings.engine.thread_count());
+    let (names, threads) = (llama::device_names()?.join(", "), settings.engine.thread_count());
     let found = format!("{names}; {threads} threads{}", memory.unwrap_or_default());
     let has_gpu_backend = cfg!(any(feature = "cuda", feature = "vulkan"));
-    Ok(match (llm::has_gpu()?, has_gpu_backend, graphics::best_card()) {
+    Ok(match (llama::has_gpu()?, has_gpu_backend, graphics::best_card()) {
         (true, _, _) | (false, false, None) => Finding::Ready(found),
         (false, true, _) => Finding::Note(format!(
             "{found}\n  this build is for a GPU and finds none; install your card's driver"
@@ -173,7 +174,7 @@ fn runtime(store: &Store<'_>, settings: &Settings) -> Result<Finding> {
     let Some(library) = store.find_runtime() else {
         return Ok(missing("the library", &settings.nli, " (needs Python 3 with pip)"));
     };
-    nli::start_runtime(&library)?;
+    onnx::start_runtime(&library)?;
     Ok(Finding::Ready(library.display().to_string()))
 }
 
@@ -183,7 +184,7 @@ fn language_model(store: &Store<'_>, settings: &Settings) -> Result<Finding> {
     if !path.exists() {
         return Ok(missing(&name, &settings.model, ""));
     }
-    Header::of_decoder(&path)?;
+    GgufHeader::of_decoder(&path)?;
     Ok(Finding::Ready(format!("{name}, {}", size(ggml::file_bytes(&path)))))
 }
 
@@ -210,7 +211,7 @@ fn missing(what: &str, name_to_pull: &str, condition: &str) -> Finding {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::assessment::Devices;
+    use crate::method::assessment::Devices;
 
     fn problems(least_cosine: f64, logprob_gap: f64, same_clusters: usize) -> Vec<&'static str> {
         let devices = Devices { llm: "GPU".into(), nli: "CPU".into() };

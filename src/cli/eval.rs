@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::data::DataFlags;
-use super::flags::{self, GradingFlags, ModelFlags};
-use super::logging::{self, Tally};
+use super::flags::{self, ModelFlags};
+use super::grading::GradingFlags;
+use super::run_progress::{self, RunProgress};
 use super::{Outcome, print};
-use crate::dataset::plan::{Shard, plan};
-use crate::run::evaluate::Evaluation;
+use crate::evaluation::dataset::plan::{Shard, plan};
+use crate::evaluation::evaluate::Evaluation;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -51,7 +52,7 @@ impl Args {
             }
             return Ok(Outcome::Done);
         };
-        let claim = logging::claim(&out, &self.data.path)?;
+        let claim = run_progress::claim(&out, &self.data.path)?;
         let evaluation = Evaluation {
             dataset: &dataset,
             data_name: &self.data.name(),
@@ -62,8 +63,8 @@ impl Args {
             shard: self.shard,
             siblings: &[],
         };
-        let mut tally = Tally::new(grader, settings.template()?.first_reference_only);
-        evaluation.run(claim, &mut tally)?;
-        Ok(tally.conclude(&out))
+        let mut progress = RunProgress::new(grader, settings.template()?.first_reference_only);
+        evaluation.run(claim, &mut progress)?;
+        Ok(progress.conclude(&out))
     }
 }

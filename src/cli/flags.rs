@@ -5,11 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::messages::{self, Downloads};
-use crate::analysis::study::{Criteria, Metric};
-use crate::dataset::labels;
 use crate::detector::Detector;
 use crate::detector::loading::Files;
-use crate::grade::{Grader, PAPER_THRESHOLD, Rule};
 use crate::models::Store;
 use crate::settings::{Layers, Settings};
 
@@ -140,59 +137,6 @@ impl MethodFlags {
             }
         }
         layers.load()
-    }
-}
-
-#[derive(clap::Args)]
-#[command(next_help_heading = "Grading")]
-pub struct GradingFlags {
-    /// When an answer counts as right
-    #[arg(long, value_name = "RULE", default_value = "rouge")]
-    correct: RuleName,
-    /// The ROUGE-L F1 that a right answer must exceed
-    #[arg(long, value_name = "F1", default_value_t = PAPER_THRESHOLD, value_parser = fraction)]
-    rouge: f64,
-    /// Your own verdicts, which win over the rule: a file with the columns id and correct
-    #[arg(long, value_name = "FILE")]
-    pub labels: Option<PathBuf>,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum RuleName {
-    Rouge,
-    Exact,
-    Contains,
-}
-
-impl GradingFlags {
-    pub fn grader(&self) -> Result<Grader> {
-        let rule = match self.correct {
-            RuleName::Rouge => Rule::Rouge(self.rouge),
-            RuleName::Exact => Rule::Exact,
-            RuleName::Contains => Rule::Contains,
-        };
-        let labels = self.labels.as_deref().map(labels::read).transpose()?;
-        Ok(Grader { rule, labels: labels.unwrap_or_default() })
-    }
-}
-
-#[derive(clap::Args)]
-#[command(next_help_heading = "Comparing")]
-pub struct CriteriaFlags {
-    /// What the conclusion goes by; auroc and prr are those of the Cleanse score
-    #[arg(long, default_value = "undetected")]
-    metric: Metric,
-    /// The loss that still counts as no worse; 0.03 is 3 points
-    #[arg(long, value_name = "SHARE", default_value_t = 0.03, value_parser = fraction)]
-    margin: f64,
-    /// A wrong answer is undetected if it passes `ask --min-score` at this value
-    #[arg(long, alias = "threshold", value_name = "SCORE", default_value_t = 0.8, value_parser = fraction)]
-    min_score: f64,
-}
-
-impl CriteriaFlags {
-    pub fn criteria(&self) -> Criteria {
-        Criteria { metric: self.metric, margin: self.margin, min_score: self.min_score }
     }
 }
 

@@ -10,13 +10,14 @@ mod data;
 mod doctor;
 mod eval;
 mod flags;
-mod logging;
+mod grading;
 mod messages;
 mod model_list;
 mod models;
 mod output;
 mod recluster;
 mod report;
+mod run_progress;
 mod score;
 mod shell;
 mod sweep;
@@ -83,7 +84,7 @@ enum Outcome {
 
 /// The whole command line program.
 pub fn run() -> ExitCode {
-    crate::ggml::explain_aborts();
+    crate::engine::llama::ggml::explain_aborts();
     let Cli { quiet, command } = Cli::parse();
     messages::set_quiet(quiet);
     let outcome = match command {

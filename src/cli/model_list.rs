@@ -5,7 +5,7 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::{Outcome, print};
-use crate::ggml;
+use crate::engine::llama::ggml;
 use crate::models::discovery::{self, Found};
 use crate::models::machine::size;
 use crate::models::{Shelf, Store, size_of_folder, split_name};
@@ -108,7 +108,7 @@ impl<'a> Listed<'a> {
         Self {
             name: &found.name,
             kind: "language",
-            source: found.keeper.title(),
+            source: found.tool.title(),
             about: "",
             repo: found.repo.as_deref().unwrap_or_default(),
             revision: None,

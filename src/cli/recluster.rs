@@ -6,13 +6,13 @@ use anyhow::Result;
 
 use super::Outcome;
 use super::flags::SettingsFlags;
-use super::logging::{self, Tally};
 use super::messages::Downloads;
+use super::run_progress::{self, RunProgress};
 use crate::detector::loading::NliFiles;
-use crate::grade::{Grader, PAPER_THRESHOLD, Rule};
-use crate::log::Reader;
+use crate::evaluation::log::Reader;
+use crate::evaluation::recluster;
+use crate::method::grade::{Grader, PAPER_THRESHOLD, Rule};
 use crate::models::Store;
-use crate::run::recluster;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:
@@ -44,13 +44,13 @@ impl Args {
         }
         let settings = layers.load()?;
         let first_reference_only =
-            Reader::open(&self.log)?.header.identity.prompt.first_reference_only;
-        let claim = logging::claim(&self.out, &self.log)?;
+            Reader::open(&self.log)?.header.identity.conditions.prompt.first_reference_only;
+        let claim = run_progress::claim(&self.out, &self.log)?;
         let files =
             NliFiles::fetch(&Store::new(None, &settings, &Downloads::default())?, &settings)?;
         let grader = Grader { rule: Rule::Rouge(PAPER_THRESHOLD), labels: Default::default() };
-        let mut tally = Tally::new(grader, first_reference_only);
-        recluster::run(&self.log, &files, &settings.engine, claim, &mut tally)?;
-        Ok(tally.conclude(&self.out))
+        let mut progress = RunProgress::new(grader, first_reference_only);
+        recluster::run(&self.log, &files, &settings.engine, claim, &mut progress)?;
+        Ok(progress.conclude(&self.out))
     }
 }

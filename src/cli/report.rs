@@ -7,16 +7,16 @@ use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use itertools::Itertools;
 
-use super::flags::{CriteriaFlags, GradingFlags};
-use super::logging::refuse_overwriting;
+use super::grading::{CriteriaFlags, GradingFlags};
 use super::output::{self, Format};
+use super::run_progress::refuse_overwriting;
 use super::{Outcome, print};
 use crate::analysis::study::Study;
 use crate::analysis::{self, Report, Run};
-use crate::calibration::Calibration;
 use crate::error::require;
-use crate::grade::Grader;
-use crate::log::{Reader, drift};
+use crate::evaluation::log::{Reader, drift};
+use crate::method::calibration::Calibration;
+use crate::method::grade::Grader;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:

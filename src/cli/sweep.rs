@@ -9,9 +9,9 @@ use super::answering::read_request;
 use super::flags::{self, ModelFlags};
 use super::{Outcome, print};
 use crate::digest;
-use crate::grade::{Match, PAPER_THRESHOLD, Rule};
-use crate::question::Question;
-use crate::run::sweep::{Draw, Sweep};
+use crate::evaluation::sweep::{Draw, Sweep};
+use crate::method::grade::{Match, PAPER_THRESHOLD, Rule};
+use crate::method::question::Question;
 
 /// Score each line of `eval --dry-run` on stdin under several settings
 #[derive(clap::Args)]

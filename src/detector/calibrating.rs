@@ -3,12 +3,14 @@
 use anyhow::Result;
 
 use super::loading::Files;
-use crate::assessment::Assessment;
-use crate::calibration::{Calibration, Conditions};
-use crate::evidence::Extras;
-use crate::question::Question;
+use crate::digest;
+use crate::method::assessment::Assessment;
+use crate::method::calibration::{Calibration, Scope};
+use crate::method::conditions::{Conditions, Names};
+use crate::method::evidence::Extras;
+use crate::method::question::Question;
+use crate::models;
 use crate::settings::{CalibrationChoice, Settings};
-use crate::{digest, models};
 
 pub struct Calibrator {
     /// Both are the same, unless they are the built-in ones. They share their conditions.
@@ -37,26 +39,32 @@ impl Calibrator {
         let fitted_for = &self.with_passage.fitted_for;
         // A registry name stands for its weights, though two CPUs may round them differently.
         let model_sha256 = match is_that_entry(fitted_for, files)? {
-            true => fitted_for.model_sha256.clone(),
+            true => fitted_for.conditions.model_sha256.clone(),
             // Users of other models would wait for the hash at every start, for nothing.
             false if self.is_built_in => String::new(),
             false => digest::of_file(&files.model)?,
         };
-        let is_moot = self.is_built_in && files.nli.name != fitted_for.nli;
-        let conditions = Conditions {
-            model: files.model_name.clone(),
-            model_sha256,
-            nli: files.nli.name.clone(),
-            nli_sha256: if is_moot {
-                String::new()
-            } else {
-                models::nli_sha256(&files.nli.folder)?
+        let is_moot = self.is_built_in && files.nli.name != fitted_for.names.nli;
+        let conditions = Scope {
+            names: Names {
+                model: files.model_name.clone(),
+                nli: files.nli.name.clone(),
+                prompt: settings.prompt.clone(),
             },
-            layer,
-            prompt: settings.prompt.clone(),
-            self_check: Some(settings.self_check.clone()),
-            template: settings.template()?.clone(),
-            ..Conditions::sampled_by(&settings.sampling)
+            norms_hash: None,
+            conditions: Conditions {
+                model_sha256,
+                nli_sha256: if is_moot {
+                    String::new()
+                } else {
+                    models::nli_sha256(&files.nli.folder)?
+                },
+                layer,
+                sampling: settings.sampling,
+                self_check: Some(settings.self_check.clone()),
+                prompt: settings.template()?.clone(),
+                language_instruction: None,
+            },
         };
         let misfit = match self.is_built_in {
             true => fitted_for.differences(&conditions).first().map(|difference| {
@@ -93,9 +101,9 @@ impl Calibrator {
     }
 }
 
-fn is_that_entry(fitted_for: &Conditions, files: &Files) -> Result<bool> {
+fn is_that_entry(fitted_for: &Scope, files: &Files) -> Result<bool> {
     Ok(files.is_registered
-        && fitted_for.model == files.model_name
+        && fitted_for.names.model == files.model_name
         && fitted_for.norms_hash == Some(files.facts()?.norms_hash))
 }
 
@@ -108,18 +116,18 @@ mod tests {
         let settings = Settings::built_in();
         let quant = settings.models[&settings.model].quant.as_ref().unwrap();
         let [with_passage, without_passage] = Calibration::built_in().unwrap();
-        let defaults = Conditions {
-            model_sha256: with_passage.fitted_for.model_sha256.clone(),
-            nli_sha256: with_passage.fitted_for.nli_sha256.clone(),
+        let mut defaults = with_passage.fitted_for.clone();
+        defaults.conditions = Conditions {
             // The middle of SmolLM2-1.7B's 24 blocks.
             layer: 12,
-            template: settings.template().unwrap().clone(),
-            ..Conditions::sampled_by(&settings.sampling)
+            prompt: settings.template().unwrap().clone(),
+            sampling: settings.sampling,
+            ..defaults.conditions
         };
         for calibration in [&with_passage, &without_passage] {
             assert_eq!(calibration.misfit(&defaults), None);
-            assert_eq!(calibration.fitted_for.model, format!("{}:{quant}", settings.model));
-            assert_eq!(calibration.fitted_for.nli, settings.nli);
+            assert_eq!(calibration.fitted_for.names.model, format!("{}:{quant}", settings.model));
+            assert_eq!(calibration.fitted_for.names.nli, settings.nli);
             assert_eq!(calibration.needs(), Extras::default(), "a question must cost no more");
         }
         assert_eq!(with_passage.fitted_on.without_passage, 0);
@@ -128,7 +136,7 @@ mod tests {
 
     #[test]
     fn the_built_in_calibration_goes_by_whether_there_is_a_passage() {
-        use crate::evidence::{Answer, Evidence, Grounding};
+        use crate::method::evidence::{Answer, Evidence, Grounding};
 
         let calibrator = Calibrator::read(CalibrationChoice::BuiltIn).unwrap().unwrap();
         let probability = |question: Question| {

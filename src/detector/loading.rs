@@ -6,13 +6,13 @@ use anyhow::Result;
 
 use super::Detector;
 use super::calibrating::Calibrator;
-use crate::assessment::Devices;
-use crate::backend::LanguageModel;
-use crate::ggml;
-use crate::llm::{self, Llama};
-use crate::model_facts::ModelFacts;
+use crate::engine::llama::ggml;
+use crate::engine::llama::{self, Llama};
+use crate::engine::onnx::Classifier;
+use crate::method::assessment::Devices;
+use crate::method::model_facts::ModelFacts;
+use crate::method::traits::LanguageModel;
 use crate::models::{Store, WantedLlm, machine};
-use crate::nli::Classifier;
 use crate::settings::{Engine, NliDevice, Settings};
 use crate::threads::side_by_side;
 
@@ -74,7 +74,7 @@ impl Files {
     /// Loads the two models side by side.
     pub fn load(&self, settings: &Settings, keeps_vectors: bool) -> Result<Detector> {
         let calibrator = Calibrator::read(settings.calibration())?;
-        let has_gpu = llm::has_gpu()? && settings.engine.gpu_layers != Some(0);
+        let has_gpu = llama::has_gpu()? && settings.engine.gpu_layers != Some(0);
         if !has_gpu {
             machine::check_memory(&self.model_name, ggml::file_bytes(&self.model))?;
         }

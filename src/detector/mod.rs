@@ -2,6 +2,7 @@
 
 mod builder;
 mod calibrating;
+pub mod doctor;
 pub mod loading;
 pub mod self_check;
 
@@ -10,15 +11,16 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 
-use crate::assessment::{Assessment, Cluster, Devices, Timings, milliseconds};
-use crate::backend::{Continuations, EntailmentModel, LanguageModel, Prompt};
-use crate::calibration::Calibration;
+use crate::engine::prompt;
 use crate::error::Error;
-use crate::evidence::{Answer, Evidence, Extras, Grounding, Measurements};
-use crate::nli::shared::{Judged, Sharing};
-use crate::question::{MAX_TEXT, Question};
+use crate::method::assessment::{Assessment, Cluster, Devices, Timings, milliseconds};
+use crate::method::calibration::Calibration;
+use crate::method::cluster;
+use crate::method::evidence::{Answer, Evidence, Extras, Grounding, Measurements};
+use crate::method::known_judgements::{KnownJudgements, Remembering};
+use crate::method::question::{MAX_TEXT, Question};
+use crate::method::traits::{Continuations, EntailmentModel, LanguageModel, Prompt};
 use crate::settings::{MAX_SAMPLES, Sampling, Settings};
-use crate::{cluster, prompt};
 pub use builder::DetectorBuilder;
 use calibrating::Calibrator;
 
@@ -115,8 +117,8 @@ impl Detector {
     }
 
     /// Takes these judgements as made.
-    pub(crate) fn knowing(self, known: Judged) -> Self {
-        Self { nli: Box::new(Sharing { known, model: self.nli }), ..self }
+    pub(crate) fn with_known_judgements(self, known: KnownJudgements) -> Self {
+        Self { nli: Box::new(Remembering { known, model: self.nli }), ..self }
     }
 
     pub(crate) fn devices(&self) -> &Devices {

@@ -3,10 +3,10 @@
 use anyhow::Result;
 use itertools::Itertools;
 
-use crate::backend::{Continuations, LanguageModel};
-use crate::evidence::Answer;
-use crate::prompt;
-use crate::question::Question;
+use crate::engine::prompt;
+use crate::method::evidence::Answer;
+use crate::method::question::Question;
+use crate::method::traits::{Continuations, LanguageModel};
 use crate::settings::Settings;
 
 /// Also gives the replies as the model read them, for the time that they took.

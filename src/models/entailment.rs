@@ -7,12 +7,12 @@ use anyhow::{Context, Result, anyhow, ensure};
 use itertools::Itertools;
 
 use super::machine::check_disk;
-use super::shelf::{Shelf, Workshop};
+use super::shelf::{LockedShelf, Shelf};
 use super::source::{Source, checkpoint_files, total_bytes};
 use super::{Store, size_of_folder};
-use crate::convert::{self, deberta};
 use crate::digest;
 use crate::error::require;
+use crate::models::convert::{self, deberta};
 use crate::progress::Silent;
 use crate::settings::{Entry, RemoteFile};
 
@@ -70,12 +70,12 @@ impl WantedNli<'_> {
     pub fn fetch(&self) -> Result<(PathBuf, PathBuf)> {
         let folder = self.path();
         if !folder.exists() {
-            let workshop = self.shelf.workshop(self.store.progress)?;
+            let locked = self.shelf.lock(self.store.progress)?;
             // Another process may have made it while this one waited.
             if !folder.exists() {
-                self.make(&workshop)?;
+                self.make(&locked)?;
             }
-            workshop.tidy()?;
+            locked.tidy()?;
         }
         let graph = graph_in(&folder).with_context(|| {
             format!(
@@ -87,25 +87,25 @@ impl WantedNli<'_> {
         Ok((folder, graph))
     }
 
-    fn make(&self, workshop: &Workshop) -> Result<()> {
+    fn make(&self, locked: &LockedShelf) -> Result<()> {
         let entry = match &self.source {
             Source::Hub(entry) => entry,
             Source::Local(folder) => {
                 check_disk(&self.given, self.shelf.folder(), size_of_folder(folder))?;
-                return self.convert(folder, workshop);
+                return self.convert(folder, locked);
             }
         };
         ensure!(!entry.export, self.needs_export());
         let files = self.store.files_of(&self.given, entry)?;
         let download = |files: &[RemoteFile], extra_bytes| {
-            self.store.download(&self.given, entry, files, workshop, extra_bytes)
+            self.store.download(&self.given, entry, files, locked, extra_bytes)
         };
         if let Some(files) = onnx_files(&files) {
             return Ok(fs::rename(download(&files, 0)?, self.path())?);
         }
         let files = checkpoint_files(&files).ok_or_else(|| self.needs_export())?;
-        self.check_before_download(entry, &files, workshop)?;
-        self.convert(&download(&files, total_bytes(&files))?, workshop)
+        self.check_before_download(entry, &files, locked)?;
+        self.convert(&download(&files, total_bytes(&files))?, locked)
     }
 
     /// Looks at `config.json` alone, so that no weights are fetched only to be refused.
@@ -113,13 +113,12 @@ impl WantedNli<'_> {
         &self,
         entry: &Entry,
         files: &[RemoteFile],
-        workshop: &Workshop,
+        locked: &LockedShelf,
     ) -> Result<()> {
         let config = files.iter().find(|file| file.name == "config.json");
         let config = config.ok_or_else(|| self.needs_export())?;
         let quiet = Store { progress: &Silent, home: self.store.home.clone(), ..*self.store };
-        let folder =
-            quiet.download(&self.given, entry, std::slice::from_ref(config), workshop, 0)?;
+        let folder = quiet.download(&self.given, entry, std::slice::from_ref(config), locked, 0)?;
         self.check_is_deberta(&folder)
     }
 
@@ -128,7 +127,7 @@ impl WantedNli<'_> {
         Ok(())
     }
 
-    fn convert(&self, folder: &Path, workshop: &Workshop) -> Result<()> {
+    fn convert(&self, folder: &Path, locked: &LockedShelf) -> Result<()> {
         self.check_is_deberta(folder)?;
         self.store.progress.say(&format!("Building the ONNX graph of {}", self.given));
         let write = |draft: &Path| {
@@ -140,7 +139,7 @@ impl WantedNli<'_> {
             fs::write(draft.join(SOURCE_HASH), hash_of_model(folder, ".safetensors")?)?;
             deberta::to_onnx(folder, draft)
         };
-        workshop.make(&self.path(), write).with_context(|| format!("cannot convert {}", self.given))
+        locked.make(&self.path(), write).with_context(|| format!("cannot convert {}", self.given))
     }
 
     fn needs_export(&self) -> anyhow::Error {

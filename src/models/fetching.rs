@@ -1,4 +1,4 @@
-//! Bringing a repository's files into a workshop, from this machine where it has them.
+//! Bringing a repository's files into a locked, from this machine where it has them.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -10,10 +10,11 @@ use super::Store;
 use super::discovery::{self, hub_cache};
 use super::hub::Hub;
 use super::machine::{self, size};
-use super::shelf::Workshop;
+use super::shelf::LockedShelf;
 use super::source::{checkpoint_files, total_bytes};
+use crate::digest;
+use crate::engine::llama::ggml;
 use crate::settings::{Entry, RemoteFile};
-use crate::{digest, ggml};
 
 impl Store<'_> {
     /// The entry's pinned files, or else the hub's listing. With downloads off, a checkpoint in
@@ -35,10 +36,10 @@ impl Store<'_> {
         name: &str,
         entry: &Entry,
         files: &[RemoteFile],
-        workshop: &Workshop,
+        locked: &LockedShelf,
         extra_bytes: u64,
     ) -> Result<PathBuf> {
-        let folder = workshop.downloads()?;
+        let folder = locked.downloads()?;
         let mut missing = Vec::new();
         for file in files {
             let target = file.place_in(&folder)?;
@@ -73,8 +74,7 @@ impl Store<'_> {
             return Ok(std::os::unix::fs::symlink(copy, target)?);
         }
         let draft = target.with_added_extension("copy");
-        fs::copy(copy, &draft)?;
-        Ok(fs::rename(draft, target)?)
+        crate::atomic_file::make(target, &draft, |draft| Ok(fs::copy(copy, draft).map(drop)?))
     }
 }
 

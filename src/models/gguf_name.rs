@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, bail, ensure};
 use itertools::Itertools;
 
-use crate::ggml;
+use crate::engine::llama::ggml;
 use crate::settings::RemoteFile;
 
 /// Without `.gguf` and the number of a part; `None` for a projector, a later part or another file.

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use itertools::Itertools;
 
-use super::discovery::{self, Found, Keeper};
+use super::discovery::{self, Found, Tool};
 use super::precision::{Derivation, derivation};
 use super::shelf::Shelf;
 use super::source::{Source, checkpoint_files};
 use super::{Store, split_name};
+use crate::engine::llama::ggml::Quant;
 use crate::error::{is_near, require, unknown_with};
-use crate::ggml::Quant;
 
 /// A language model whose name has been understood. It may not be on disk yet.
 pub struct WantedLlm<'a> {
@@ -33,10 +33,10 @@ impl Store<'_> {
     pub fn language_model(&self, name: &str) -> Result<WantedLlm<'_>> {
         let (mut base, mut asked) = split_name(name);
         let names_quant = asked.is_some();
-        let keeper = Keeper::of(&base).filter(|_| !Path::new(&base).exists());
-        let source = match keeper {
-            Some(keeper) => {
-                let (found, to_make) = keeper.find(&base, asked)?;
+        let tool = Tool::of(&base).filter(|_| !Path::new(&base).exists());
+        let source = match tool {
+            Some(tool) => {
+                let (found, to_make) = tool.find(&base, asked)?;
                 (base, asked) = (found.name, to_make);
                 Source::Local(found.path)
             }
@@ -96,7 +96,7 @@ impl Store<'_> {
 /// People type `llama3:8b` for Ollama's model of that name, and a bare repository for the hub's.
 fn nearest_elsewhere(name: &str, error: anyhow::Error) -> anyhow::Error {
     let is_meant = |found: &Found| {
-        let own = found.name.strip_prefix(found.keeper.prefix()).unwrap_or_default();
+        let own = found.name.strip_prefix(found.tool.prefix()).unwrap_or_default();
         is_near(name, own) || own.rsplit_once(':').is_some_and(|(base, _)| is_near(name, base))
     };
     match discovery::all().into_iter().find(is_meant) {
@@ -109,7 +109,7 @@ impl WantedLlm<'_> {
     /// Such as `smollm2-1.7b:Q4_K_M`. Of a path, only the last part.
     pub fn name(&self) -> String {
         let base = match &self.source {
-            Source::Local(path) if Keeper::of(&self.base).is_none() => {
+            Source::Local(path) if Tool::of(&self.base).is_none() => {
                 path.file_name().unwrap_or_default().to_string_lossy()
             }
             _ => self.base.as_str().into(),

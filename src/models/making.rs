@@ -7,11 +7,11 @@ use anyhow::{Context, Result};
 use itertools::Itertools;
 
 use super::machine::{check_disk, check_memory};
-use super::shelf::Workshop;
+use super::shelf::LockedShelf;
 use super::source::{Source, checkpoint_files, total_bytes};
 use super::{WantedLlm, gguf_name, size_of_folder};
-use crate::convert::llama;
-use crate::ggml::{self, Quant};
+use crate::engine::llama::ggml::{self, Quant};
+use crate::models::convert::llama;
 use crate::settings::{Entry, RemoteFile};
 
 impl WantedLlm<'_> {
@@ -27,25 +27,25 @@ impl WantedLlm<'_> {
     pub fn fetch_together(models: &[Self]) -> Result<()> {
         let missing = models.iter().filter(|model| !model.is_here()).collect_vec();
         for siblings in missing.chunk_by(|a, b| a.shelf.folder() == b.shelf.folder()) {
-            let workshop = siblings[0].shelf.workshop(siblings[0].store.progress)?;
+            let locked = siblings[0].shelf.lock(siblings[0].store.progress)?;
             for model in siblings {
                 // Another process may have made it while this one waited.
                 if let Some(quant) = model.quant.as_ref().filter(|_| !model.is_here()) {
-                    model.make(quant, &workshop)?;
+                    model.make(quant, &locked)?;
                 }
             }
-            workshop.tidy()?;
+            locked.tidy()?;
         }
         Ok(())
     }
 
-    fn make(&self, quant: &str, workshop: &Workshop) -> Result<()> {
+    fn make(&self, quant: &str, locked: &LockedShelf) -> Result<()> {
         // Links to another tool's files, which it has removed since.
-        workshop.clear(&self.shelved())?;
+        locked.clear(&self.shelved())?;
         if let Source::Local(file) = &self.source
             && file.is_file()
         {
-            return self.quantize(file, Quant::named(quant)?, workshop);
+            return self.quantize(file, Quant::named(quant)?, locked);
         }
         let entry = match &self.source {
             Source::Hub(entry) if checkpoint_files(&entry.files).is_none() => Some(entry),
@@ -56,41 +56,37 @@ impl WantedLlm<'_> {
         if let (Some(entry), Some(files)) = (entry, &listing)
             && checkpoint_files(files).is_none()
         {
-            return self.download_gguf(
-                entry,
-                &gguf_name::pick(files, quant, &entry.repo)?,
-                workshop,
-            );
+            return self.download_gguf(entry, &gguf_name::pick(files, quant, &entry.repo)?, locked);
         }
         let quant = Quant::named(quant)?;
-        let f16 = self.full_precision(workshop);
+        let f16 = self.full_precision(locked);
         if !f16.exists() {
-            self.convert(listing, &f16, quant, workshop)?;
+            self.convert(listing, &f16, quant, locked)?;
         }
         match quant == Quant::F16 {
             true => Ok(fs::rename(f16, self.path())?),
-            false => self.quantize(&f16, quant, workshop),
+            false => self.quantize(&f16, quant, locked),
         }
     }
 
     /// The kept F16 file, or else where one is made on the way.
-    fn full_precision(&self, workshop: &Workshop) -> PathBuf {
+    fn full_precision(&self, locked: &LockedShelf) -> PathBuf {
         let kept = self.shelf.folder().join("F16.gguf");
-        if kept.exists() { kept } else { workshop.intermediate("F16.gguf") }
+        if kept.exists() { kept } else { locked.intermediate("F16.gguf") }
     }
 
     fn download_gguf(
         &self,
         entry: &Entry,
         parts: &[RemoteFile],
-        workshop: &Workshop,
+        locked: &LockedShelf,
     ) -> Result<()> {
         check_memory(&self.name(), total_bytes(parts))?;
-        let folder = self.store.download(&self.name(), entry, parts, workshop, 0)?;
+        let folder = self.store.download(&self.name(), entry, parts, locked, 0)?;
         if let [whole] = parts {
             return Ok(fs::rename(folder.join(&whole.name), self.shelved())?);
         }
-        workshop.make(&self.shelved(), |draft| {
+        locked.make(&self.shelved(), |draft| {
             fs::create_dir(draft)?;
             for (number, part) in (1..).zip(parts) {
                 let name = format!("model-{number:05}-of-{:05}.gguf", parts.len());
@@ -105,7 +101,7 @@ impl WantedLlm<'_> {
         listing: Option<Vec<RemoteFile>>,
         target: &Path,
         quant: Quant,
-        workshop: &Workshop,
+        locked: &LockedShelf,
     ) -> Result<()> {
         let name = self.name();
         let folder = match &self.source {
@@ -119,17 +115,17 @@ impl WantedLlm<'_> {
                 let bytes = total_bytes(&files);
                 check_memory(&name, quant.estimate_bytes(bytes))?;
                 // The most is needed while the download and its conversion stand side by side.
-                self.store.download(&self.base, entry, &files, workshop, bytes)?
+                self.store.download(&self.base, entry, &files, locked, bytes)?
             }
         };
         self.store.progress.say(&format!("Converting {} to GGUF", self.base));
-        workshop
+        locked
             .make(target, |draft| llama::to_gguf(&folder, draft))
             .with_context(|| format!("cannot convert {}", self.base))?;
-        workshop.drop_downloads()
+        locked.drop_downloads()
     }
 
-    fn quantize(&self, source: &Path, quant: Quant, workshop: &Workshop) -> Result<()> {
+    fn quantize(&self, source: &Path, quant: Quant, locked: &LockedShelf) -> Result<()> {
         let bytes = quant.estimate_bytes(2 * ggml::facts(source)?.parameters);
         check_disk(&self.name(), self.shelf.folder(), bytes)?;
         self.store.progress.say(&match &self.requantized_from {
@@ -139,6 +135,6 @@ impl WantedLlm<'_> {
                  worse than one made from F16"
             ),
         });
-        workshop.make(&self.path(), |draft| ggml::quantize(source, draft, quant))
+        locked.make(&self.path(), |draft| ggml::quantize(source, draft, quant))
     }
 }

@@ -1,9 +1,11 @@
 //! A name becomes a file on disk: the registry, other tools' stores, the hub, conversion and the
-//! ONNX Runtime library. May import `convert/`, `ggml/` and plain data.
+//! ONNX Runtime library. Imports `settings/`, `method/` and `engine/`.
+
+mod convert;
 
 pub mod discovery;
 mod entailment;
-mod estimate;
+mod expected_size;
 mod fetching;
 mod gguf_name;
 pub mod graphics;

@@ -2,19 +2,19 @@
 
 use std::path::Path;
 
-use super::discovery::Keeper;
+use super::discovery::Tool;
 
 /// The quantization comes in capitals. Ollama's names hold a tag of their own before it.
 pub fn split_name(name: &str) -> (String, Option<String>) {
     if Path::new(name).exists() {
         return (name.to_owned(), None);
     }
-    let keeper = Keeper::of(name);
-    let rest = &name[keeper.map_or(0, |keeper| keeper.prefix().len())..];
+    let tool = Tool::of(name);
+    let rest = &name[tool.map_or(0, |tool| tool.prefix().len())..];
     let colons = rest.rsplit('/').next().unwrap_or(rest).matches(':').count();
-    match (keeper, colons, name.rsplit_once(':')) {
-        (Some(Keeper::Ollama), 0, _) => (format!("{name}:latest"), None),
-        (Some(Keeper::Ollama), 1, _) | (_, 0, _) | (.., None) => (name.to_owned(), None),
+    match (tool, colons, name.rsplit_once(':')) {
+        (Some(Tool::Ollama), 0, _) => (format!("{name}:latest"), None),
+        (Some(Tool::Ollama), 1, _) | (_, 0, _) | (.., None) => (name.to_owned(), None),
         (.., Some((base, quant))) => (base.to_owned(), Some(quant.to_uppercase())),
     }
 }

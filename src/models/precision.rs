@@ -4,8 +4,8 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use crate::engine::llama::ggml::{self, GgufHeader, Quant};
 use crate::error::require;
-use crate::ggml::{self, Header, Quant};
 
 pub enum Derivation {
     /// The file is of that type already.
@@ -16,7 +16,7 @@ pub enum Derivation {
 }
 
 pub fn derivation(file: &Path, wanted: Quant) -> Result<Derivation> {
-    let own = Header::of_decoder(file)?.file_type().and_then(Quant::of_file_type);
+    let own = GgufHeader::of_decoder(file)?.file_type().and_then(Quant::of_file_type);
     if own == Some(wanted) {
         return Ok(Derivation::Itself);
     }

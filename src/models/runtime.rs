@@ -42,28 +42,26 @@ impl Store<'_> {
             return Ok(path);
         }
         self.may_download("ONNX Runtime")?;
-        let (target, workshop) =
-            (self.own_runtime(), self.runtime_shelf().workshop(self.progress)?);
+        let (target, locked) = (self.own_runtime(), self.runtime_shelf().lock(self.progress)?);
         if !target.exists() {
             let size = if self.wants_cuda() { "250 MB" } else { "25 MB" };
             self.progress
                 .say(&format!("Downloading ONNX Runtime {VERSION} (about {size}) with pip"));
-            workshop.drop_downloads()?;
-            let library =
-                install_wheel(self.package(), &workshop.downloads()?).map_err(|error| {
-                    anyhow!(
-                        "cannot fetch ONNX Runtime: {error:#}\n  install Python 3 with pip, or set \
+            locked.drop_downloads()?;
+            let library = install_wheel(self.package(), &locked.downloads()?).map_err(|error| {
+                anyhow!(
+                    "cannot fetch ONNX Runtime: {error:#}\n  install Python 3 with pip, or set \
                      ORT_DYLIB_PATH to a {} of version 1.{OLDEST_MINOR} or later",
-                        file_name()
-                    )
-                })?;
+                    file_name()
+                )
+            })?;
             // The library comes last, since it marks the folder as whole.
             for name in ["shared", "cuda"].map(provider).iter().filter(|_| self.wants_cuda()) {
                 fs::rename(library.with_file_name(name), target.with_file_name(name))?;
             }
-            workshop.make(&target, |draft| Ok(fs::rename(library, draft)?))?;
+            locked.make(&target, |draft| Ok(fs::rename(library, draft)?))?;
         }
-        workshop.tidy()?;
+        locked.tidy()?;
         Ok(target)
     }
 

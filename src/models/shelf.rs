@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use crate::error::explain_full_disk;
+use crate::atomic_file;
 use crate::progress::Progress;
 
 pub struct Shelf {
@@ -13,7 +13,7 @@ pub struct Shelf {
 }
 
 /// The right to change a shelf, with room for unfinished work. One process holds it at a time.
-pub struct Workshop {
+pub struct LockedShelf {
     folder: PathBuf,
     _lock: File,
 }
@@ -28,7 +28,7 @@ impl Shelf {
     }
 
     /// Waits for any other process that is at work here.
-    pub(super) fn workshop(&self, progress: &dyn Progress) -> Result<Workshop> {
+    pub(super) fn lock(&self, progress: &dyn Progress) -> Result<LockedShelf> {
         let cannot_write =
             || format!("cannot write to {} (CLEANSE_HOME moves it)", self.folder.display());
         fs::create_dir_all(&self.folder).with_context(cannot_write)?;
@@ -42,7 +42,7 @@ impl Shelf {
             }
             other => other?,
         }
-        Ok(Workshop { folder: self.folder.join("unfinished"), _lock: lock })
+        Ok(LockedShelf { folder: self.folder.join("unfinished"), _lock: lock })
     }
 
     /// Removes one item, or the whole shelf, and gives the bytes freed.
@@ -50,14 +50,14 @@ impl Shelf {
         if !self.folder.exists() {
             return Ok(0);
         }
-        let _workshop = self.workshop(progress)?;
+        let _locked = self.lock(progress)?;
         let before = size_of_folder(&self.folder);
-        remove_all(item.unwrap_or(&self.folder))?;
+        atomic_file::remove(item.unwrap_or(&self.folder))?;
         Ok(before.saturating_sub(size_of_folder(&self.folder)))
     }
 }
 
-impl Workshop {
+impl LockedShelf {
     /// Downloads outlive a failure, so that the next run resumes them.
     pub fn downloads(&self) -> Result<PathBuf> {
         let folder = self.folder.join("downloads");
@@ -66,11 +66,11 @@ impl Workshop {
     }
 
     pub fn drop_downloads(&self) -> Result<()> {
-        remove_all(&self.folder.join("downloads"))
+        atomic_file::remove(&self.folder.join("downloads"))
     }
 
     pub fn clear(&self, item: &Path) -> Result<()> {
-        remove_all(item)
+        atomic_file::remove(item)
     }
 
     /// For a file that is whole, but is only a step towards another.
@@ -81,29 +81,15 @@ impl Workshop {
     /// Lets `write` make a file or a folder under another name, and moves it to `target` if it succeeds.
     pub fn make(&self, target: &Path, write: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
         let draft = self.folder.join("draft");
-        remove_all(&draft)?;
+        atomic_file::remove(&draft)?;
         fs::create_dir_all(&self.folder)?;
-        let made = write(&draft).and_then(|()| {
-            File::open(&draft)?.sync_all()?;
-            Ok(fs::rename(&draft, target)?)
-        });
-        remove_all(&draft)?;
-        made.map_err(explain_full_disk)
+        atomic_file::make(target, &draft, write)
     }
 
     /// Removes all that was needed only on the way.
     pub fn tidy(self) -> Result<()> {
-        remove_all(&self.folder)
+        atomic_file::remove(&self.folder)
     }
-}
-
-fn remove_all(path: &Path) -> Result<()> {
-    let removed = match path.symlink_metadata() {
-        Ok(facts) if facts.is_dir() => fs::remove_dir_all(path),
-        Ok(_) => fs::remove_file(path),
-        Err(_) => Ok(()),
-    };
-    removed.with_context(|| format!("cannot remove {}", path.display()))
 }
 
 pub fn size_of_folder(folder: &Path) -> u64 {

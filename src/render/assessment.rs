@@ -6,9 +6,9 @@ use console::{Term, style};
 use itertools::Itertools;
 
 use super::terminal::{columns, harmless, wrapped};
-use crate::assessment::{Assessment, Status, Timings, Verdict};
-use crate::evidence::{Answer, Finish};
-use crate::score::Score;
+use crate::method::assessment::{Assessment, Status, Timings, Verdict};
+use crate::method::evidence::{Answer, Finish};
+use crate::method::score::Score;
 
 pub fn summary(assessment: &Assessment) -> String {
     let answer = match assessment.answer() {

@@ -5,10 +5,10 @@ use anyhow::Result;
 use super::terminal::harmless_lines;
 use crate::analysis::study::{Change, Comparison, Study};
 use crate::analysis::{Metrics, Report, Run};
-use crate::score::Score;
-use crate::stats::bootstrap::Estimate;
+use crate::method::score::Score;
+use crate::method::stats::bootstrap::Estimate;
 
-type Row = Vec<(String, String)>;
+type NamedCells = Vec<(String, String)>;
 
 /// A row for each run and score.
 pub fn report(report: &Report) -> Result<String> {
@@ -24,7 +24,7 @@ pub fn report(report: &Report) -> Result<String> {
                 ("nli", text(&names.nli)),
                 ("data", text(&names.data)),
                 ("prompt", text(&names.prompt)),
-                ("seed", run.header.identity.sampling.seed.to_string()),
+                ("seed", run.header.identity.conditions.sampling.seed.to_string()),
                 ("grader", text(&report.grader)),
                 ("questions", summary.questions.to_string()),
                 ("graded", summary.graded.to_string()),
@@ -122,23 +122,23 @@ pub fn questions(runs: &[Run]) -> Result<String> {
     }))
 }
 
-fn estimates(suffix: &str, estimates: [Option<Estimate>; 3]) -> Row {
+fn estimates(suffix: &str, estimates: [Option<Estimate>; 3]) -> NamedCells {
     let each = ["auroc", "pcc", "prr"].into_iter().zip(estimates);
     each.flat_map(|(metric, found)| estimate(&format!("{metric}{suffix}"), found)).collect()
 }
 
-fn changed(name: &str, change: Change) -> Row {
+fn changed(name: &str, change: Change) -> NamedCells {
     let difference = estimate(&format!("{name}_difference"), change.difference);
     [named([(name, cell(change.value))]), difference].concat()
 }
 
-fn estimate(name: &str, estimate: Option<Estimate>) -> Row {
+fn estimate(name: &str, estimate: Option<Estimate>) -> NamedCells {
     let parts = estimate.map_or([None; 3], |e| [Some(e.value), e.low, e.high]);
     let each = ["", "_low", "_high"].iter().zip(parts);
     each.map(|(end, x)| (format!("{name}{end}"), cell(x))).collect()
 }
 
-fn named<const N: usize>(cells: [(&str, String); N]) -> Row {
+fn named<const N: usize>(cells: [(&str, String); N]) -> NamedCells {
     cells.map(|(name, cell)| (name.to_owned(), cell)).into()
 }
 
@@ -152,7 +152,7 @@ fn text(text: &str) -> String {
     if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}") } else { text }
 }
 
-fn write(rows: impl Iterator<Item = Row>) -> Result<String> {
+fn write(rows: impl Iterator<Item = NamedCells>) -> Result<String> {
     let mut writer = ::csv::Writer::from_writer(Vec::new());
     for (index, row) in rows.enumerate() {
         if index == 0 {

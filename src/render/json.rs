@@ -6,7 +6,7 @@ use serde::Serialize;
 use crate::analysis::calibrate::Fitting;
 use crate::analysis::study::Study;
 use crate::analysis::{Case, Report, Run, Summary};
-use crate::log::Names;
+use crate::evaluation::log::RunNames;
 
 const FORMAT: u32 = 1;
 
@@ -23,7 +23,7 @@ struct Document<'a, T> {
 struct Described<'a, T> {
     label: &'a str,
     #[serde(flatten)]
-    names: &'a Names,
+    names: &'a RunNames,
     seed: u32,
     files: &'a [String],
     #[serde(flatten)]
@@ -79,7 +79,7 @@ fn document<'a, T: Serialize>(
     let described = |(run, content): (&'a Run, T)| Described {
         label: &run.label,
         names: &run.header.names,
-        seed: run.header.identity.sampling.seed,
+        seed: run.header.identity.conditions.sampling.seed,
         files: &run.files,
         content,
     };

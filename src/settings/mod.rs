@@ -3,6 +3,7 @@
 //! Every key has a serde default so that a file may set only some of them. The real defaults are
 //! those of the built-in file.
 
+mod data_set;
 mod layers;
 
 use std::collections::BTreeMap;
@@ -13,6 +14,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{require, unknown_name};
+pub use data_set::DataSetEntry;
 pub use layers::{Layers, user_file};
 
 /// llama.cpp holds 256 sequences, and the answer takes one.
@@ -35,9 +37,10 @@ pub struct Settings {
     pub prompts: BTreeMap<String, PromptTemplate>,
     pub models: BTreeMap<String, Entry>,
     pub nli_models: BTreeMap<String, Entry>,
+    pub data_sets: BTreeMap<String, DataSetEntry>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Sampling {
     pub samples: usize,
@@ -45,6 +48,7 @@ pub struct Sampling {
     pub top_k: usize,
     pub top_p: f64,
     pub max_tokens: usize,
+    pub max_thinking_tokens: usize,
     pub seed: u32,
 }
 

@@ -7,8 +7,8 @@ use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
 use crate::analysis::{Case, Run};
-use crate::assessment::Status;
-use crate::score::Score;
+use crate::method::assessment::Status;
+use crate::method::score::Score;
 
 pub const FOLDS: usize = 10;
 /// To fit on. A budget needs as many again.

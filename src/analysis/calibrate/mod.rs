@@ -9,14 +9,14 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::Run;
-use crate::assessment::Status;
-use crate::calibration::{Budget, Calibration, Formula, Origin};
-use crate::grade::Grader;
-use crate::score::Score;
-use crate::stats::bootstrap::{Estimate, estimate};
-use crate::stats::budget::{self, Trial};
-use crate::stats::ranking::{Observation, Ranking};
-use crate::stats::reliability::{Forecast, Reliability};
+use crate::method::assessment::Status;
+use crate::method::calibration::{Budget, Calibration, Formula, Origin};
+use crate::method::grade::Grader;
+use crate::method::score::Score;
+use crate::method::stats::bootstrap::{Estimate, estimate};
+use crate::method::stats::budget::{self, Trial};
+use crate::method::stats::ranking::{Observation, Ranking};
+use crate::method::stats::reliability::{Prediction, Reliability};
 pub use examples::FOLDS;
 use examples::{Example, Examples};
 
@@ -69,14 +69,14 @@ pub struct Promise {
 impl Fitting {
     /// With no scores `chosen`, it combines the usual ones.
     pub fn of(runs: &[Run], chosen: &[Score], max_error: Option<f64>, by: &Grader) -> Result<Self> {
-        let mut conditions = runs[0].header.conditions();
+        let mut scope = runs[0].header.scope();
         let combined = match chosen {
             [] => usual(runs),
             _ => chosen.iter().copied().unique().collect_vec(),
         };
-        conditions.self_check.take_if(|_| !combined.contains(&Score::PTrue));
+        scope.conditions.self_check.take_if(|_| !combined.contains(&Score::PTrue));
         for run in runs {
-            let differences = conditions.differences(&run.header.conditions()).join("; ");
+            let differences = scope.differences(&run.header.scope()).join("; ");
             ensure!(
                 differences.is_empty(),
                 "{} was made with {differences} as {} was\n  calibrate each on its own",
@@ -103,7 +103,7 @@ impl Fitting {
             |score: &Score| examples.all.iter().all(|e| score.value(&e.case.scores).is_some());
         let alone = |score| (score, Quality::of_one(score, &examples));
         Ok(Self {
-            calibration: Calibration::new(formula, budget, origin, conditions),
+            calibration: Calibration::new(formula, budget, origin, scope),
             questions: examples.all.len(),
             cross_validated: Quality::of_all(&combined, &examples),
             scores: Score::ALL.into_iter().filter(is_everywhere).map(alone).collect(),
@@ -116,7 +116,7 @@ impl Fitting {
 
 /// Replaces the probabilities that the log holds.
 pub fn apply(calibration: &Calibration, run: &mut Run) {
-    let misfit = calibration.misfit(&run.header.conditions());
+    let misfit = calibration.misfit(&run.header.scope());
     for case in &mut run.cases {
         let applies = misfit.is_none() && case.status == Status::Ok;
         case.probability = calibration.formula.probability(&case.scores).filter(|_| applies);
@@ -132,7 +132,7 @@ pub fn apply(calibration: &Calibration, run: &mut Run) {
 }
 
 fn usual(runs: &[Run]) -> Vec<Score> {
-    let checked = runs.iter().all(|run| run.header.identity.self_check.is_some());
+    let checked = runs.iter().all(|run| run.header.identity.conditions.self_check.is_some());
     let judged = runs.iter().flat_map(|run| &run.cases).filter(|case| case.status == Status::Ok);
     let is_everywhere = |score: &Score| judged.clone().all(|c| score.value(&c.scores).is_some());
     let of_passages = Score::OF_PASSAGES.into_iter().filter(is_everywhere);
@@ -143,9 +143,9 @@ fn fit(scores: &[Score], examples: &[&Example<'_>]) -> Formula {
     Formula::fit(scores, &examples.iter().map(|e| (&e.case.scores, e.is_right)).collect_vec())
 }
 
-fn forecast(formula: &Formula, example: &Example<'_>) -> Option<Forecast> {
+fn prediction(formula: &Formula, example: &Example<'_>) -> Option<Prediction> {
     let probability = formula.probability(&example.case.scores)?;
-    Some(Forecast { probability, is_right: example.is_right })
+    Some(Prediction { probability, is_right: example.is_right })
 }
 
 impl Quality {
@@ -165,23 +165,24 @@ impl Quality {
     ) -> Self {
         let formulas: [Formula; FOLDS] =
             std::array::from_fn(|left_out| fit(scores, &examples.split(|f| f != left_out).0));
-        let judged = examples.all.iter().filter_map(|e| Some((e, forecast(&formulas[e.fold], e)?)));
-        let ranking = Ranking::new(judged.clone().filter_map(|(example, forecast)| {
-            let confidence = confidence(example, forecast.probability)?;
+        let judged =
+            examples.all.iter().filter_map(|e| Some((e, prediction(&formulas[e.fold], e)?)));
+        let ranking = Ranking::new(judged.clone().filter_map(|(example, prediction)| {
+            let confidence = confidence(example, prediction.probability)?;
             let (is_right, passage) = (example.is_right, example.group);
             Some(Observation { confidence, is_right, quality: None, passage })
         }));
         let [auroc] = estimate(examples.groups, |weights| [ranking.levels(weights).auroc()]);
-        let forecasts = judged.map(|(_, forecast)| forecast).collect_vec();
-        Self { auroc, reliability: Reliability::of(&forecasts) }
+        let predictions = judged.map(|(_, prediction)| prediction).collect_vec();
+        Self { auroc, reliability: Reliability::of(&predictions) }
     }
 }
 
 impl Promise {
     fn of(formula: &Formula, fitted: &[&Example<'_>], held: &[&Example<'_>], limit: f64) -> Self {
         let [fitted, held] = [fitted, held]
-            .map(|examples| examples.iter().filter_map(|e| forecast(formula, e)).collect_vec());
-        let others = fitted.iter().map(|forecast| forecast.probability).collect_vec();
+            .map(|examples| examples.iter().filter_map(|e| prediction(formula, e)).collect_vec());
+        let others = fitted.iter().map(|prediction| prediction.probability).collect_vec();
         let trial = budget::threshold(&others, &held, limit);
         let counts = trial.map(|Trial { errors, accepted, .. }| (errors as f64, accepted as f64));
         Self {

@@ -8,12 +8,12 @@ use serde::Serialize;
 use super::conclusion::{Criteria, Finding};
 use super::drift::Drift;
 use crate::analysis::{Case, Cost, Report, Run};
-use crate::log::drift::DriftLog;
-use crate::score::Score;
-use crate::stats::bootstrap::{Estimate, Weights, estimate};
-use crate::stats::paired::mcnemar;
-use crate::stats::ranking::{Observation, Ranking};
-use crate::stats::{spearman, weighted_mean};
+use crate::evaluation::log::drift::DriftLog;
+use crate::method::score::Score;
+use crate::method::stats::bootstrap::{Estimate, Weights, estimate};
+use crate::method::stats::paired::mcnemar;
+use crate::method::stats::ranking::{Observation, Ranking};
+use crate::method::stats::{spearman, weighted_mean};
 
 #[derive(Serialize)]
 pub struct Comparison {

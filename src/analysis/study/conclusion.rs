@@ -5,10 +5,10 @@ use serde::Serialize;
 
 use super::{Change, Comparison};
 use crate::analysis::metrics::FEWEST_PASSAGES;
+use crate::method::score::Score;
+use crate::method::stats::bootstrap::Estimate;
+use crate::method::stats::paired::{questions_needed, questions_to_rule_out, unseen_share};
 use crate::models::machine::size;
-use crate::score::Score;
-use crate::stats::bootstrap::Estimate;
-use crate::stats::paired::{questions_needed, questions_to_rule_out, unseen_share};
 
 /// An estimate beyond this only says that the difference lies at the margin.
 const MOST_QUESTIONS: u64 = 100_000;

@@ -6,8 +6,8 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use crate::analysis::Run;
-use crate::log::drift::{DriftLog, DriftRow};
-use crate::stats::mean;
+use crate::evaluation::log::drift::{DriftLog, DriftRow};
+use crate::method::stats::mean;
 
 #[derive(Serialize)]
 pub struct Drift {
@@ -23,7 +23,7 @@ impl Drift {
     /// With the reason for whatever is missing.
     pub fn of(reference: &Run, run: &Run, log: &DriftLog) -> (Option<Self>, Option<&'static str>) {
         let ids: HashSet<&str> = run.cases.iter().map(|case| case.id.as_str()).collect();
-        let model = &run.header.identity.model_sha256;
+        let model = &run.header.identity.conditions.model_sha256;
         let is_own = |row: &&DriftRow| row.model_sha256 == *model && ids.contains(&*row.id);
         let rows = log.rows.iter().filter(is_own).collect_vec();
         if rows.is_empty() {
@@ -49,7 +49,7 @@ impl Drift {
 fn why_unmeasured(reference: &Run, run: &Run) -> &'static str {
     let [first, second] = [reference, run].map(|run| &run.header);
     let facts = first.model_facts.as_ref().zip(second.model_facts.as_ref());
-    if first.identity.model_sha256 == second.identity.model_sha256 {
+    if first.identity.conditions.model_sha256 == second.identity.conditions.model_sha256 {
         "the weights are the reference's own, so nothing drifts"
     } else if facts.is_some_and(|(a, b)| a.vocabulary_hash != b.vocabulary_hash) {
         "the tokenizers differ, so the reference's tokens cannot be replayed"

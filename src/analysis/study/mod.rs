@@ -12,8 +12,8 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::{Case, Report, Run};
-use crate::grade::Grader;
-use crate::log::drift::{DriftLog, path_for};
+use crate::evaluation::log::drift::{DriftLog, path_for};
+use crate::method::grade::Grader;
 pub use comparison::{Change, Comparison};
 pub use conclusion::{Conclusion, Criteria, Finding, Metric};
 

@@ -6,8 +6,8 @@ use anyhow::{Result, ensure};
 use itertools::Itertools;
 
 use crate::analysis::{Case, Run};
-use crate::grade::Grader;
-use crate::log::{Header, Identity};
+use crate::evaluation::log::{Identity, RunHeader};
+use crate::method::grade::Grader;
 
 /// That is the run which differs from the reference in its seed alone, if there are others
 /// beside it. Returns its new place.
@@ -93,9 +93,13 @@ fn withdraw_labels(run: &mut Run, reference: &Run, grader: &Grader) {
 }
 
 /// All that differs but quantization.
-fn unlike(reference: &Header, other: &Header) -> Vec<String> {
-    let mut settings = Header { shard: reference.shard, ..other.clone() };
-    settings.identity.model_sha256.clone_from(&reference.identity.model_sha256);
+fn unlike(reference: &RunHeader, other: &RunHeader) -> Vec<String> {
+    let mut settings = RunHeader { shard: reference.shard, ..other.clone() };
+    settings
+        .identity
+        .conditions
+        .model_sha256
+        .clone_from(&reference.identity.conditions.model_sha256);
     settings.identity.order_seed = reference.identity.order_seed;
     let facts = reference.model_facts.as_ref().zip(other.model_facts.as_ref());
     let model = facts.map(|(a, b)| a.differences(b).join(", ")).filter(|list| !list.is_empty());
@@ -104,7 +108,7 @@ fn unlike(reference: &Header, other: &Header) -> Vec<String> {
 
 fn with_seed_of(identity: &Identity, other: &Identity) -> Identity {
     let mut identity = identity.clone();
-    identity.sampling.seed = other.sampling.seed;
+    identity.conditions.sampling.seed = other.conditions.sampling.seed;
     identity
 }
 

@@ -2,8 +2,8 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::*;
-use crate::score::Score;
-use crate::stats::bootstrap::Estimate;
+use crate::method::score::Score;
+use crate::method::stats::bootstrap::Estimate;
 
 const CRITERIA: Criteria = Criteria { metric: Metric::Undetected, margin: 0.03, min_score: 0.8 };
 const PASSAGES: u32 = 150;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use bytesize::ByteSize;
 use itertools::Itertools;
 
-use super::{Found, Keeper, files_in, folder_from, models_of_repo};
+use super::{Found, Tool, files_in, folder_from, models_of_repo};
 use crate::models::source::revision;
 use crate::models::variable;
 use crate::settings::{Entry, RemoteFile};
@@ -38,7 +38,7 @@ pub(super) fn models_in(cache: &Path) -> Vec<Found> {
         // A file that was fetched earlier lies only in the snapshot of that day.
         let snapshots =
             snapshot(&folder, "main").into_iter().chain(subfolders(&folder.join("snapshots")));
-        let models = snapshots.flat_map(|one| models_of_repo(Keeper::HubCache, &repo, &one));
+        let models = snapshots.flat_map(|one| models_of_repo(Tool::HubCache, &repo, &one));
         Some(models.collect_vec())
     };
     subfolders(cache).filter_map(of_repo).flatten().collect()

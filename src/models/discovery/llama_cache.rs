@@ -3,7 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Found, Keeper, files_in, folder_from};
+use super::{Found, Tool, files_in, folder_from};
 use crate::models::gguf_name;
 
 pub(super) fn folders() -> Vec<PathBuf> {
@@ -13,9 +13,9 @@ pub(super) fn folders() -> Vec<PathBuf> {
 
 pub(super) fn models_in(folder: &Path) -> Vec<Found> {
     let model = |(file, path): (String, PathBuf)| {
-        let (keeper, stem) = (Keeper::LlamaCache, gguf_name::stem(&file)?);
-        let name = format!("{}{stem}", keeper.prefix());
-        Some(Found { keeper, name, path, repo: None, quant: gguf_name::quant(stem) })
+        let (tool, stem) = (Tool::LlamaCache, gguf_name::stem(&file)?);
+        let name = format!("{}{stem}", tool.prefix());
+        Some(Found { tool, name, path, repo: None, quant: gguf_name::quant(stem) })
     };
     files_in(folder, 1..=1).into_iter().filter_map(model).collect()
 }

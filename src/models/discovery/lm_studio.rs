@@ -6,7 +6,7 @@ use bytesize::ByteSize;
 use itertools::Itertools;
 use serde::Deserialize;
 
-use super::{Found, Keeper, files_in, models_of_repo};
+use super::{Found, Tool, files_in, models_of_repo};
 use crate::text_file::{self, read_json};
 
 #[derive(Deserialize)]
@@ -31,5 +31,5 @@ pub(super) fn folders() -> Vec<PathBuf> {
 pub(super) fn models_in(folder: &Path) -> Vec<Found> {
     let files = files_in(folder, 3..=5);
     let repos = files.iter().map(|(name, _)| name.split('/').take(2).join("/")).dedup();
-    repos.flat_map(|repo| models_of_repo(Keeper::LmStudio, &repo, &folder.join(&repo))).collect()
+    repos.flat_map(|repo| models_of_repo(Tool::LmStudio, &repo, &folder.join(&repo))).collect()
 }

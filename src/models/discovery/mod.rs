@@ -13,11 +13,11 @@ use itertools::Itertools;
 use walkdir::WalkDir;
 
 use super::gguf_name;
+use crate::engine::llama::ggml::{self, GgufHeader, Quant};
 use crate::error::{Usage, unknown_name};
-use crate::ggml::{self, Header, Quant};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Keeper {
+pub enum Tool {
     HubCache,
     Ollama,
     LmStudio,
@@ -26,7 +26,7 @@ pub enum Keeper {
 
 #[derive(Debug, Clone)]
 pub struct Found {
-    pub keeper: Keeper,
+    pub tool: Tool,
     /// What `--model` calls it.
     pub name: String,
     /// Of its first part. A link stays a link, since the other parts are found by its name.
@@ -36,7 +36,7 @@ pub struct Found {
     quant: Option<String>,
 }
 
-impl Keeper {
+impl Tool {
     const ALL: [Self; 4] = [Self::HubCache, Self::Ollama, Self::LmStudio, Self::LlamaCache];
 
     pub fn title(self) -> &'static str {
@@ -59,7 +59,7 @@ impl Keeper {
 
     /// Of a name that means a file which must be here already.
     pub fn of(name: &str) -> Option<Self> {
-        let starts = |keeper: &Self| *keeper != Self::HubCache && name.starts_with(keeper.prefix());
+        let starts = |tool: &Self| *tool != Self::HubCache && name.starts_with(tool.prefix());
         Self::ALL.into_iter().find(starts)
     }
 
@@ -118,15 +118,15 @@ impl Keeper {
 }
 
 impl Found {
-    /// As its keeper names it, or else as its header does.
+    /// As its tool names it, or else as its header does.
     pub fn quant(&self) -> Option<String> {
-        let own = || Quant::of_file_type(Header::of_decoder(&self.path).ok()?.file_type()?);
+        let own = || Quant::of_file_type(GgufHeader::of_decoder(&self.path).ok()?.file_type()?);
         self.quant.clone().or_else(|| Some(own()?.to_string()))
     }
 }
 
 pub fn all() -> Vec<Found> {
-    Keeper::ALL.into_iter().flat_map(Keeper::models).collect()
+    Tool::ALL.into_iter().flat_map(Tool::models).collect()
 }
 
 /// Any tool's copy of this file of a repository.
@@ -153,18 +153,18 @@ fn files_in(folder: &Path, depths: std::ops::RangeInclusive<usize>) -> Vec<(Stri
 }
 
 /// The models in a copy of a repository. One that no quantization tells apart goes by its path.
-fn models_of_repo(keeper: Keeper, repo: &str, folder: &Path) -> Vec<Found> {
+fn models_of_repo(tool: Tool, repo: &str, folder: &Path) -> Vec<Found> {
     let files = files_in(folder, 1..=3);
     let models = files.iter().filter_map(|(name, path)| Some((gguf_name::stem(name)?, path)));
     let mut taken = Vec::new();
     let found = |(stem, path): (&str, &PathBuf)| {
         let quant = gguf_name::quant(stem);
         let name = match &quant {
-            Some(quant) if !taken.contains(quant) => format!("{}{repo}:{quant}", keeper.prefix()),
+            Some(quant) if !taken.contains(quant) => format!("{}{repo}:{quant}", tool.prefix()),
             _ => path.display().to_string(),
         };
         taken.extend(quant.clone());
-        Found { keeper, name, path: path.clone(), repo: Some(repo.to_owned()), quant }
+        Found { tool, name, path: path.clone(), repo: Some(repo.to_owned()), quant }
     };
     // In the order in which the hub's own files are picked.
     models.sorted_by_key(|(stem, path)| (ggml::parts(path).len(), stem.len())).map(found).collect()

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::{Found, Keeper, files_in, folder_from};
+use super::{Found, Tool, files_in, folder_from};
 use crate::text_file::read_json;
 
 const WEIGHTS: &str = "application/vnd.ollama.image.model";
@@ -42,8 +42,8 @@ pub(super) fn models_in(store: &Path) -> Vec<Found> {
         let (model, tag) = place.rsplit_once('/')?;
         let model = model.trim_start_matches("registry.ollama.ai/").trim_start_matches("library/");
         Some(Found {
-            keeper: Keeper::Ollama,
-            name: format!("{}{model}:{tag}", Keeper::Ollama.prefix()),
+            tool: Tool::Ollama,
+            name: format!("{}{model}:{tag}", Tool::Ollama.prefix()),
             path: blob(manifest.layers.iter().find(|layer| layer.media_type == WEIGHTS)?),
             repo: model.strip_prefix("hf.co/").map(str::to_owned),
             quant: read_json(&blob(&manifest.config)).ok().map(|config: Config| config.file_type),

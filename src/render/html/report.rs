@@ -8,9 +8,9 @@ use serde::Serialize;
 
 use super::{Figure, render, script_data};
 use crate::analysis::{Curves, Report, Run, Summary};
+use crate::method::score::Score;
 use crate::render::plot;
 use crate::render::tables::{self, Section};
-use crate::score::Score;
 
 #[derive(Serialize)]
 struct RunView<'a> {

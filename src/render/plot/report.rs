@@ -8,8 +8,8 @@ use plotters::prelude::*;
 
 use super::{Area, Axes, RIGHT, SIZE, WRONG, chart, legend, panels, svg};
 use crate::analysis::{Curves, Histogram, Report, Summary};
-use crate::score::Score;
-use crate::stats::reliability::Reliability;
+use crate::method::score::Score;
+use crate::method::stats::reliability::Reliability;
 
 type Lines = Vec<(Score, Vec<[f64; 2]>)>;
 

@@ -5,8 +5,8 @@ use itertools::Itertools;
 use super::{MISSING, Section, percent, texts, with_interval};
 use crate::analysis::ProbabilitySummary;
 use crate::analysis::calibrate::{FOLDS, Fitting, Promise, Quality};
-use crate::stats::budget::{CONFIDENCE, fewest_accepted};
-use crate::stats::reliability::{Bin, Reliability};
+use crate::method::stats::budget::{CONFIDENCE, fewest_accepted};
+use crate::method::stats::reliability::{Bin, Reliability};
 
 /// The characters from a share of 0 to one of 1.
 const SCALE: usize = 26;
@@ -38,7 +38,7 @@ pub fn fitting(fitting: &Fitting) -> Vec<Section> {
     sections.extend(fitting.budget.as_ref().map(promise));
     let (on, made_for) = (&fitting.calibration.fitted_on, &fitting.calibration.fitted_for);
     let provenance =
-        format!("{} on {}. Graded by {}.", made_for.model, on.data.join(", "), on.grader);
+        format!("{} on {}. Graded by {}.", made_for.names.model, on.data.join(", "), on.grader);
     sections.iter_mut().for_each(|section| section.provenance.clone_from(&provenance));
     sections
 }

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use serde::Serialize;
 
-use crate::stats::bootstrap::Estimate;
+use crate::method::stats::bootstrap::Estimate;
 pub use calibration::fitting;
 pub use report::{details, overview, provenance, questions, report};
 pub use study::study;

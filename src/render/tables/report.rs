@@ -4,8 +4,8 @@ use itertools::Itertools;
 
 use super::{MISSING, Section, calibration, hundredths, percent, signed, texts, with_interval};
 use crate::analysis::{Case, Metrics, Report, Run, ScoreSummary, Summary};
-use crate::score::Score;
-use crate::stats::bootstrap::RESAMPLES;
+use crate::method::score::Score;
+use crate::method::stats::bootstrap::RESAMPLES;
 
 /// `--questions` lists them all.
 const UNGRADED_SHOWN: usize = 20;
@@ -32,7 +32,7 @@ pub fn report(report: &Report) -> Vec<Section> {
 pub fn overview(report: &Report) -> Vec<Section> {
     let graded = report.runs.iter().filter(|(_, summary)| summary.graded > 0).count();
     let nli_varies =
-        !report.runs.iter().map(|(run, _)| &run.header.identity.nli_sha256).all_equal();
+        !report.runs.iter().map(|(run, _)| &run.header.identity.conditions.nli_sha256).all_equal();
     let mut sections = vec![accuracy(report)];
     sections.extend((graded > 1).then(|| paper_table(report)));
     sections.extend((graded > 1 && nli_varies).then(|| clustering_models(report)));
@@ -43,7 +43,7 @@ pub fn overview(report: &Report) -> Vec<Section> {
 
 pub fn provenance<'a>(runs: impl IntoIterator<Item = &'a Run>, grader: &str) -> String {
     let describe = |run: &Run| {
-        let (names, sampling) = (&run.header.names, &run.header.identity.sampling);
+        let (names, sampling) = (&run.header.names, &run.header.identity.conditions.sampling);
         format!(
             "{} with {} on {} questions of {} (prompt {}, {} samples, seed {})",
             names.model,

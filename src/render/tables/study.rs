@@ -4,9 +4,9 @@ use itertools::Itertools;
 
 use super::{MISSING, Section, hundredths, percent, provenance, signed, texts, with_interval};
 use crate::analysis::study::{Change, Comparison, Finding, Metric, Study};
+use crate::method::score::Score;
+use crate::method::stats::bootstrap::RESAMPLES;
 use crate::models::machine::size;
-use crate::score::Score;
-use crate::stats::bootstrap::RESAMPLES;
 
 pub fn study(study: &Study) -> Vec<Section> {
     let mut sections = vec![undetected(study), accuracy(study), cost(study)];
@@ -133,7 +133,7 @@ fn ranks(study: &Study) -> Section {
 }
 
 fn drift(study: &Study) -> Section {
-    let scored = study.report.runs[0].0.header.identity.layer as usize;
+    let scored = study.report.runs[0].0.header.identity.conditions.layer as usize;
     let cells = |c: &Comparison| {
         let drift = c.drift.as_ref();
         let cosines = drift.and_then(|drift| drift.cosine_by_layer.as_deref()).unwrap_or_default();

@@ -1,0 +1,3 @@
+//! Whether this machine is ready to run the models, and whether its device computes correctly.
+
+pub mod device_check;

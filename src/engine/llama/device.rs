@@ -1,0 +1,170 @@
+//! The processors that llama.cpp can compute on, and how much of a model goes on the GPUs.
+
+use std::fmt;
+use std::path::Path;
+use std::ptr::NonNull;
+
+use anyhow::{Result, anyhow};
+use itertools::Itertools;
+use llama_cpp_2::LlamaBackendDeviceType::{Cpu, Gpu, IntegratedGpu};
+use llama_cpp_2::model::LlamaModel;
+use llama_cpp_2::{LlamaBackendDevice, list_llama_ggml_backend_devices};
+use llama_cpp_sys_2 as sys;
+
+use crate::engine::llama::ggml::{self, GgufHeader};
+use crate::engine::llama::kernel;
+use crate::settings::Engine;
+
+/// Left free on each GPU, for the sums of one batch and for the desktop.
+const HEADROOM: u64 = 1 << 30;
+/// The tokens that are given room, unless `--ctx-size` is set.
+const USUAL_CELLS: u32 = 2048;
+
+/// Where a model computes. As in llama.cpp, its layers are its blocks and then its output.
+pub struct Placement {
+    gpus: Vec<LlamaBackendDevice>,
+    on_gpus: u32,
+    layers: u32,
+    pub(super) threads: usize,
+    pub(super) uses_own_kernel: bool,
+}
+
+impl Placement {
+    pub fn choose(path: &Path, header: &GgufHeader, engine: &Engine) -> Result<Self> {
+        let gpus = gpus()?;
+        let sizes = match gpus.is_empty() {
+            true => Vec::new(),
+            false => layer_bytes(path, header, engine.ctx_size.unwrap_or(USUAL_CELLS))?,
+        };
+        let room = gpus.iter().map(|gpu| (gpu.memory_free as u64).saturating_sub(HEADROOM)).sum();
+        let layers = sizes.len() as u32;
+        let on_gpus = engine.gpu_layers.unwrap_or_else(|| fitting(&sizes, room)).min(layers);
+        let uses_own_kernel = engine.own_kernel && on_gpus == 0 && kernel::suits(header);
+        Ok(Self { gpus, on_gpus, layers, threads: engine.thread_count(), uses_own_kernel })
+    }
+
+    pub fn uses_gpu(&self) -> bool {
+        self.on_gpus > 0
+    }
+
+    /// `llama-cpp-2` has no setter for repacking, so this goes round it.
+    pub(super) fn load(&self, path: &Path) -> Result<LlamaModel> {
+        // A GPU that is listed with no layers would still be handed the large batches.
+        let used = self.gpus.iter().filter(|_| self.uses_gpu());
+        let file = ggml::c_path(path)?;
+        // SAFETY: the indices are ggml's own, and the list ends in null and outlives the call.
+        let model = unsafe {
+            let used = used.map(|gpu| sys::ggml_backend_dev_get(gpu.index));
+            let mut devices = used.chain([std::ptr::null_mut()]).collect_vec();
+            let parameters = sys::llama_model_params {
+                devices: devices.as_mut_ptr(),
+                n_gpu_layers: self.on_gpus as i32,
+                // The kernel reads the mapped file as it is, which saves a copy and its time.
+                use_extra_bufts: !self.uses_own_kernel,
+                ..sys::llama_model_default_params()
+            };
+            sys::llama_model_load_from_file(file.as_ptr(), parameters)
+        };
+        let failure = || anyhow!("cannot load {}: {}", path.display(), ggml::last_errors());
+        let model = NonNull::new(model).ok_or_else(|| self.explain(failure()))?;
+        // SAFETY: `LlamaModel` is a transparent wrapper of this pointer, and frees it.
+        Ok(unsafe { std::mem::transmute::<NonNull<sys::llama_model>, LlamaModel>(model) })
+    }
+
+    /// Says what to do if the error is a GPU's lack of memory.
+    pub(super) fn explain(&self, error: anyhow::Error) -> anyhow::Error {
+        let text = error.to_string();
+        let reason = text.lines().next().unwrap_or_default();
+        let is_memory = ["alloc", "memory"].iter().any(|word| reason.to_lowercase().contains(word));
+        if !(self.uses_gpu() && is_memory) {
+            return error;
+        }
+        anyhow!(
+            "out of memory on {self}: {reason}\n  set --gpu-layers below {}, close other programs \
+             that use the GPU, or choose a smaller quantization",
+            self.on_gpus
+        )
+    }
+}
+
+impl fmt::Display for Placement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.uses_gpu() {
+            let gpus = self.gpus.iter().map(name).join(" and ");
+            return write!(f, "{gpus}, {} of {} layers", self.on_gpus, self.layers);
+        }
+        let devices = list_llama_ggml_backend_devices();
+        f.write_str(&devices.iter().filter(|device| device.device_type == Cpu).map(name).join(", "))
+    }
+}
+
+/// Of every processor.
+pub fn device_names() -> Result<Vec<String>> {
+    ggml::backend()?;
+    Ok(list_llama_ggml_backend_devices().iter().map(name).collect())
+}
+
+pub fn has_gpu() -> Result<bool> {
+    Ok(!gpus()?.is_empty())
+}
+
+/// Integrated ones only where there is no other, and one back end's, so that no card counts twice.
+fn gpus() -> Result<Vec<LlamaBackendDevice>> {
+    ggml::backend()?;
+    let mut devices = list_llama_ggml_backend_devices();
+    let first_of = |kind| devices.iter().find(|device| device.device_type == kind).cloned();
+    let first = first_of(Gpu).or_else(|| first_of(IntegratedGpu));
+    devices.retain(|device| {
+        first.as_ref().is_some_and(|first| {
+            device.device_type == first.device_type && device.backend == first.backend
+        })
+    });
+    Ok(devices)
+}
+
+fn name(device: &LlamaBackendDevice) -> String {
+    format!("{} ({})", device.description.trim(), device.backend)
+}
+
+/// Each block's weights with its KV cells, and then the output's weights.
+fn layer_bytes(path: &Path, header: &GgufHeader, cells: u32) -> Result<Vec<u64>> {
+    let mut tensors = Vec::new();
+    for part in ggml::parts(path) {
+        tensors.extend(GgufHeader::of_decoder(&part)?.tensors());
+    }
+    let blocks = tensors.iter().filter_map(|tensor| {
+        let (block, _) = tensor.name.strip_prefix("blk.")?.split_once('.')?;
+        Some((block.parse::<u32>().ok()?, tensor.bytes))
+    });
+    let blocks = blocks.into_grouping_map().sum().into_iter().sorted();
+    let bytes_of = |name| tensors.iter().find(|tensor| tensor.name == name).map(|t| t.bytes);
+    let output = bytes_of("output.weight").or_else(|| bytes_of("token_embd.weight"));
+    let cells = cell_bytes(header).saturating_mul(cells.into());
+    Ok(blocks.map(|(_, bytes)| bytes.saturating_add(cells)).chain(output.or(Some(0))).collect())
+}
+
+/// One token's key and value in one block, at two bytes a number.
+fn cell_bytes(header: &GgufHeader) -> u64 {
+    let number = |key| header.number(&format!("{}.{key}", header.architecture())).map(u64::from);
+    let heads = number("attention.head_count").unwrap_or(1).max(1);
+    let head_width = number("attention.key_length")
+        .unwrap_or_else(|| number("embedding_length").unwrap_or(0) / heads);
+    (4 * head_width).saturating_mul(number("attention.head_count_kv").unwrap_or(heads))
+}
+
+/// llama.cpp takes layers from the last one backwards.
+fn fitting(sizes: &[u64], mut room: u64) -> u32 {
+    let fits = |size: &&u64| room.checked_sub(**size).map(|left| room = left).is_some();
+    sizes.iter().rev().take_while(fits).count() as u32
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn layers_are_taken_from_the_output_backwards_while_they_fit() {
+        let fitted = [0, 49, 50, 69, 70, 80, 999].map(|room| fitting(&[10, 20, 50], room));
+        assert_eq!(fitted, [0, 0, 1, 1, 2, 3, 3]);
+    }
+}

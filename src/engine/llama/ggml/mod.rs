@@ -1,0 +1,25 @@
+//! The parts of llama.cpp that `convert/`, `models/` and `llm/` share: its start-up and log, GGUF
+//! files and quantization types. Imports only plain data.
+
+mod facts;
+mod header;
+mod process;
+mod quant;
+mod writer;
+
+pub use facts::{facts, file_bytes, parts};
+pub use header::GgufHeader;
+pub use process::{backend, cpu_features, explain_aborts, last_errors};
+pub use quant::{Quant, quantize};
+pub use writer::{Element, Tensor, Value, write};
+
+use std::ffi::CString;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+pub fn c_path(path: &Path) -> Result<CString> {
+    let text =
+        path.to_str().with_context(|| format!("{} is not a Unicode path", path.display()))?;
+    Ok(CString::new(text)?)
+}

@@ -1,0 +1,149 @@
+//! Text to tokens and back, such that users' text can never become a control token.
+
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use itertools::Itertools;
+use llama_cpp_2::model::LlamaModel;
+use llama_cpp_2::token::LlamaToken;
+use llama_cpp_2::token_type::LlamaTokenAttr;
+
+use crate::method::traits::{ChatFormat, Piece, Prompt};
+
+/// Some pre-tokenizers match with a regex engine that overflows the stack on a long run.
+const LONGEST_RUN: usize = 4096;
+
+pub struct Vocabulary {
+    model: Arc<LlamaModel>,
+}
+
+impl Vocabulary {
+    pub fn new(model: Arc<LlamaModel>) -> Self {
+        Self { model }
+    }
+
+    pub fn chat_format(&self, template: String) -> ChatFormat {
+        let vocab = self.model.vocab();
+        ChatFormat {
+            template,
+            bos_token: self.name(vocab.bos()),
+            eos_token: self.name(vocab.eos()),
+        }
+    }
+
+    /// The prompt's tokens, cut before the passage and before the question. The cuts depend on
+    /// this prompt alone, so it is computed alike whether or not its start is in the cache.
+    pub fn prompt_chunks(&self, pieces: &[Piece]) -> Result<Vec<Vec<u32>>> {
+        let tokens = self.tokens(pieces)?;
+        let mut cuts = vec![0];
+        for end in pieces.iter().positions(|piece| !matches!(piece, Piece::Template(_))) {
+            let mut before = pieces[..end].to_vec();
+            // A last space would merge with some questions' first word, and not with others'.
+            // Before an answer it stays, so that the cut is the end of the prompt just answered.
+            if let (Some(Piece::Template(text)), Piece::User(_)) = (before.last_mut(), &pieces[end])
+            {
+                text.truncate(text.trim_end().len());
+            }
+            cuts.push(
+                self.tokens(&before)?.iter().zip(&tokens).take_while(|(a, b)| a == b).count(),
+            );
+        }
+        let cuts = cuts.into_iter().chain([tokens.len()]).sorted().dedup();
+        Ok(cuts.tuple_windows().map(|(start, end)| tokens[start..end].to_vec()).collect())
+    }
+
+    /// The tokens that come before any user's text.
+    pub fn instructions(&self, pieces: &[Piece]) -> Result<Vec<u32>> {
+        let count = pieces.iter().take_while(|piece| matches!(piece, Piece::Template(_))).count();
+        self.tokens(&pieces[..count])
+    }
+
+    /// The tokens of a supplied answer as they would follow the prompt.
+    pub fn continuation(
+        &self,
+        prompt: &Prompt,
+        prompt_tokens: &[u32],
+        text: &str,
+    ) -> Result<Vec<u32>> {
+        if text.is_empty() {
+            return Ok(Vec::new());
+        }
+        let needs_space = prompt_tokens.last().is_some_and(|&last| self.ends_in_a_word(last));
+        let text = if needs_space { format!(" {text}") } else { text.to_owned() };
+        let together = self.tokens(&[&prompt.pieces[..], &[Piece::User(text.clone())]].concat())?;
+        match together.strip_prefix(prompt_tokens) {
+            Some(tokens) => Ok(tokens.to_vec()),
+            // Its start has merged with the prompt's end.
+            None => self.plain(&text),
+        }
+    }
+
+    pub fn first_token(&self, text: &str) -> Option<u32> {
+        self.plain(text).ok()?.first().copied()
+    }
+
+    pub fn is_end_of_text(&self, token: u32) -> bool {
+        self.model.vocab().is_eog(LlamaToken(token as i32))
+    }
+
+    pub fn bytes(&self, token: u32) -> Vec<u8> {
+        self.model.vocab().token_to_piece(LlamaToken(token as i32), true, None)
+    }
+
+    /// As in `Answer:` or Mistral's `[/INST]`, after which a model writes a space of its own.
+    fn ends_in_a_word(&self, token: u32) -> bool {
+        let kinds = self.model.vocab().attr(LlamaToken(token as i32));
+        let is_markup = kinds.intersects(LlamaTokenAttr::Control | LlamaTokenAttr::UserDefined);
+        !is_markup && !self.bytes(token).last().is_some_and(u8::is_ascii_whitespace)
+    }
+
+    /// Control tokens are found in the template alone. The text between them is tokenized whole,
+    /// users' text included, so that words merge across pieces as they do in one string.
+    fn tokens(&self, pieces: &[Piece]) -> Result<Vec<u32>> {
+        let vocab = self.model.vocab();
+        let (mut tokens, mut run) = (Vec::new(), String::new());
+        for piece in pieces {
+            let mut rest = piece.text();
+            let marked = match piece {
+                Piece::Template(_) => vocab.tokenize(rest.as_bytes(), false, true),
+                Piece::User(_) | Piece::Answer(_) => Vec::new(),
+            };
+            for control in marked.into_iter().filter(|&token| vocab.is_control(token)) {
+                let Some((before, after)) = rest.split_once(&self.name(control)) else { continue };
+                run.push_str(before);
+                let strips = |side| vocab.attr(control).contains(side);
+                tokens.extend(self.plain(if strips(LlamaTokenAttr::LStrip) {
+                    run.trim_end()
+                } else {
+                    &run
+                })?);
+                tokens.push(control.0 as u32);
+                run.clear();
+                rest = if strips(LlamaTokenAttr::RStrip) { after.trim_start() } else { after };
+            }
+            run.push_str(rest);
+        }
+        tokens.extend(self.plain(&run)?);
+        let bos = u32::try_from(vocab.bos().0).ok().filter(|_| vocab.should_add_bos());
+        Ok(bos.filter(|bos| tokens.first() != Some(bos)).into_iter().chain(tokens).collect())
+    }
+
+    fn plain(&self, text: &str) -> Result<Vec<u32>> {
+        let kinds = text.chars().map(|c| (c.is_alphabetic(), c.is_numeric(), c.is_whitespace()));
+        let longest = kinds.dedup_with_count().map(|(count, _)| count).max().unwrap_or(0);
+        ensure!(
+            longest <= LONGEST_RUN,
+            "the text has an unbroken run of {longest} characters, and the limit is \
+             {LONGEST_RUN}\n  remove it, or break it up"
+        );
+        let tokens = self.model.vocab().tokenize(text.as_bytes(), false, false);
+        Ok(tokens.into_iter().map(|token| token.0 as u32).collect())
+    }
+
+    /// Empty for a token that the model lacks.
+    fn name(&self, token: LlamaToken) -> String {
+        let vocab = self.model.vocab();
+        let text = (token.0 >= 0).then(|| vocab.text(token)).flatten();
+        text.map(|text| text.to_string_lossy().into_owned()).unwrap_or_default()
+    }
+}

@@ -1,0 +1,112 @@
+//! Replaying a reference's greedy answers through other models. No token is drawn, so all that
+//! differs comes from the weights.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use anyhow::Result;
+use itertools::Itertools;
+
+use super::compare::ModelRun;
+use crate::engine::llama::Llama;
+use crate::engine::prompt;
+use crate::evaluation::dataset::Dataset;
+use crate::evaluation::log::Reader;
+use crate::evaluation::log::drift::{self, DriftLog, DriftRow};
+use crate::method::question::Question;
+use crate::method::stats::cosine;
+use crate::method::traits::{LanguageModel, Trace};
+use crate::progress::Progress;
+
+pub const MOST_QUESTIONS: usize = 100;
+
+struct Script<'a> {
+    id: &'a str,
+    question: &'a Question,
+    tokens: Vec<u32>,
+}
+
+/// Adds what is missing to the reference's drift log. All the run logs must be finished.
+pub fn measure(
+    reference: &ModelRun,
+    others: &[ModelRun],
+    dataset: &Dataset,
+    progress: &dyn Progress,
+) -> Result<()> {
+    let header = Reader::open(&reference.log)?.header;
+    let path = drift::path_for(&reference.log);
+    let mut log = DriftLog::open(&path, &header.identity)?;
+    let scripts = scripts(&reference.log, dataset)?;
+    let mut originals = None;
+    for other in others {
+        let model_sha256 = Reader::open(&other.log)?.header.identity.conditions.model_sha256;
+        let own = log.rows.iter().filter(|row| row.model_sha256 == model_sha256);
+        let done: HashSet<&str> = own.map(|row| row.id.as_str()).collect();
+        if scripts.iter().all(|script| done.contains(script.id))
+            || other.facts.vocabulary_hash != reference.facts.vocabulary_hash
+        {
+            continue;
+        }
+        let originals = match &mut originals {
+            Some(traces) => traces,
+            none => none.insert(traces(reference, &scripts, progress)?),
+        };
+        let replays = traces(other, &scripts, progress)?;
+        log.rows.retain(|row| row.model_sha256 != model_sha256);
+        for ((script, original), replay) in scripts.iter().zip(&*originals).zip(replays) {
+            log.rows.extend(original.as_ref().zip(replay).map(|(original, replay)| DriftRow {
+                model: other.files.model_name.clone(),
+                model_sha256: model_sha256.clone(),
+                id: script.id.to_owned(),
+                cosines: cosines(original, &replay),
+                logprobs: replay.logprobs,
+                reference_logprobs: original.logprobs.clone(),
+            }));
+        }
+        log.save(&path)?;
+    }
+    Ok(())
+}
+
+/// The first of the log's answers that say something.
+fn scripts<'a>(log: &Path, dataset: &'a Dataset) -> Result<Vec<Script<'a>>> {
+    let (mut reader, mut scripts) = (Reader::open(log)?, Vec::new());
+    while scripts.len() < MOST_QUESTIONS
+        && let Some(row) = reader.next_row()?
+    {
+        let id = row.id();
+        let item = dataset.items.iter().find(|item| item.id == id);
+        scripts.extend(item.zip(row.assessment.answer()).map(|(item, answer)| Script {
+            id: &item.id,
+            question: &item.question,
+            tokens: answer.tokens().to_vec(),
+        }));
+    }
+    Ok(scripts)
+}
+
+/// The model is unloaded on return. `None` for a question that it fails on, as `eval` goes on too.
+fn traces(
+    run: &ModelRun,
+    scripts: &[Script<'_>],
+    progress: &dyn Progress,
+) -> Result<Vec<Option<Trace>>> {
+    let (name, settings) = (&run.files.model_name, &run.settings);
+    progress.say(&format!("Replaying the reference's answers through {name}"));
+    let mut model = Llama::load(name, &run.files.model, &settings.engine)?;
+    let trace = |script: &Script<'_>| {
+        let prompt = prompt::build(settings.template()?, model.chat_format(), script.question)?;
+        let trace = model.trace(&prompt, &script.tokens);
+        let left_out = |error: &anyhow::Error| {
+            progress.say(&format!("Question {} is left out: {error:#}", script.id));
+        };
+        Ok(trace.inspect_err(left_out).ok())
+    };
+    scripts.iter().map(trace).try_collect()
+}
+
+fn cosines(original: &Trace, replay: &Trace) -> Option<Vec<f64>> {
+    let widths = |trace: &Trace| trace.vectors.iter().map(Vec::len).collect_vec();
+    let layers = original.vectors.iter().zip(&replay.vectors);
+    (widths(original) == widths(replay)).then(|| layers.map(|(a, b)| cosine(a, b)).collect())
+}

@@ -1,0 +1,79 @@
+//! What a comparison will cost and can show, estimated before any model is fetched.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use itertools::Itertools;
+
+use super::drift;
+use crate::evaluation::dataset::plan::Planned;
+use crate::evaluation::log::Reader;
+use crate::models::WantedLlm;
+use crate::settings::Settings;
+
+// Rules of thumb from the default models on x86 cores with AVX-512; see docs/comparing.md.
+const CORE_SECONDS_A_TOKEN_AND_PARAMETER: f64 = 0.03e-9;
+const CORE_SECONDS_OF_ENTAILMENT_A_SAMPLE: f64 = 0.06;
+const CHARACTERS_A_TOKEN: f64 = 4.0;
+const TEMPLATE_TOKENS: f64 = 10.0;
+const DECODED_TOKENS_A_SAMPLE: f64 = 3.0;
+const LOG_BYTES_A_SAMPLE: u64 = 500;
+
+pub struct CostForecast {
+    /// Of computing, without downloads and quantizing.
+    pub time: Duration,
+    /// The models that are not on disk yet.
+    pub model_bytes: u64,
+    /// A download and its conversion, which are removed afterwards.
+    pub passing_bytes: u64,
+    pub log_bytes: u64,
+}
+
+impl CostForecast {
+    /// `logs` has one more than `models`, for the noise floor. What they hold already is not counted.
+    pub fn of(
+        models: &[WantedLlm<'_>],
+        logs: &[PathBuf],
+        planned: &[Planned<'_>],
+        settings: &Settings,
+    ) -> Result<Self> {
+        let sizes: Vec<_> = models.iter().map(WantedLlm::expected_size).try_collect()?;
+        let samples = settings.sampling.samples;
+        let tokens = prompt_tokens(planned) + DECODED_TOKENS_A_SAMPLE * samples as f64;
+        let (mut core_seconds, mut questions) = (0.0, 0);
+        for (size, log) in sizes.iter().cycle().zip(logs) {
+            let left = planned.len().saturating_sub(rows_in(log)?);
+            let a_token = CORE_SECONDS_A_TOKEN_AND_PARAMETER * size.parameters as f64;
+            let entailment = CORE_SECONDS_OF_ENTAILMENT_A_SAMPLE * samples as f64;
+            core_seconds += left as f64 * (tokens * a_token + entailment);
+            core_seconds +=
+                left.min(drift::MOST_QUESTIONS) as f64 * prompt_tokens(planned) * a_token;
+            questions += left;
+        }
+        Ok(Self {
+            time: Duration::from_secs_f64(core_seconds / settings.engine.thread_count() as f64),
+            model_bytes: sizes.iter().map(|size| size.missing_bytes).sum(),
+            passing_bytes: sizes.iter().map(|size| size.passing_bytes).max().unwrap_or(0),
+            log_bytes: (questions * (1 + samples)) as u64 * LOG_BYTES_A_SAMPLE,
+        })
+    }
+}
+
+/// Those read for the mean question. A passage is read once for all its questions.
+fn prompt_tokens(planned: &[Planned<'_>]) -> f64 {
+    let questions = planned.iter().map(|next| &next.item.question);
+    let passages = questions.clone().filter_map(|question| question.context.as_ref()).dedup();
+    let characters: usize = questions.map(|q| &q.text).chain(passages).map(String::len).sum();
+    TEMPLATE_TOKENS + characters as f64 / CHARACTERS_A_TOKEN / planned.len().max(1) as f64
+}
+
+fn rows_in(log: &std::path::Path) -> Result<usize> {
+    let mut rows = 0;
+    if let Ok(mut reader) = Reader::open(log) {
+        while reader.next_row()?.is_some() {
+            rows += 1;
+        }
+    }
+    Ok(rows)
+}

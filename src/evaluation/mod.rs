@@ -1,0 +1,50 @@
+//! Data files, run logs, and the long jobs that load models to write them. Imports `detector/`
+//! and all that it does.
+
+pub mod compare;
+pub mod dataset;
+pub mod drift;
+pub mod evaluate;
+pub mod forecast;
+pub mod log;
+mod memory;
+pub mod recluster;
+pub mod sweep;
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+
+use crate::evaluation::log::{Claim, RunHeader, RunRow, Writer};
+
+/// Is told how a job goes.
+pub trait Watcher {
+    /// A row that an earlier run finished.
+    fn recalled(&mut self, row: &RunRow);
+
+    /// The work begins, with this many questions left.
+    fn starting(&mut self, left: usize);
+
+    fn finished(&mut self, row: &RunRow);
+
+    fn warn(&mut self, message: &str);
+}
+
+/// Begins or resumes the log of the `wanted` ids, and gives those that it holds.
+fn resume<'a>(
+    claim: Claim,
+    header: &RunHeader,
+    wanted: impl IntoIterator<Item = &'a String>,
+    watcher: &mut dyn Watcher,
+) -> Result<(Writer, HashSet<String>)> {
+    let other_arithmetic =
+        claim.earlier_header().and_then(|earlier| earlier.other_arithmetic(header));
+    let mut done = HashSet::new();
+    let writer = claim.start(header, |row| {
+        done.insert(row.id());
+        watcher.recalled(row);
+    })?;
+    let left = wanted.into_iter().filter(|id| !done.contains(*id)).count();
+    other_arithmetic.filter(|_| left > 0).inspect(|message| watcher.warn(message));
+    Ok((writer, done))
+}

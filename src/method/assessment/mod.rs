@@ -1,0 +1,195 @@
+//! What a user is told about one question: a pure function of its evidence.
+
+mod probability;
+mod verdict;
+mod warnings;
+
+use std::fmt;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::method::evidence::{Answer, Evidence};
+use crate::method::question::{Id, Question};
+use crate::method::score::{Scores, Similarity};
+use crate::settings::VerdictRules;
+pub(crate) use probability::NO_PROBABILITY;
+pub use verdict::{Status, Verdict};
+pub use warnings::Warning;
+
+const FORMAT: u32 = 1;
+
+/// An answer, its samples and how far they agree. It serialises to the JSON of `cleanse ask --json`.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Assessment {
+    format: u32,
+    pub(crate) id: Option<Id>,
+    question: String,
+    status: Status,
+    verdict: Option<Verdict>,
+    pub(crate) answer: Option<Answer>,
+    samples: Vec<Answer>,
+    clusters: Vec<Cluster>,
+    empty_samples: usize,
+    scores: Scores,
+    similarity: Option<Similarity>,
+    probability: Option<f64>,
+    pub(crate) abstained: Option<bool>,
+    pub(crate) passed: Option<bool>,
+    warnings: Vec<Warning>,
+    pub(crate) timings: Timings,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) devices: Option<Devices>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) prompt_tokens: Option<Vec<u32>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) error: Option<String>,
+}
+
+/// Samples that mean the same.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Cluster {
+    text: String,
+    size: usize,
+}
+
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Timings {
+    pub prefill_ms: u64,
+    pub decode_ms: u64,
+    pub nli_ms: u64,
+    /// Only in a run log: the most that the process had held by then.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub peak_memory_mb: Option<u64>,
+}
+
+/// Where each of the two models computed.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Devices {
+    pub llm: String,
+    pub nli: String,
+}
+
+impl fmt::Display for Devices {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}; entailment on {}", self.llm, self.nli)
+    }
+}
+
+pub fn milliseconds(duration: Duration) -> u64 {
+    (duration.as_secs_f64() * 1000.0).round() as u64
+}
+
+impl Assessment {
+    pub(crate) fn of(question: &Question, evidence: &Evidence, rules: &VerdictRules) -> Self {
+        let mut assessment = Self {
+            answer: Some(evidence.answer.clone()),
+            samples: evidence.samples.clone(),
+            clusters: Cluster::all_in(&evidence.samples),
+            empty_samples: evidence.samples.len() - evidence.spoken_samples().len(),
+            scores: Scores::of(evidence),
+            similarity: Similarity::of(evidence),
+            ..Self::blank(question)
+        };
+        assessment.status = verdict::status(&assessment, rules);
+        assessment.verdict = verdict::verdict(&assessment, rules);
+        assessment.warnings = warnings::about(&assessment);
+        assessment
+    }
+
+    /// The record of a question that could not be assessed.
+    pub(crate) fn failed(question: &Question, error: &anyhow::Error) -> Self {
+        Self { error: Some(format!("{error:#}")), ..Self::blank(question) }
+    }
+
+    fn blank(question: &Question) -> Self {
+        let (id, question) = (question.id.clone(), question.text.clone());
+        Self { format: FORMAT, id, question, ..Self::default() }
+    }
+
+    /// The question that was asked.
+    pub fn question(&self) -> &str {
+        &self.question
+    }
+
+    /// Whether there is a score and an answer to go with it.
+    pub fn status(&self) -> Status {
+        self.status
+    }
+
+    /// How far the samples agree with the answer; `None` unless the status is [`Status::Ok`].
+    pub fn verdict(&self) -> Option<Verdict> {
+        self.verdict
+    }
+
+    /// The greedy answer, or the one supplied; `None` if the model said nothing.
+    pub fn answer(&self) -> Option<&Answer> {
+        self.answer.as_ref().filter(|answer| !answer.text.is_empty())
+    }
+
+    /// The samples in the order drawn, empty ones included.
+    pub fn samples(&self) -> &[Answer] {
+        &self.samples
+    }
+
+    /// The samples' meanings, in order of first appearance.
+    pub fn clusters(&self) -> &[Cluster] {
+        &self.clusters
+    }
+
+    /// How many samples lie in the answer's cluster.
+    pub fn agreeing(&self) -> usize {
+        let cluster = self.answer().and_then(|answer| self.clusters.get(answer.cluster?));
+        cluster.map_or(0, Cluster::size)
+    }
+
+    /// Cleanse and its baselines.
+    pub fn scores(&self) -> &Scores {
+        &self.scores
+    }
+
+    /// `None` with fewer than two samples that say anything.
+    pub fn similarity(&self) -> Option<Similarity> {
+        self.similarity
+    }
+
+    /// What the reader should know before relying on the score.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.warnings
+    }
+
+    /// The gate of `--min-score`. It fails closed: the status must be [`Status::Ok`], the answer
+    /// must lie in a largest cluster, and the Cleanse score must be at least `min_score`.
+    pub fn meets(&self, min_score: f64) -> bool {
+        self.status == Status::Ok
+            && !self.is_outvoted()
+            && self.scores.cleanse().is_some_and(|score| score >= min_score)
+    }
+
+    fn is_outvoted(&self) -> bool {
+        self.clusters.iter().any(|cluster| cluster.size > self.agreeing())
+    }
+}
+
+impl Cluster {
+    pub(crate) fn all_in(samples: &[Answer]) -> Vec<Self> {
+        let cluster = |number: usize| {
+            let mut members = samples.iter().filter(|sample| sample.cluster == Some(number));
+            Some(Self { text: members.next()?.text.clone(), size: 1 + members.count() })
+        };
+        (0..).map_while(cluster).collect()
+    }
+
+    /// The text of its first sample.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// How many samples it holds.
+    pub fn size(&self) -> usize {
+        self.size
+    }
+}
+
+#[cfg(test)]
+mod tests;

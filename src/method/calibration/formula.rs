@@ -1,0 +1,95 @@
+//! From scores to a probability.
+
+use anyhow::{Result, ensure};
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use crate::method::score::{Score, Scores};
+use crate::method::stats::{logistic, mean};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Formula {
+    intercept: f64,
+    terms: Vec<Term>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Term {
+    score: Score,
+    /// The score is a log-probability, and enters as its log-odds. Those tell 0.99 from 0.9.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    log_odds: bool,
+    weight: f64,
+    mean: f64,
+    spread: f64,
+    /// The range seen in fitting, beyond which nothing is known.
+    low: f64,
+    high: f64,
+}
+
+impl Formula {
+    /// Each example is an answer's scores, which include all that are `chosen`, and its grade.
+    pub fn fit(chosen: &[Score], examples: &[(&Scores, bool)]) -> Self {
+        let standardised = |&score: &Score| {
+            let log_odds = score == Score::SequenceLogprob;
+            let values = examples.iter().filter_map(|(scores, _)| input(score, log_odds, scores));
+            let values = values.collect_vec();
+            let term = Term::over(score, log_odds, &values);
+            let column = values.iter().map(|&value| term.standardised(value)).collect_vec();
+            (term, column)
+        };
+        let (mut terms, columns): (Vec<_>, Vec<_>) = chosen.iter().map(standardised).unzip();
+        let weights = logistic::fit(&columns, &examples.iter().map(|e| e.1).collect_vec());
+        terms.iter_mut().zip(&weights[1..]).for_each(|(term, &weight)| term.weight = weight);
+        Self { intercept: weights[0], terms }
+    }
+
+    pub fn scores(&self) -> impl Iterator<Item = Score> {
+        self.terms.iter().map(|term| term.score)
+    }
+
+    /// `None` if one of its scores is null.
+    pub fn probability(&self, scores: &Scores) -> Option<f64> {
+        let part = |term: &Term| {
+            Some(term.weight * term.standardised(input(term.score, term.log_odds, scores)?))
+        };
+        let log_odds = self.intercept + self.terms.iter().map(part).sum::<Option<f64>>()?;
+        Some(logistic::sigmoid(log_odds)).filter(|probability| !probability.is_nan())
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        ensure!(self.intercept.is_finite(), "the intercept must be finite");
+        for Term { score, weight, mean, spread, low, high, .. } in &self.terms {
+            ensure!(
+                [weight, mean, spread].iter().all(|x| x.is_finite())
+                    && *spread > 0.0
+                    && low <= high,
+                "the term for {score} needs finite numbers, spread > 0 and low <= high"
+            );
+        }
+        Ok(())
+    }
+}
+
+fn input(score: Score, log_odds: bool, scores: &Scores) -> Option<f64> {
+    let value = score.value(scores)?;
+    // A probability that rounds to 1 must keep finite odds.
+    Some(if log_odds { value - (-value.exp_m1()).max(1e-6).ln() } else { value })
+}
+
+impl Term {
+    fn over(score: Score, log_odds: bool, values: &[f64]) -> Self {
+        let centre = mean(values.iter().copied()).unwrap_or(0.0);
+        let spread = mean(values.iter().map(|value| (value - centre).powi(2))).map(f64::sqrt);
+        let (low, high) = values.iter().copied().minmax().into_option().unwrap_or_default();
+        // A constant score must not have its rounding noise magnified.
+        let spread = spread.filter(|&spread| spread > 1e-9).unwrap_or(1.0);
+        Self { score, log_odds, weight: 0.0, mean: centre, spread, low, high }
+    }
+
+    fn standardised(&self, value: f64) -> f64 {
+        (value.max(self.low).min(self.high) - self.mean) / self.spread
+    }
+}

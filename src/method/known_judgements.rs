@@ -1,0 +1,46 @@
+//! Judgements that another run has already paid for.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use itertools::Itertools;
+
+use crate::digest;
+use crate::method::evidence::Evidence;
+use crate::method::traits::{EntailmentModel, Judgement, Pair};
+
+/// All of one entailment model.
+#[derive(Default)]
+pub struct KnownJudgements(HashMap<[u8; 32], Judgement>);
+
+/// Asks its model only for the pairs that are not known.
+pub struct Remembering {
+    pub known: KnownJudgements,
+    pub model: Box<dyn EntailmentModel>,
+}
+
+impl KnownJudgements {
+    pub fn learn(&mut self, question: &str, evidence: &Evidence) {
+        let text = |index: usize| Some(evidence.answers().nth(index)?.text());
+        for found in &evidence.measurements.entailments {
+            if let Some((premise, hypothesis)) = text(found.premise).zip(text(found.hypothesis)) {
+                let judgement =
+                    Judgement { probability: found.probability, entails: found.entails };
+                self.0.insert(key(&Pair { question, premise, hypothesis }), judgement);
+            }
+        }
+    }
+}
+
+impl EntailmentModel for Remembering {
+    fn judge(&mut self, pairs: &[Pair<'_>]) -> Result<Vec<Judgement>> {
+        let known = |pair: &Pair<'_>| self.known.0.get(&key(pair)).copied();
+        let new = pairs.iter().filter(|pair| known(pair).is_none()).copied().collect_vec();
+        let mut judged = self.model.judge(&new)?.into_iter();
+        Ok(pairs.iter().filter_map(|pair| known(pair).or_else(|| judged.next())).collect())
+    }
+}
+
+fn key(pair: &Pair<'_>) -> [u8; 32] {
+    digest::of_parts([pair.question, pair.premise, pair.hypothesis])
+}

@@ -1,0 +1,80 @@
+//! The tensors of a safetensors checkpoint, in one file or in shards.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use half::{bf16, f16};
+use memmap2::Mmap;
+use safetensors::tensor::TensorInfo;
+use safetensors::{Dtype, SafeTensors};
+use serde::Deserialize;
+
+use crate::text_file;
+use crate::text_file::read_json;
+
+pub struct Checkpoint {
+    shards: Vec<Mmap>,
+    tensors: BTreeMap<String, Location>,
+}
+
+struct Location {
+    shard: usize,
+    data_start: usize,
+    info: TensorInfo,
+}
+
+#[derive(Deserialize)]
+struct Index {
+    weight_map: BTreeMap<String, String>,
+}
+
+impl Checkpoint {
+    pub fn open(folder: &Path) -> Result<Self> {
+        let index = folder.join("model.safetensors.index.json");
+        let files: BTreeSet<String> = match index.exists() {
+            true => read_json::<Index>(&index)?.weight_map.into_values().collect(),
+            false => ["model.safetensors".to_owned()].into(),
+        };
+        let mut checkpoint = Self { shards: Vec::new(), tensors: BTreeMap::new() };
+        for (shard, file) in files.iter().enumerate() {
+            let path = folder.join(file);
+            let bytes = crate::engine::memory::map_model_file(&text_file::open(&path)?)?;
+            let (header_length, header) = SafeTensors::read_metadata(&bytes).map_err(|error| {
+                let name = path.display();
+                anyhow::anyhow!("{name} is cut off or damaged ({error})\n  download it again")
+            })?;
+            for (name, info) in header.tensors() {
+                let data_start = size_of::<u64>() + header_length;
+                checkpoint.tensors.insert(name, Location { shard, data_start, info: info.clone() });
+            }
+            checkpoint.shards.push(bytes);
+        }
+        Ok(checkpoint)
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.tensors.keys().map(String::as_str)
+    }
+
+    pub fn shape(&self, name: &str) -> Result<&[usize]> {
+        Ok(&self.locate(name)?.info.shape)
+    }
+
+    pub fn values(&self, name: &str) -> Result<Vec<f32>> {
+        let Location { shard, data_start, info } = self.locate(name)?;
+        let (start, end) = info.data_offsets;
+        let bytes = &self.shards[*shard][data_start + start..data_start + end];
+        let halves = || bytes.as_chunks().0.iter().copied();
+        Ok(match info.dtype {
+            Dtype::F32 => bytes.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect(),
+            Dtype::F16 => halves().map(|half| f16::from_le_bytes(half).to_f32()).collect(),
+            Dtype::BF16 => halves().map(|half| bf16::from_le_bytes(half).to_f32()).collect(),
+            other => bail!("{name} is stored as {other}\n  use the model's unquantized weights"),
+        })
+    }
+
+    fn locate(&self, name: &str) -> Result<&Location> {
+        self.tensors.get(name).with_context(|| format!("the checkpoint has no tensor {name}"))
+    }
+}

@@ -1,0 +1,51 @@
+//! How large a language model is, before it has been fetched.
+
+use anyhow::Result;
+
+use super::WantedLlm;
+use super::source::{Source, checkpoint_files, total_bytes};
+use super::{gguf_name, size_of_folder};
+use crate::engine::llama::ggml::{self, Quant};
+
+/// For a type that cannot be made here, and so has no figure of its own.
+const TYPICAL_BITS: f64 = 4.5;
+
+pub struct ExpectedSize {
+    pub parameters: u64,
+    /// Of its file; zero if that is on disk.
+    pub missing_bytes: u64,
+    /// Needed only on the way.
+    pub passing_bytes: u64,
+}
+
+impl WantedLlm<'_> {
+    /// A checkpoint is taken to have two bytes a weight.
+    pub fn expected_size(&self) -> Result<ExpectedSize> {
+        let Some(quant) = self.quant.as_deref().filter(|_| !self.path().exists()) else {
+            let parameters = ggml::facts(&self.path())?.parameters;
+            return Ok(ExpectedSize { parameters, missing_bytes: 0, passing_bytes: 0 });
+        };
+        let bytes_a_weight = Quant::named(quant).map_or(TYPICAL_BITS, Quant::bits) / 8.0;
+        let made = |parameters: u64, passing_bytes| ExpectedSize {
+            parameters,
+            missing_bytes: (parameters as f64 * bytes_a_weight) as u64,
+            passing_bytes,
+        };
+        let f16 = self.shelf.folder().join("F16.gguf");
+        Ok(match &self.source {
+            Source::Local(file) if file.is_file() => made(ggml::facts(file)?.parameters, 0),
+            _ if f16.exists() => made(ggml::facts(&f16)?.parameters, 0),
+            Source::Local(folder) => made(size_of_folder(folder) / 2, size_of_folder(folder)),
+            Source::Hub(entry) => {
+                let files = self.store.files_of(&self.name(), entry)?;
+                match checkpoint_files(&files).as_deref().map(total_bytes) {
+                    Some(bytes) => made(bytes / 2, 2 * bytes),
+                    None => {
+                        let bytes = total_bytes(&gguf_name::pick(&files, quant, &entry.repo)?);
+                        made((bytes as f64 / bytes_a_weight) as u64, 0)
+                    }
+                }
+            }
+        })
+    }
+}
