@@ -74,7 +74,7 @@ impl Args {
         let names = self.names(&settings)?;
         let models: Vec<_> = names.iter().map(|name| store.language_model(name)).try_collect()?;
         store.entailment_model(&settings.nli)?;
-        let dataset = self.data.read()?;
+        let dataset = self.data.read(&settings)?;
         let logs = compare::logs(&models, &settings, &self.out);
         let forecast = self.forecast(&models, &logs, &dataset, &settings)?;
         if self.dry_run {

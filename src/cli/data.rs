@@ -5,8 +5,11 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::messages;
+use super::{messages, print};
+use crate::evaluation::dataset::plan::{Shard, plan};
 use crate::evaluation::dataset::{Columns, Dataset};
+use crate::json_text;
+use crate::settings::Settings;
 
 #[derive(clap::Args)]
 pub struct DataFlags {
@@ -19,6 +22,9 @@ pub struct DataFlags {
     /// Seeds that order, where --seed seeds the samples
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub order_seed: u32,
+    /// Ask each turn of a CoQA story with the turns before it
+    #[arg(long)]
+    history: bool,
     #[command(flatten)]
     columns: ColumnFlags,
 }
@@ -45,17 +51,34 @@ struct ColumnFlags {
 
 impl DataFlags {
     /// Checks the whole file, and says what it holds.
-    pub fn read(&self) -> Result<Dataset> {
+    pub fn read(&self, _settings: &Settings) -> Result<Dataset> {
         let columns = Columns {
             question: self.columns.question_column.clone(),
             context: self.columns.context_column.clone(),
             id: self.columns.id_column.clone(),
             references: self.columns.answer_column.clone(),
             separator: self.columns.answer_separator.clone(),
+            earlier_turns: self.history,
         };
         let dataset = Dataset::read(&self.path, &columns)?;
         describe(&dataset, &self.name(), self.limit());
         Ok(dataset)
+    }
+
+    /// Prints the questions that a run would ask, as lines that `ask --jsonl` can read.
+    pub fn print_questions(&self, dataset: &Dataset, shard: Shard) -> Result<()> {
+        for planned in plan(&dataset.items, self.order_seed, self.limit(), shard) {
+            let (item, question) = (planned.item, &planned.item.question);
+            let mut line = serde_json::json!({
+                "id": item.id, "question": question.text, "context": question.context,
+                "references": item.references,
+            });
+            if !question.history.is_empty() {
+                line["history"] = serde_json::to_value(&question.history)?;
+            }
+            print(json_text::line(&line)?)?;
+        }
+        Ok(())
     }
 
     pub fn name(&self) -> String {

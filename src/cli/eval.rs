@@ -4,12 +4,12 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::Outcome;
 use super::data::DataFlags;
 use super::flags::{self, ModelFlags};
 use super::grading::GradingFlags;
 use super::run_progress::{self, RunProgress};
-use super::{Outcome, print};
-use crate::evaluation::dataset::plan::{Shard, plan};
+use crate::evaluation::dataset::plan::Shard;
 use crate::evaluation::evaluate::Evaluation;
 
 #[derive(clap::Args)]
@@ -39,17 +39,9 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<Outcome> {
         let (settings, grader) = (self.model.settings()?, self.grading.grader()?);
-        let (dataset, limit) = (self.data.read()?, self.data.limit());
+        let (dataset, limit) = (self.data.read(&settings)?, self.data.limit());
         let Some(out) = self.out.filter(|_| !self.dry_run) else {
-            for item in plan(&dataset.items, self.data.order_seed, limit, self.shard)
-                .iter()
-                .map(|next| next.item)
-            {
-                let (question, context) = (&item.question.text, &item.question.context);
-                print(serde_json::json!({
-                    "id": item.id, "question": question, "context": context, "references": item.references,
-                }))?;
-            }
+            self.data.print_questions(&dataset, self.shard)?;
             return Ok(Outcome::Done);
         };
         let claim = run_progress::claim(&out, &self.data.path)?;

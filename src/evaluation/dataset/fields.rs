@@ -34,6 +34,8 @@ pub struct Columns {
     pub references: Vec<String>,
     /// Splits one cell into several references.
     pub separator: Option<String>,
+    /// Asks each turn of a CoQA story with the turns before it.
+    pub earlier_turns: bool,
 }
 
 /// The fields that were found, each as its [`key`].
@@ -146,7 +148,14 @@ impl Layout<'_> {
         let mut raw = Raw {
             id: text(&self.id)?,
             question: text(&self.question)?.unwrap_or_default(),
-            context: text(&self.context)?.unwrap_or_default(),
+            passages: match &self.context {
+                Some(name) => references(record.get(name)?)?,
+                None => Vec::new(),
+            },
+            history: match record.get("history")? {
+                Value::Null => Vec::new(),
+                turns => serde_json::from_value(turns.clone())?,
+            },
             is_unanswerable: record.text("isimpossible")?.is_some_and(|flag| key(&flag) == "true"),
             references: Vec::new(),
         };

@@ -15,7 +15,7 @@ use bytesize::ByteSize;
 use itertools::Itertools;
 
 use crate::digest;
-use crate::method::question::{Id, Question};
+use crate::method::question::{Id, Question, Turn};
 use crate::text_file;
 pub use fields::Columns;
 use fields::Record;
@@ -42,7 +42,8 @@ pub struct Item {
 struct Raw {
     id: Option<String>,
     question: String,
-    context: String,
+    passages: Vec<String>,
+    history: Vec<Turn>,
     references: Vec<String>,
     is_unanswerable: bool,
 }
@@ -59,7 +60,7 @@ impl Dataset {
         for record in records {
             let place = format!("{name}, {}", record.place);
             let raws = match official::is_official(&record) {
-                true => official::read(record),
+                true => official::read(record, columns.earlier_turns),
                 false => layout.read(&record).map(|raw| vec![raw]),
             };
             raws.and_then(|raws| raws.into_iter().try_for_each(|raw| dataset.add(raw)))
@@ -73,9 +74,16 @@ impl Dataset {
     /// Of what was read, not of the bytes: a file saved another way is still the same data.
     pub fn sha256(&self) -> String {
         let of_item = |item: &Item| {
-            let Question { text, context, .. } = &item.question;
+            let Question { text, context, history, .. } = &item.question;
             let parts = [&item.id, text, context.as_deref().unwrap_or_default()];
-            digest::of_parts(parts.into_iter().chain(item.references.iter().map(String::as_str)))
+            let alone = digest::of_parts(
+                parts.into_iter().chain(item.references.iter().map(String::as_str)),
+            );
+            let turns = history.iter().map(|turn| turn.text().as_bytes());
+            match history.is_empty() {
+                true => alone,
+                false => digest::of_parts([&alone[..]].into_iter().chain(turns)),
+            }
         };
         hex::encode(digest::of_parts(self.items.iter().map(of_item)))
     }
@@ -85,7 +93,8 @@ impl Dataset {
             self.unanswerable += 1;
             return Ok(());
         }
-        let question = Question::new(raw.question).with_context(raw.context);
+        let question =
+            Question::new(raw.question).with_contexts(raw.passages).with_history(raw.history);
         question.check()?;
         let references =
             raw.references.iter().map(|text| text.trim()).filter(|text| !text.is_empty());

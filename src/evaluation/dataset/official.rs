@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::Raw;
 use super::fields::{Record, references};
+use crate::method::question;
 
 #[derive(Deserialize)]
 struct Article {
@@ -59,13 +60,14 @@ fn has_list(record: &Record, name: &str) -> bool {
     record.fields.get(name).is_some_and(Value::is_array)
 }
 
-pub fn read(record: Record) -> Result<Vec<Raw>> {
+pub fn read(record: Record, earlier_turns: bool) -> Result<Vec<Raw>> {
     match is_squad(&record) {
         true => {
             squad(serde_json::from_value(record.fields.into()).context("this is no SQuAD article")?)
         }
         false => Ok(coqa(
             &serde_json::from_value(record.fields.into()).context("this is no CoQA story")?,
+            earlier_turns,
         )),
     }
 }
@@ -77,7 +79,8 @@ fn squad(article: Article) -> Result<Vec<Raw>> {
             raws.push(Raw {
                 id: references(&entry.id)?.pop(),
                 question: entry.question,
-                context: context.clone(),
+                passages: vec![context.clone()],
+                history: Vec::new(),
                 references: references(&entry.answers)?,
                 is_unanswerable: entry.is_impossible,
             });
@@ -86,18 +89,25 @@ fn squad(article: Article) -> Result<Vec<Raw>> {
     Ok(raws)
 }
 
-/// As in the paper, each turn is asked without the earlier ones, and "unknown" is a reference.
-fn coqa(story: &Story) -> Vec<Raw> {
+/// As in the paper, "unknown" is a reference. An earlier turn is answered by its main reference.
+fn coqa(story: &Story, earlier_turns: bool) -> Vec<Raw> {
+    let mut history = Vec::new();
     let raw = |question: &Turn| {
         let answers = story.answers.iter().chain(story.additional_answers.values().flatten());
         let answers = answers.filter(|answer| answer.turn_id == question.turn_id);
-        Raw {
+        let raw = Raw {
             id: Some(format!("{}-{}", story.id, question.turn_id)),
             question: question.input_text.clone(),
-            context: story.story.clone(),
+            passages: vec![story.story.clone()],
+            history: history.clone(),
             references: answers.map(|answer| answer.input_text.clone()).collect(),
             is_unanswerable: false,
+        };
+        if let Some(answer) = raw.references.first().filter(|_| earlier_turns) {
+            history.push(question::Turn::User(raw.question.clone()));
+            history.push(question::Turn::Assistant(answer.clone()));
         }
+        raw
     };
     story.questions.iter().map(raw).collect()
 }
