@@ -13,7 +13,6 @@ use super::{Store, size_of_folder};
 use crate::digest;
 use crate::error::require;
 use crate::models::convert::{self, deberta};
-use crate::progress::Silent;
 use crate::settings::{Entry, RemoteFile};
 
 /// Where publishers put the unquantized graph.
@@ -117,7 +116,7 @@ impl WantedNli<'_> {
     ) -> Result<()> {
         let config = files.iter().find(|file| file.name == "config.json");
         let config = config.ok_or_else(|| self.needs_export())?;
-        let quiet = Store { progress: &Silent, home: self.store.home.clone(), ..*self.store };
+        let quiet = self.store.quietly();
         let folder = quiet.download(&self.given, entry, std::slice::from_ref(config), locked, 0)?;
         self.check_is_deberta(&folder)
     }

@@ -1,4 +1,4 @@
-//! Bringing a repository's files into a locked, from this machine where it has them.
+//! Bringing a repository's files onto a locked shelf, from this machine where it has them.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -49,12 +49,13 @@ impl Store<'_> {
             }
         }
         let bytes = total_bytes(&missing);
-        if !missing.is_empty() {
+        let needs_hub = missing.iter().any(|file| !folder.join(&file.name).exists());
+        if needs_hub {
             self.may_download(name)?;
         }
         let to_come = bytes.saturating_sub(super::size_of_folder(&folder));
         machine::check_disk(name, &folder, to_come.saturating_add(extra_bytes))?;
-        if !missing.is_empty() {
+        if needs_hub {
             let untested = if entry.untested { "; this entry is untested" } else { "" };
             let (bytes, repo) = (size(bytes), &entry.repo);
             self.progress.say(&format!("Downloading {name} ({bytes}) from {repo}{untested}"));

@@ -11,7 +11,7 @@ use super::shelf::LockedShelf;
 use super::source::{Source, checkpoint_files, total_bytes};
 use super::{WantedLlm, gguf_name, size_of_folder};
 use crate::engine::llama::ggml::{self, Quant};
-use crate::models::convert::llama;
+use crate::models::convert::decoder;
 use crate::settings::{Entry, RemoteFile};
 
 impl WantedLlm<'_> {
@@ -35,6 +35,7 @@ impl WantedLlm<'_> {
                 }
             }
             locked.tidy()?;
+            crate::engine::memory::release_freed();
         }
         Ok(())
     }
@@ -114,15 +115,33 @@ impl WantedLlm<'_> {
                     checkpoint_files(listing.as_ref().unwrap_or(&entry.files)).unwrap_or_default();
                 let bytes = total_bytes(&files);
                 check_memory(&name, quant.estimate_bytes(bytes))?;
+                self.check_before_download(entry, &files, locked)?;
                 // The most is needed while the download and its conversion stand side by side.
                 self.store.download(&self.base, entry, &files, locked, bytes)?
             }
         };
         self.store.progress.say(&format!("Converting {} to GGUF", self.base));
         locked
-            .make(target, |draft| llama::to_gguf(&folder, draft))
+            .make(target, |draft| decoder::to_gguf(&folder, draft))
             .with_context(|| format!("cannot convert {}", self.base))?;
         locked.drop_downloads()
+    }
+
+    /// Fetches the small files first, so that no weights are fetched only to be refused.
+    fn check_before_download(
+        &self,
+        entry: &Entry,
+        files: &[RemoteFile],
+        locked: &LockedShelf,
+    ) -> Result<()> {
+        let fetch = |is_wanted: fn(&str) -> bool| {
+            let files = files.iter().filter(|file| is_wanted(&file.name)).cloned().collect_vec();
+            self.store.quietly().download(&self.base, entry, &files, locked, 0)
+        };
+        let refusal = || format!("cannot convert {}", self.base);
+        decoder::check_config(&fetch(|name| name == "config.json")?).with_context(refusal)?;
+        decoder::check_tokenizer(&fetch(|name| !name.ends_with(".safetensors"))?)
+            .with_context(refusal)
     }
 
     fn quantize(&self, source: &Path, quant: Quant, locked: &LockedShelf) -> Result<()> {

@@ -23,7 +23,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use crate::progress::Progress;
+use crate::progress::{Progress, Silent};
 use crate::settings::Settings;
 pub use entailment::nli_sha256;
 pub use language::WantedLlm;
@@ -53,6 +53,10 @@ impl<'a> Store<'a> {
 
     pub fn home(&self) -> &std::path::Path {
         &self.home
+    }
+
+    fn quietly(&self) -> Store<'a> {
+        Store { progress: &Silent, home: self.home.clone(), settings: self.settings }
     }
 
     fn may_download(&self, what: &str) -> Result<()> {

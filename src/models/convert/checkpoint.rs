@@ -1,11 +1,13 @@
 //! The tensors of a safetensors checkpoint, in one file or in shards.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use half::{bf16, f16};
-use memmap2::Mmap;
 use safetensors::tensor::TensorInfo;
 use safetensors::{Dtype, SafeTensors};
 use serde::Deserialize;
@@ -14,7 +16,7 @@ use crate::text_file;
 use crate::text_file::read_json;
 
 pub struct Checkpoint {
-    shards: Vec<Mmap>,
+    shards: Vec<File>,
     tensors: BTreeMap<String, Location>,
 }
 
@@ -39,7 +41,9 @@ impl Checkpoint {
         let mut checkpoint = Self { shards: Vec::new(), tensors: BTreeMap::new() };
         for (shard, file) in files.iter().enumerate() {
             let path = folder.join(file);
-            let bytes = crate::engine::memory::map_model_file(&text_file::open(&path)?)?;
+            let file = text_file::open(&path)?;
+            // Only the header is read through the map, since mapped pages count as memory in use.
+            let bytes = crate::engine::memory::map_model_file(&file)?;
             let (header_length, header) = SafeTensors::read_metadata(&bytes).map_err(|error| {
                 let name = path.display();
                 anyhow::anyhow!("{name} is cut off or damaged ({error})\n  download it again")
@@ -48,7 +52,7 @@ impl Checkpoint {
                 let data_start = size_of::<u64>() + header_length;
                 checkpoint.tensors.insert(name, Location { shard, data_start, info: info.clone() });
             }
-            checkpoint.shards.push(bytes);
+            checkpoint.shards.push(file);
         }
         Ok(checkpoint)
     }
@@ -62,9 +66,17 @@ impl Checkpoint {
     }
 
     pub fn values(&self, name: &str) -> Result<Vec<f32>> {
+        self.slice(name, 0..self.shape(name)?.iter().product())
+    }
+
+    /// Reads some of a tensor's values, counted row by row.
+    pub fn slice(&self, name: &str, range: Range<usize>) -> Result<Vec<f32>> {
         let Location { shard, data_start, info } = self.locate(name)?;
-        let (start, end) = info.data_offsets;
-        let bytes = &self.shards[*shard][data_start + start..data_start + end];
+        let (mut file, width) = (&self.shards[*shard], info.dtype.bitsize() / 8);
+        let start = data_start + info.data_offsets.0 + range.start * width;
+        file.seek(SeekFrom::Start(start as u64))?;
+        let mut bytes = vec![0; range.len() * width];
+        file.read_exact(&mut bytes)?;
         let halves = || bytes.as_chunks().0.iter().copied();
         Ok(match info.dtype {
             Dtype::F32 => bytes.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect(),

@@ -1,9 +1,11 @@
-//! From a publisher's safetensors to the files that the engines load: GGUF for LLaMA and Mistral,
+//! From a publisher's safetensors to the files that the engines load: GGUF for language models,
 //! an ONNX graph for DeBERTa-v3. Reads and writes only the paths that it is given.
 
+mod architecture;
 mod checkpoint;
+mod config;
 pub mod deberta;
-pub mod llama;
+pub mod decoder;
 mod vocabulary;
 
 use std::path::Path;

@@ -78,7 +78,8 @@ struct TokenizerConfig {
 }
 
 /// `size` is the number of rows in the embedding, which may be padded beyond the vocabulary.
-pub fn metadata(folder: &Path, size: usize) -> Result<Metadata> {
+/// `usual_bos` serves where the tokenizer names no BOS, since llama.cpp would take a comma for it.
+pub fn metadata(folder: &Path, size: usize, usual_bos: Option<u64>) -> Result<Metadata> {
     let config: TokenizerConfig = read_json(&folder.join("tokenizer_config.json"))?;
     let sentencepiece = folder.join("tokenizer.model");
     let (mut tokens, mut metadata) = match sentencepiece.exists() {
@@ -92,13 +93,14 @@ pub fn metadata(folder: &Path, size: usize) -> Result<Metadata> {
     let unused = |id| Token { text: format!("[PAD{id}]"), score: 0.0, kind: Some(UNUSED) };
     let tokens = (0..size).map(|id| tokens.remove(&id).unwrap_or_else(|| unused(id))).collect_vec();
 
-    for (key, token) in [
-        ("tokenizer.ggml.bos_token_id", &config.bos_token),
-        ("tokenizer.ggml.eos_token_id", &config.eos_token),
+    let usual_bos = usual_bos.map(|id| id as usize).filter(|&id| id < size);
+    for (key, token, usual) in [
+        ("tokenizer.ggml.bos_token_id", &config.bos_token, usual_bos),
+        ("tokenizer.ggml.eos_token_id", &config.eos_token, None),
     ] {
         let text = token.as_str().or(token["content"].as_str());
         let id = tokens.iter().position(|token| Some(token.text.as_str()) == text);
-        metadata.extend(id.map(|id| (key, Value::U32(id as u32))));
+        metadata.extend(id.or(usual).map(|id| (key, Value::U32(id as u32))));
     }
     let template = chat_template(folder, &config.chat_template)?;
     metadata.extend(template.map(|text| ("tokenizer.chat_template", Value::Text(text))));
@@ -154,11 +156,13 @@ fn from_byte_level_bpe(file: TokenizerFile) -> Result<(BTreeMap<usize, Token>, M
 /// llama.cpp knows pre-tokenizers only by name, and a wrong one gives wrong tokens silently.
 fn pre_tokenizer_name(pre_tokenizer: &Json) -> Result<&'static str> {
     const LLAMA_3: &str = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+";
+    const QWEN_2: &str = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+";
     let is_gpt2 = |step: &Json| step["type"] == "ByteLevel" && step["add_prefix_space"] == false;
     Ok(match steps(pre_tokenizer, "pretokenizers") {
         [bytes] if is_gpt2(bytes) => "gpt-2",
         [digits, bytes] if digits["individual_digits"] == true && is_gpt2(bytes) => "smollm",
         [split, _] if split["pattern"]["Regex"] == LLAMA_3 => "llama-bpe",
+        [split, _] if split["pattern"]["Regex"] == QWEN_2 => "qwen2",
         _ => bail!(
             "there is no tokenizer.model, and tokenizer.json splits text in a way that cannot \
              be converted\n  {USE_GGUF}"

@@ -9,12 +9,15 @@ use llama_cpp_sys_2 as sys;
 use super::{backend, c_path, last_errors};
 use crate::error::unknown_name;
 
+/// The quantizer takes a tensor's rows in slabs of this size. Its result does not depend on it.
+const WORKING_BYTES: usize = 64 << 20;
+
 /// A type that can be made without an importance matrix.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Quant {
     name: &'static str,
     file_type: sys::llama_ftype,
-    /// Roughly, for checking disk, memory and precision beforehand.
+    /// This is rough, and serves to check disk, memory and precision beforehand.
     bits: f64,
 }
 
@@ -81,6 +84,7 @@ pub fn quantize(source: &Path, target: &Path, quant: Quant) -> Result<()> {
         let mut parameters = sys::llama_model_quantize_default_params();
         parameters.ftype = quant.file_type;
         parameters.allow_requantize = true;
+        parameters.max_buf_size = WORKING_BYTES;
         sys::llama_model_quantize(source.as_ptr(), target.as_ptr(), &raw const parameters)
     };
     ensure!(status == 0, "quantizing to {quant} failed: {}\n  is the disk full?", last_errors());

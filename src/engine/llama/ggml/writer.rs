@@ -2,14 +2,14 @@
 //! time, so a model never has to fit in memory.
 
 use std::ffi::CString;
-use std::io::Write;
+use std::io::{Seek, Write};
 use std::ptr;
 
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 use llama_cpp_sys_2 as sys;
 
-const ALIGNMENT: usize = 32;
+const ALIGNMENT: u64 = 32;
 
 pub enum Value {
     Bool(bool),
@@ -29,17 +29,17 @@ pub enum Element {
 
 pub struct Tensor {
     pub name: String,
-    /// Outermost first, as in safetensors. One or two dimensions.
+    /// The one or two dimensions come outermost first, as in safetensors.
     pub shape: Vec<usize>,
     pub element: Element,
 }
 
-/// `data` gives the bytes of the tensor with that index.
-pub fn write(
-    out: &mut impl Write,
-    metadata: &[(&str, Value)],
+/// `data` writes the bytes of the tensor with that index.
+pub fn write<W: Write + Seek>(
+    out: &mut W,
+    metadata: &[(String, Value)],
     tensors: &[Tensor],
-    mut data: impl FnMut(usize) -> Result<Vec<u8>>,
+    mut data: impl FnMut(usize, &mut W) -> Result<()>,
 ) -> Result<()> {
     let mut layout = Layout::new(tensors.len());
     for (key, value) in metadata {
@@ -51,9 +51,9 @@ pub fn write(
     }
     out.write_all(&layout.bytes())?;
     for index in 0..tensors.len() {
-        let mut bytes = data(index)?;
-        bytes.resize(bytes.len().next_multiple_of(ALIGNMENT), 0);
-        out.write_all(&bytes)?;
+        data(index, out)?;
+        let end = out.stream_position()?;
+        out.write_all(&vec![0; (end.next_multiple_of(ALIGNMENT) - end) as usize])?;
     }
     Ok(())
 }
