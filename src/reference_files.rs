@@ -1,18 +1,31 @@
-//! For tests: the reference values and question sets in `../shared`, which are not part of the
-//! project. Where they are missing a test skips, saying so; under `CI=true` it fails.
+//! What tests need from outside the code, and the one way in which a test skips.
+//!
+//! The project's own reference values are in `tests/references`. Further ones, and the public
+//! question sets, may lie in `../shared`, which is not part of the project.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
-pub fn find(name: &str) -> Option<PathBuf> {
-    if_present(Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared").join(name))
+const PROJECT: &str = env!("CARGO_MANIFEST_DIR");
+
+/// Says that the running test leaves a check out, and why. `scripts/test` counts these lines.
+pub fn skip(reason: &str) {
+    let thread = std::thread::current();
+    let notice = format!("skipped {}: {reason}\n", thread.name().unwrap_or("unnamed"));
+    // One write goes past the test harness, which hides what passing tests print, and stays whole.
+    std::io::stderr().write_all(notice.as_bytes()).unwrap();
 }
 
+/// Finds a file in `../shared`, or skips as [`if_present`] does.
+pub fn find(name: &str) -> Option<PathBuf> {
+    if_present(Path::new(PROJECT).join("../shared").join(name))
+}
+
+/// Skips if the file is missing. Under `CI=true` that fails instead.
 pub fn if_present(path: PathBuf) -> Option<PathBuf> {
     if !path.exists() {
         assert!(std::env::var("CI").as_deref() != Ok("true"), "{} is missing", path.display());
-        // Past the test harness, which hides what passing tests print.
-        let notice = format!("skipped: {} is missing\n", path.display());
-        std::io::Write::write_all(&mut std::io::stderr(), notice.as_bytes()).unwrap();
+        skip(&format!("{} is missing", path.display()));
         return None;
     }
     Some(path)

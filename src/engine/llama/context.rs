@@ -30,7 +30,7 @@ pub const TRUNK: i32 = 0;
 
 self_cell::self_cell! {
     struct Loaded {
-        owner: Arc<LlamaModel>,
+        owner: (Arc<LlamaModel>, Arc<Tap>),
         #[covariant]
         dependent: LlamaContext,
     }
@@ -75,7 +75,6 @@ pub struct BatchToken {
 
 pub struct Context {
     loaded: Loaded,
-    /// Declared after `loaded`, which points to it and so must be dropped first.
     tap: Arc<Tap>,
     /// A vector is these layers' outputs, end to end.
     layers: RangeInclusive<u32>,
@@ -108,15 +107,13 @@ impl Context {
             parameters = parameters.with_flash_attention_policy(LLAMA_FLASH_ATTN_TYPE_DISABLED);
         }
         let tap = Tap::new(placement.uses_own_kernel);
-        tap.attach(&mut parameters);
-        let backend = ggml::backend()?;
-        let loaded = Loaded::try_new(model, |model| model.new_context(backend, parameters))
-            .map_err(|_| {
+        let owner = (model, Arc::clone(&tap));
+        let loaded = Loaded::try_new(owner, |(model, tap)| tap.new_context(model, parameters))
+            .map_err(|reason| {
                 anyhow!(
-                    "cannot make room for {} tokens: {}\n  \
-                 shorten the passage, or lower --samples or --max-tokens",
-                    room.cells,
-                    ggml::last_errors()
+                    "cannot make room for {} tokens: {reason}\n  \
+                     shorten the passage, or lower --samples or --max-tokens",
+                    room.cells
                 )
             })?;
         Ok(Self {
@@ -230,12 +227,12 @@ impl Context {
         let values = self.tap.record(layers, || decode(&mut self.loaded, &mut batch))?;
         self.used_cells += rows.len();
         self.first_output = 0;
-        let width = self.loaded.borrow_owner().n_embd() as usize;
+        let width = self.loaded.borrow_owner().0.n_embd() as usize;
         ensure!(
             values.len() == vectors * width,
             "the architecture {} does not show its layers' output as one vector a token\n  \
              choose another, such as a LLaMA, Mistral, Gemma or Phi model",
-            self.loaded.borrow_owner().meta_val_str("general.architecture").unwrap_or_default()
+            self.loaded.borrow_owner().0.meta_val_str("general.architecture").unwrap_or_default()
         );
         ensure!(values.iter().all(|x| x.is_finite()), super::sampler::not_finite("vectors"));
         Ok(values.chunks_exact(width).map(Arc::from).collect())
@@ -248,7 +245,7 @@ impl Context {
 }
 
 fn decode(loaded: &mut Loaded, batch: &mut LlamaBatch<'_>) -> Result<()> {
-    loaded
-        .with_dependent_mut(|_, context| context.decode(batch))
-        .map_err(|error| anyhow!("the model failed to decode ({error}): {}", ggml::last_errors()))
+    let (outcome, reason) =
+        ggml::with_reason(|| loaded.with_dependent_mut(|_, context| context.decode(batch)));
+    outcome.map_err(|error| anyhow!("the model failed to decode ({error}): {reason}"))
 }

@@ -53,7 +53,7 @@ impl Placement {
         let used = self.gpus.iter().filter(|_| self.uses_gpu());
         let file = ggml::c_path(path)?;
         // SAFETY: the indices are ggml's own, and the list ends in null and outlives the call.
-        let model = unsafe {
+        let (model, reason) = ggml::with_reason(|| unsafe {
             let used = used.map(|gpu| sys::ggml_backend_dev_get(gpu.index));
             let mut devices = used.chain([std::ptr::null_mut()]).collect_vec();
             let parameters = sys::llama_model_params {
@@ -64,8 +64,8 @@ impl Placement {
                 ..sys::llama_model_default_params()
             };
             sys::llama_model_load_from_file(file.as_ptr(), parameters)
-        };
-        let failure = || anyhow!("cannot load {}: {}", path.display(), ggml::last_errors());
+        });
+        let failure = || anyhow!("cannot load {}: {reason}", path.display());
         let model = NonNull::new(model).ok_or_else(|| self.explain(failure()))?;
         // SAFETY: `LlamaModel` is a transparent wrapper of this pointer, and frees it.
         Ok(unsafe { std::mem::transmute::<NonNull<sys::llama_model>, LlamaModel>(model) })

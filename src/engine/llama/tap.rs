@@ -5,21 +5,23 @@ use std::ffi::{CStr, c_void};
 use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
+use llama_cpp_2::context::LlamaContext;
 use llama_cpp_2::context::params::LlamaContextParams;
+use llama_cpp_2::model::LlamaModel;
 use llama_cpp_sys_2 as sys;
 
-use crate::engine::llama::kernel;
+use super::{ggml, kernel};
 
 pub struct Tap {
-    /// `None` while nothing is to be read.
+    /// This is `None` while nothing is to be read.
     recording: Mutex<Option<Recording>>,
     uses_own_kernel: bool,
 }
 
 struct Recording {
     layers: RangeInclusive<u32>,
-    /// The rows read so far, end to end.
+    /// The rows that have been read so far lie end to end.
     rows: Vec<f32>,
 }
 
@@ -28,15 +30,19 @@ impl Tap {
         Arc::new(Self { recording: Mutex::default(), uses_own_kernel })
     }
 
-    /// The tap must outlive every decode of a context that is made with these parameters.
-    pub fn attach(self: &Arc<Self>, parameters: &mut LlamaContextParams) {
-        const _: () =
-            assert!(size_of::<LlamaContextParams>() == size_of::<sys::llama_context_params>());
-        // SAFETY: the wrapper's only field is the C struct, and it is no larger than that field.
-        let raw =
-            unsafe { &mut *std::ptr::from_mut(parameters).cast::<sys::llama_context_params>() };
-        raw.cb_eval = Some(observe);
-        raw.cb_eval_user_data = Arc::as_ptr(self).cast_mut().cast();
+    /// Makes a context that reports to this tap. The context borrows the tap as it borrows the
+    /// model, so it cannot outlive either. An error is llama.cpp's own reason.
+    pub fn new_context<'a>(
+        &'a self,
+        model: &'a LlamaModel,
+        mut parameters: LlamaContextParams,
+    ) -> Result<LlamaContext<'a>> {
+        let backend = ggml::backend()?;
+        let fields = fields_of(&mut parameters);
+        fields.cb_eval = Some(observe);
+        fields.cb_eval_user_data = std::ptr::from_ref(self).cast_mut().cast();
+        let (context, reason) = ggml::with_reason(|| model.new_context(backend, parameters));
+        context.map_err(|_| anyhow!(reason))
     }
 
     /// Runs `decode`, and gives the output for all of its rows, one layer after another.
@@ -56,19 +62,29 @@ impl Tap {
     }
 }
 
+/// `llama-cpp-2` has no setter for the callback, so this reaches the C struct inside its wrapper.
+fn fields_of(parameters: &mut LlamaContextParams) -> &mut sys::llama_context_params {
+    const {
+        assert!(size_of::<LlamaContextParams>() == size_of::<sys::llama_context_params>());
+        assert!(align_of::<LlamaContextParams>() == align_of::<sys::llama_context_params>());
+    }
+    // SAFETY: the wrapper holds the C struct, as a test checks, and has no room for anything else.
+    unsafe { &mut *std::ptr::from_mut(parameters).cast() }
+}
+
 /// `hidden_states[layer]` is the output of block `layer - 1`.
 fn layer_of(tensor: &CStr) -> Option<u32> {
     let block: u32 = tensor.to_str().ok()?.strip_prefix("l_out-")?.parse().ok()?;
     Some(block + 1)
 }
 
-/// Called to ask whether a tensor is wanted and, if it is, again once it has been computed.
+/// llama.cpp calls this to ask whether a tensor is wanted, and again once a wanted one is computed.
 unsafe extern "C" fn observe(
     tensor: *mut sys::ggml_tensor,
     is_asking: bool,
     tap: *mut c_void,
 ) -> bool {
-    // SAFETY: `attach` passed a live `Tap`, and llama.cpp passes a live tensor with a C name.
+    // SAFETY: the context borrows the tap, and llama.cpp passes a live tensor with a C name.
     let (tap, name) = unsafe { (&*tap.cast::<Tap>(), CStr::from_ptr((*tensor).name.as_ptr())) };
     let mut recording = tap.recording();
     if is_asking {
@@ -95,4 +111,19 @@ unsafe extern "C" fn observe(
     }
     // False would stop the computation here.
     true
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_wrapper_of_the_parameters_is_the_c_struct() {
+        let mut parameters = LlamaContextParams::default().with_n_batch(123).with_n_threads(45);
+        let fields = fields_of(&mut parameters);
+        assert_eq!((fields.n_batch, fields.n_threads), (123, 45));
+        assert!(fields.cb_eval.is_none() && fields.cb_eval_user_data.is_null());
+        fields.kv_unified = true;
+        assert!(parameters.kv_unified());
+    }
 }

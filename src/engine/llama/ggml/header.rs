@@ -10,7 +10,7 @@ use bytesize::ByteSize;
 use itertools::Itertools;
 use llama_cpp_sys_2 as sys;
 
-use super::{backend, c_path, last_errors};
+use super::{backend, c_path, with_reason};
 use crate::text_file;
 
 pub struct GgufHeader(NonNull<sys::gguf_context>);
@@ -38,8 +38,9 @@ impl GgufHeader {
             bail!("{name} is {}", impostor(&start));
         }
         let again = "download it again";
-        let header = Self::parse(path)?.ok_or_else(|| {
-            anyhow!("{name} is cut off or damaged in its header ({})\n  {again}", last_errors())
+        let (header, reason) = with_reason(|| Self::parse(path));
+        let header = header?.ok_or_else(|| {
+            anyhow!("{name} is cut off or damaged in its header ({reason})\n  {again}")
         })?;
         let ends =
             header.tensors().into_iter().map(|tensor| tensor.offset.saturating_add(tensor.bytes));

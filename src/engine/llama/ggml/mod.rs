@@ -9,7 +9,7 @@ mod writer;
 
 pub use facts::{facts, file_bytes, parts};
 pub use header::GgufHeader;
-pub use process::{backend, cpu_features, explain_aborts, last_errors};
+pub use process::{backend, cpu_features, explain_aborts, with_reason};
 pub use quant::{Quant, quantize};
 pub use writer::{Element, Tensor, Value, write};
 

@@ -1,6 +1,6 @@
 //! llama.cpp's process-wide state: the back end, the log and the abort handler.
 
-use std::cell::RefCell;
+use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_void};
 use std::io::Write;
 use std::sync::OnceLock;
@@ -11,7 +11,7 @@ use llama_cpp_sys_2 as sys;
 
 thread_local! {
     /// llama.cpp returns only null on failure, and logs the reason on the calling thread.
-    static ERRORS: RefCell<Vec<String>> = const { RefCell::new(Vec::new()) };
+    static FIRST_ERROR: Cell<Option<String>> = const { Cell::new(None) };
 }
 
 /// Starts llama.cpp on first use, with its log kept off the terminal.
@@ -19,23 +19,30 @@ pub fn backend() -> Result<&'static LlamaBackend> {
     static BACKEND: OnceLock<llama_cpp_2::Result<LlamaBackend>> = OnceLock::new();
     let started = BACKEND.get_or_init(|| {
         // SAFETY: the callback lives as long as the process and uses no user data.
-        unsafe { sys::llama_log_set(Some(keep_errors), std::ptr::null_mut()) };
+        unsafe { sys::llama_log_set(Some(keep_first_error), std::ptr::null_mut()) };
         LlamaBackend::init()
     });
     started.as_ref().map_err(|error| anyhow!("llama.cpp did not start: {error}"))
 }
 
-/// Takes the first reason that llama.cpp has logged on this thread; the later ones only echo it.
-pub fn last_errors() -> String {
-    let first = ERRORS.take().into_iter().next();
-    first.unwrap_or_else(|| "llama.cpp gave no reason".to_owned())
+/// Makes a call into llama.cpp, and also gives the reason to show if it failed. That is the first
+/// error which was logged during the call; the later ones only echo it.
+pub fn with_reason<T>(call: impl FnOnce() -> T) -> (T, String) {
+    FIRST_ERROR.set(None);
+    let outcome = call();
+    (outcome, FIRST_ERROR.take().unwrap_or_else(|| "llama.cpp gave no reason".to_owned()))
 }
 
-unsafe extern "C" fn keep_errors(level: sys::ggml_log_level, text: *const c_char, _: *mut c_void) {
+unsafe extern "C" fn keep_first_error(
+    level: sys::ggml_log_level,
+    text: *const c_char,
+    _: *mut c_void,
+) {
     if level == sys::GGML_LOG_LEVEL_ERROR {
         // SAFETY: llama.cpp passes a NUL-terminated string that outlives this call.
         let text = unsafe { CStr::from_ptr(text) }.to_string_lossy();
-        let _ = ERRORS.try_with(|errors| errors.borrow_mut().push(text.trim().to_owned()));
+        let _ = FIRST_ERROR
+            .try_with(|first| first.set(first.take().or_else(|| Some(text.trim().to_owned()))));
     }
 }
 
@@ -67,4 +74,29 @@ pub fn cpu_features() -> Vec<String> {
     let info = unsafe { CStr::from_ptr(sys::llama_print_system_info()) }.to_string_lossy();
     let name = |item: &str| Some(item.trim().strip_suffix(" = 1")?.rsplit(' ').next()?.to_owned());
     info.split('|').filter_map(name).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn open_missing(name: &CStr) {
+        let parameters = sys::gguf_init_params { no_alloc: true, ctx: std::ptr::null_mut() };
+        // SAFETY: the path is NUL-terminated.
+        assert!(unsafe { sys::gguf_init_from_file(name.as_ptr(), parameters) }.is_null());
+    }
+
+    #[test]
+    fn a_reason_is_the_first_error_of_its_own_call() {
+        backend().unwrap();
+        open_missing(c"earlier.gguf");
+        let ((), reason) = with_reason(|| {
+            open_missing(c"first.gguf");
+            open_missing(c"second.gguf");
+        });
+        assert!(reason.contains("first.gguf"), "{reason}");
+
+        open_missing(c"earlier.gguf");
+        assert_eq!(with_reason(|| ()).1, "llama.cpp gave no reason");
+    }
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use llama_cpp_sys_2 as sys;
 
-use super::{backend, c_path, last_errors};
+use super::{backend, c_path, with_reason};
 use crate::error::unknown_name;
 
 /// The quantizer takes a tensor's rows in slabs of this size. Its result does not depend on it.
@@ -80,13 +80,13 @@ pub fn quantize(source: &Path, target: &Path, quant: Quant) -> Result<()> {
     backend()?;
     let (source, target) = (c_path(source)?, c_path(target)?);
     // SAFETY: both paths are NUL-terminated, and the default parameters hold only null pointers.
-    let status = unsafe {
+    let (status, reason) = with_reason(|| unsafe {
         let mut parameters = sys::llama_model_quantize_default_params();
         parameters.ftype = quant.file_type;
         parameters.allow_requantize = true;
         parameters.max_buf_size = WORKING_BYTES;
         sys::llama_model_quantize(source.as_ptr(), target.as_ptr(), &raw const parameters)
-    };
-    ensure!(status == 0, "quantizing to {quant} failed: {}\n  is the disk full?", last_errors());
+    });
+    ensure!(status == 0, "quantizing to {quant} failed: {reason}\n  is the disk full?");
     Ok(())
 }

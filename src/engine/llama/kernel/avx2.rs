@@ -35,7 +35,7 @@ impl<W: Weights> Kernel for Avx2<W> {
         let mut totals = [[_mm256_setzero_ps(); 2]; N];
         for block in 0..tokens[0].len() {
             for (row, start) in rows.block(block, W::BYTES).into_iter().enumerate() {
-                // Or the compiler would copy the inputs to the stack, to read them once for both rows.
+                // This keeps the compiler from copying the inputs to the stack for the second row.
                 let tokens = std::hint::black_box(&tokens);
                 // SAFETY: the row has this block, and so has each token.
                 unsafe {
@@ -151,7 +151,7 @@ fn dot(mut sum: __m256i, weights: &[__m256i], inputs: &[__m256i], run: usize) ->
     _mm256_cvtepi32_ps(sum)
 }
 
-/// The low and the high nibbles of 16 bytes, beside those that come 128 weights later.
+/// Gives the low and the high nibbles of 16 bytes, beside those that come 128 weights later.
 #[inline]
 #[target_feature(enable = "avx2")]
 unsafe fn nibbles(block: *const u8, offset: usize) -> [__m256i; 2] {
@@ -172,7 +172,7 @@ fn add_high_bits(groups: &mut [__m256i; 4], mut high: __m256i, count: i32) {
     }
 }
 
-/// From a register for each group to a lane for each group.
+/// Turns a register for each group into a lane for each group.
 #[inline]
 #[target_feature(enable = "avx2")]
 fn transposed([a, b, c, d]: [__m256i; 4]) -> [__m256i; 4] {

@@ -52,7 +52,7 @@ impl<W: Weights> Kernel for Avx512<W, false> {
     }
 }
 
-/// Always inlined, like `add_to` and `dot`, so that it is compiled with its caller's instructions.
+/// This is inlined, as `add_to` and `dot` are, to be compiled with its caller's instructions.
 #[inline(always)]
 unsafe fn dots<W: Weights, const VNNI: bool, const N: usize>(
     rows: &RowPair<'_>,
@@ -78,7 +78,7 @@ unsafe fn dots<W: Weights, const VNNI: bool, const N: usize>(
     }
 }
 
-/// A register whose lanes are given by an expression of the lane's number.
+/// Makes a register whose lanes are given by an expression of the lane's number.
 macro_rules! lanes {
     (|$lane:ident| $value:expr) => {
         const {

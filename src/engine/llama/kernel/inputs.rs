@@ -10,9 +10,9 @@ pub const WIDTH: usize = 256;
 pub struct Inputs {
     pub numbers: [__m256i; 8],
     pub scale: __m256,
-    /// Of the lane's values.
+    /// Each lane holds the sum of its values.
     pub sum: __m256,
-    /// Minus 32 times the sum of each half of the lane's numbers.
+    /// Each lane holds minus 32 times the sum of one half of its numbers.
     pub biases: [__m256i; 2],
 }
 

@@ -1,4 +1,4 @@
-//! Matrix products for K-quants on x86 CPUs. Imports only `ggml/`.
+//! Matrix products for K-quants on x86 CPUs. This folder imports only `ggml/`.
 //!
 //! The answers to one question make batches of two to ten tokens. At those sizes llama.cpp unpacks
 //! the weights again for nearly every token, so each costs almost as much as the first.

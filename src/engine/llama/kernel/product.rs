@@ -65,7 +65,7 @@ impl Product<'_> {
         }
     }
 
-    /// For `N` tokens from `first_token` on, whose blocks `inputs` holds.
+    /// Computes these rows for the `N` tokens from `first_token` on, whose blocks `inputs` holds.
     unsafe fn tile<K: Kernel, const N: usize>(
         &self,
         rows: Range<usize>,

@@ -1,0 +1,187 @@
+//! Taking over matrix products in llama.cpp's graph, as the custom operations that ggml provides for.
+
+use std::ffi::{c_char, c_int, c_void};
+use std::mem::offset_of;
+use std::sync::LazyLock;
+use std::sync::atomic::AtomicU32;
+use std::{ptr, slice};
+
+use llama_cpp_sys_2 as sys;
+
+use super::blocks::Kernel;
+use super::inputs::WIDTH;
+use super::product::Product;
+use super::{avx2, avx512};
+use crate::engine::llama::ggml::GgufHeader;
+
+type Compute = unsafe fn(&Product<'_>, &AtomicU32, usize);
+
+/// This is `GGML_N_TASKS_MAX` in ggml's public header.
+const ALL_THREADS: c_int = -1;
+
+/// The fields that make a node call [`multiply`]. The layout of the parameters is private to ggml,
+/// so ggml writes them, and here they are only copied and compared.
+#[derive(PartialEq)]
+struct Operation {
+    kind: sys::ggml_op,
+    parameters: [i32; 16],
+}
+
+impl Operation {
+    fn of(node: &sys::ggml_tensor) -> Self {
+        Self { kind: node.op, parameters: node.op_params }
+    }
+}
+
+static OWN_OPERATION: LazyLock<Operation> = LazyLock::new(|| {
+    // SAFETY: the context has room for both tensors, which hold no data and are read before it goes.
+    unsafe {
+        let context = sys::ggml_init(sys::ggml_init_params {
+            mem_size: 2 * sys::ggml_tensor_overhead(),
+            mem_buffer: ptr::null_mut(),
+            no_alloc: true,
+        });
+        let any = sys::ggml_new_tensor_1d(context, sys::GGML_TYPE_F32, 1);
+        let node =
+            sys::ggml_map_custom2(context, any, any, Some(multiply), ALL_THREADS, ptr::null_mut());
+        let operation = Operation::of(&*node);
+        sys::ggml_free(context);
+        operation
+    }
+});
+
+/// Whether this CPU can run the kernel, and it would compute most of this model.
+pub fn suits(header: &GgufHeader) -> bool {
+    // SAFETY: this only reads a flag. With AMX, llama.cpp has faster instructions than these.
+    let has_better = unsafe { sys::ggml_cpu_has_amx_int8() } != 0;
+    let tensors = header.tensors();
+    let taken =
+        tensors.iter().filter(|tensor| tensor.is_matrix && kernel_for(tensor.kind).is_some());
+    let (taken, all): (u64, u64) =
+        (taken.map(|tensor| tensor.bytes).sum(), tensors.iter().map(|tensor| tensor.bytes).sum());
+    !has_better && taken > all / 2
+}
+
+#[derive(Clone, Copy)]
+enum Instructions {
+    Avx2,
+    Avx512,
+    Vnni,
+}
+
+fn kernel_for(kind: sys::ggml_type) -> Option<Compute> {
+    match (avx512::is_available(), avx512::has_vnni()) {
+        (_, true) => kernel_on(Instructions::Vnni, kind),
+        (true, _) => kernel_on(Instructions::Avx512, kind),
+        _ if avx2::is_available() => kernel_on(Instructions::Avx2, kind),
+        _ => None,
+    }
+}
+
+fn kernel_on(instructions: Instructions, kind: sys::ggml_type) -> Option<Compute> {
+    /// A type whose blocks have another size than the kernel reads is left to llama.cpp.
+    fn with<K: Kernel>(kind: sys::ggml_type) -> Option<Compute> {
+        // SAFETY: the type is one of ggml's own.
+        let block = unsafe { (sys::ggml_blck_size(kind), sys::ggml_type_size(kind)) };
+        // SAFETY: this passes its caller's promises on.
+        let compute: Compute =
+            |product, taken, threads| unsafe { product.compute::<K>(taken, threads) };
+        (block == (WIDTH as i64, K::BYTES)).then_some(compute)
+    }
+    match (instructions, kind) {
+        (Instructions::Avx2, sys::GGML_TYPE_Q4_K) => with::<avx2::Q4K>(kind),
+        (Instructions::Avx2, sys::GGML_TYPE_Q5_K) => with::<avx2::Q5K>(kind),
+        (Instructions::Avx2, sys::GGML_TYPE_Q6_K) => with::<avx2::Q6K>(kind),
+        (Instructions::Avx512, sys::GGML_TYPE_Q4_K) => with::<avx512::Q4K<false>>(kind),
+        (Instructions::Avx512, sys::GGML_TYPE_Q5_K) => with::<avx512::Q5K<false>>(kind),
+        (Instructions::Avx512, sys::GGML_TYPE_Q6_K) => with::<avx512::Q6K<false>>(kind),
+        (Instructions::Vnni, sys::GGML_TYPE_Q4_K) => with::<avx512::Q4K<true>>(kind),
+        (Instructions::Vnni, sys::GGML_TYPE_Q5_K) => with::<avx512::Q5K<true>>(kind),
+        (Instructions::Vnni, sys::GGML_TYPE_Q6_K) => with::<avx512::Q6K<true>>(kind),
+        _ => None,
+    }
+}
+
+/// Hands a matrix product to the kernel, and leaves any other node as it is.
+///
+/// # Safety
+///
+/// The node must be live, and about to be computed by the CPU.
+pub unsafe fn take_over(node: *mut sys::ggml_tensor) {
+    // SAFETY: nothing computes the node yet, so no other thread uses it.
+    unsafe {
+        if is_suitable_product(&*node) {
+            (*node).op = OWN_OPERATION.kind;
+            (*node).op_params = OWN_OPERATION.parameters;
+        }
+        // A graph may be computed again, with the nodes that were taken over the last time.
+        if Operation::of(&*node) == *OWN_OPERATION {
+            *shares_taken(node) = 0;
+        }
+    }
+}
+
+/// # Safety
+///
+/// The node's sources must be live.
+unsafe fn is_suitable_product(node: &sys::ggml_tensor) -> bool {
+    if node.op != sys::GGML_OP_MUL_MAT {
+        return false;
+    }
+    // SAFETY: a product has two sources, and ggml's functions only read their shapes.
+    unsafe {
+        let (weights, inputs) = (&*node.src[0], &*node.src[1]);
+        let [columns, rows, layers @ ..] = weights.ne;
+        // Repacked weights have `extra` set.
+        let is_plain = weights.extra.is_null() && layers == [1, 1] && rows % 2 == 0;
+        let is_known = kernel_for(weights.type_).is_some()
+            && [inputs.type_, node.type_] == [sys::GGML_TYPE_F32; 2];
+        let shapes_agree = [inputs.ne[0], node.ne[0]] == [columns, rows]
+            && sys::ggml_nrows(inputs) == sys::ggml_nrows(node);
+        let is_dense = [weights, inputs, node].iter().all(|&t| sys::ggml_is_contiguous(t));
+        is_plain && is_known && shapes_agree && is_dense
+    }
+}
+
+/// The threads of one product count its shares in the node's padding, which ggml has no use for.
+///
+/// # Safety
+///
+/// The node must be live.
+unsafe fn shares_taken(node: *mut sys::ggml_tensor) -> *mut u32 {
+    const {
+        assert!(offset_of!(sys::ggml_tensor, padding).is_multiple_of(align_of::<AtomicU32>()));
+    }
+    // SAFETY: the caller has a live node. The type makes the build fail if the padding shrinks.
+    let padding: *mut [c_char; 8] = unsafe { &raw mut (*node).padding };
+    padding.cast()
+}
+
+/// Each of ggml's threads runs this.
+unsafe extern "C" fn multiply(
+    outputs: *mut sys::ggml_tensor,
+    weights: *const sys::ggml_tensor,
+    inputs: *const sys::ggml_tensor,
+    _thread: c_int,
+    threads: c_int,
+    _: *mut c_void,
+) {
+    // SAFETY: `take_over` has checked the types and the shapes.
+    unsafe {
+        let Some(compute) = kernel_for((*weights).type_) else { return };
+        let product = Product {
+            weights: slice::from_raw_parts((*weights).data.cast(), sys::ggml_nbytes(weights)),
+            inputs: slice::from_raw_parts(
+                (*inputs).data.cast(),
+                sys::ggml_nelements(inputs) as usize,
+            ),
+            outputs: (*outputs).data.cast(),
+            columns: (*weights).ne[0] as usize,
+            rows: (*weights).ne[1] as usize,
+        };
+        compute(&product, AtomicU32::from_ptr(shares_taken(outputs)), threads as usize);
+    }
+}
+
+#[cfg(test)]
+mod tests;
