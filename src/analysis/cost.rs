@@ -9,9 +9,9 @@ use crate::method::stats::mean;
 pub struct Cost {
     pub bits_per_weight: Option<f64>,
     pub file_bytes: Option<u64>,
-    /// Of the whole process, with the entailment model.
+    /// This is the whole process, with the entailment model.
     pub peak_memory_bytes: Option<u64>,
-    /// In the language model alone: runs that share judgements would not pay alike for entailment.
+    /// Only the language model counts, since runs that share judgements pay less for entailment.
     pub seconds_per_question: Option<f64>,
 }
 

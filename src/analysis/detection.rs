@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::{Case, Run};
-use crate::method::score::Score;
+use crate::method::score::{AnyScore, Score};
 use crate::method::stats::bootstrap::{Draws, Estimate, Weights};
 use crate::method::stats::ranking::{Observation, Ranking};
 use crate::method::stats::reliability::{Prediction, Reliability};
@@ -21,7 +21,7 @@ pub struct ScoreSummary {
     pub spearman: Option<f64>,
     /// Graded questions for which this score is null.
     pub left_out: usize,
-    /// This score less Cleanse, on the questions that have both. `None` for Cleanse itself.
+    /// This score less Cleanse, on the questions that have both. Cleanse itself has none.
     pub minus_cleanse: Option<Metrics>,
 }
 
@@ -77,16 +77,16 @@ impl<'a> Detection<'a> {
         Self { run, cleanse: draws(run, &ranking(run, cleanse, |case| case.correct)) }
     }
 
-    pub fn scores(&self) -> BTreeMap<Score, ScoreSummary> {
-        let summarize = |score: Score| {
+    pub fn scores(&self) -> BTreeMap<AnyScore, ScoreSummary> {
+        let summarize = |score: AnyScore| {
             let mut summary = self.summary(&|case| score.confidence(&case.scores));
-            summary.minus_cleanse.take_if(|_| score == Score::Cleanse);
+            summary.minus_cleanse.take_if(|_| score == Score::Cleanse.into());
             (score, summary)
         };
-        Score::ALL.into_par_iter().map(summarize).collect()
+        self.run.scores().collect_vec().into_par_iter().map(summarize).collect()
     }
 
-    /// `None` if no graded answer has one.
+    /// Gives `None` if no graded answer has one.
     pub fn probability(&self) -> Option<ProbabilitySummary> {
         let graded = self.run.cases.iter().filter_map(|case| Some((case, case.correct?)));
         let predictions = graded.clone().filter_map(|(case, is_right)| {

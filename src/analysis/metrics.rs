@@ -9,11 +9,11 @@ use super::detection::{Detection, ProbabilitySummary, ScoreSummary, ranking};
 use super::{Case, Cost, Run};
 use crate::method::evidence::Extras;
 use crate::method::grade::{Match, Rule};
-use crate::method::score::Score;
+use crate::method::score::{AnyScore, Score};
 use crate::method::stats::bootstrap::{Estimate, Weights, estimate};
 use crate::method::stats::{mean, weighted_mean};
 
-/// With fewer, a bootstrap's intervals are too narrow.
+/// With fewer passages, a bootstrap's intervals are too narrow.
 pub const FEWEST_PASSAGES: usize = 20;
 
 #[derive(Serialize)]
@@ -33,7 +33,7 @@ pub struct Summary {
     /// Mean clusters on wrong answers, less those on right ones.
     pub cluster_gap: Option<f64>,
     pub cluster_gap_interval: Option<Estimate>,
-    pub scores: BTreeMap<Score, ScoreSummary>,
+    pub scores: BTreeMap<AnyScore, ScoreSummary>,
     pub probability: Option<ProbabilitySummary>,
     pub sweep: Vec<SweepPoint>,
     #[serde(flatten)]
@@ -83,6 +83,10 @@ impl Summary {
         summary
     }
 
+    pub fn of_score(&self, score: Score) -> &ScoreSummary {
+        &self.scores[&score.into()]
+    }
+
     /// Says what was left out, and why a figure is missing.
     fn explain_gaps(&mut self, measured: Extras) {
         let ungraded = self.questions - self.graded - self.failed;
@@ -93,9 +97,9 @@ impl Summary {
         ] {
             self.notes.extend((count > 0).then(|| format!("{what}: {count}.")));
         }
-        let is_expected = |score: &Score, left_out: usize| {
+        let is_expected = |score: &AnyScore, left_out: usize| {
             measured.cover(score.needs())
-                && !(Score::OF_PASSAGES.contains(score) && left_out == self.graded)
+                && !(score.built_in().is_some_and(Score::needs_passage) && left_out == self.graded)
         };
         let nulls = (self.scores.iter())
             .filter(|(score, summary)| is_expected(score, summary.left_out))

@@ -10,16 +10,18 @@ use serde::Serialize;
 use crate::evaluation::log::{Reader, RunHeader, RunRow};
 use crate::method::assessment::{Cluster, Status, Timings, Verdict};
 use crate::method::grade::{Grader, Match};
-use crate::method::score::{Score, Scores};
+use crate::method::score::{AllScores, AnyScore, Score};
 
 pub struct Run {
     pub label: String,
-    /// Of its first log.
+    /// The header is that of its first log.
     pub header: RunHeader,
     pub files: Vec<String>,
-    /// In the order of a single run, however it was sharded.
+    /// They stand in the order of a single run, however it was sharded.
     pub cases: Vec<Case>,
     pub passages: usize,
+    /// The scores that the user added, in the logs or in files.
+    pub added: Vec<AnyScore>,
     /// What is wrong with the logs.
     pub warnings: Vec<String>,
     pub notes: Vec<String>,
@@ -36,7 +38,7 @@ pub struct Case {
     pub rouge_l: Option<f64>,
     pub status: Status,
     pub verdict: Option<Verdict>,
-    pub scores: Scores,
+    pub scores: AllScores,
     pub probability: Option<f64>,
     pub abstained: Option<bool>,
     pub clusters: Vec<Cluster>,
@@ -47,9 +49,12 @@ pub struct Case {
     /// The Cleanse score; `None` if the answer fails `--min-score` whatever its value.
     #[serde(skip)]
     pub gated_score: Option<f64>,
+    /// Whether a calibration can give the answer a probability.
+    #[serde(skip)]
+    pub is_ratable: bool,
     #[serde(skip)]
     pub timings: Timings,
-    /// Counts from 0. A question with no passage has a number of its own.
+    /// Passages count from 0. A question with no passage has a number of its own.
     #[serde(skip)]
     pub passage: u32,
     #[serde(skip)]
@@ -65,6 +70,7 @@ impl Case {
         let (id, answer, assessment) = (row.id(), row.answer_text(), &row.assessment);
         let found = answer.and_then(|answer| Match::of(answer, &row.references, first_only));
         let logged = *assessment.scores();
+        let built_in = row.whole_evidence().map_or(logged, |evidence| logged.completed(&evidence));
         Self {
             correct: answer.and_then(|_| grader.verdict(&id, found)),
             rouge_l: found.map(|found| found.rouge_l),
@@ -72,13 +78,14 @@ impl Case {
             answer: answer.map(str::to_owned),
             status: assessment.status(),
             verdict: assessment.verdict(),
-            scores: row.whole_evidence().map_or(logged, |evidence| logged.completed(&evidence)),
+            scores: AllScores { built_in, added: Default::default() },
             probability: assessment.probability(),
             abstained: assessment.abstained,
             clusters: assessment.clusters().to_vec(),
             answer_cluster: assessment.answer().and_then(|answer| answer.cluster()),
             error: assessment.error.clone(),
             gated_score: assessment.scores().cleanse().filter(|_| assessment.meets(0.0)),
+            is_ratable: assessment.is_ratable(),
             timings: assessment.timings,
             references: row.references,
             passage: 0,
@@ -106,6 +113,10 @@ impl Case {
 }
 
 impl Run {
+    pub fn scores(&self) -> impl Iterator<Item = AnyScore> {
+        Score::ALL.into_iter().map(AnyScore::from).chain(self.added.iter().cloned())
+    }
+
     pub fn least_certain_first(&self) -> Vec<&Case> {
         let order = |a: &&Case, b: &&Case| {
             a.certainty().partial_cmp(&b.certainty()).unwrap_or(std::cmp::Ordering::Equal)
@@ -113,14 +124,14 @@ impl Run {
         self.cases.iter().sorted_by(order).collect()
     }
 
-    /// Those that were answered but have no reference or label, least certain first.
+    /// Lists the answers that have no reference or label, least certain first.
     pub fn ungraded(&self) -> Vec<&Case> {
         let mut cases = self.least_certain_first();
         cases.retain(|case| case.correct.is_none() && case.error.is_none());
         cases
     }
 
-    /// Wrong answers, the most certain first; then the ungraded and the right, least certain first.
+    /// Wrong answers lead, most certain first. The ungraded and the right follow, least certain first.
     pub fn confident_mistakes_first(&self) -> Vec<&Case> {
         let (wrong, mut others): (Vec<_>, Vec<_>) =
             self.least_certain_first().into_iter().partition(|case| case.correct == Some(false));
@@ -197,6 +208,7 @@ fn read(logs: &[(&PathBuf, RunHeader)], grader: &Grader, limit: Option<usize>) -
         files,
         cases,
         passages: passages as usize,
+        added: Vec::new(),
         warnings,
         notes: Vec::new(),
     })
@@ -219,9 +231,10 @@ fn about_shards(logs: &[(&PathBuf, RunHeader)]) -> Vec<String> {
 #[cfg(test)]
 impl Case {
     pub fn made_up(passage: u32, is_right: bool, cleanse: f64) -> Self {
+        let built_in = serde_json::from_value(serde_json::json!({"cleanse": cleanse})).unwrap();
         Self {
             correct: Some(is_right),
-            scores: serde_json::from_value(serde_json::json!({"cleanse": cleanse})).unwrap(),
+            scores: AllScores { built_in, ..AllScores::default() },
             gated_score: Some(cleanse),
             passage,
             ..Self::default()

@@ -12,7 +12,7 @@ use super::output::{self, Format};
 use super::{Outcome, messages, print};
 use crate::analysis::{self, calibrate::Fitting};
 use crate::method::calibration::Calibration;
-use crate::method::score::Score;
+use crate::method::score::{AnyScore, Score};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -30,7 +30,7 @@ pub struct Args {
     max_error: Option<f64>,
     /// Combine these scores in place of the usual ones
     #[arg(long, value_name = "NAME,…", value_delimiter = ',', value_parser = score_names())]
-    scores: Vec<Score>,
+    scores: Vec<AnyScore>,
     /// Read only the first N questions of each run
     #[arg(long, value_name = "N")]
     limit: Option<NonZeroUsize>,
@@ -65,7 +65,7 @@ fn budget(text: &str) -> Result<f64, &'static str> {
     share.ok_or("give a share above 0 and below 1, such as 0.1 for 10%")
 }
 
-fn score_names() -> impl TypedValueParser<Value = Score> {
+fn score_names() -> impl TypedValueParser<Value = AnyScore> {
     let names = PossibleValuesParser::new(Score::ALL.map(|score| score.to_string()));
-    names.try_map(|name| Score::named(&name).ok_or("no such score"))
+    names.map(AnyScore::from)
 }

@@ -47,7 +47,7 @@ impl GradingFlags {
 pub struct CriteriaFlags {
     /// What the conclusion goes by; auroc and prr are those of the Cleanse score
     #[arg(long, default_value = "undetected")]
-    metric: Metric,
+    metric: MetricName,
     /// The loss that still counts as no worse; 0.03 is 3 points
     #[arg(long, value_name = "SHARE", default_value_t = 0.03, value_parser = fraction)]
     margin: f64,
@@ -56,8 +56,22 @@ pub struct CriteriaFlags {
     min_score: f64,
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum MetricName {
+    Undetected,
+    Accuracy,
+    Auroc,
+    Prr,
+}
+
 impl CriteriaFlags {
     pub fn criteria(&self) -> Criteria {
-        Criteria { metric: self.metric, margin: self.margin, min_score: self.min_score }
+        let metric = match self.metric {
+            MetricName::Undetected => Metric::Undetected,
+            MetricName::Accuracy => Metric::Accuracy,
+            MetricName::Auroc => Metric::Auroc,
+            MetricName::Prr => Metric::Prr,
+        };
+        Criteria { metric, margin: self.margin, min_score: self.min_score }
     }
 }

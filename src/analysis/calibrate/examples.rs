@@ -7,14 +7,13 @@ use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
 use crate::analysis::{Case, Run};
-use crate::method::assessment::Status;
-use crate::method::score::Score;
+use crate::method::score::AnyScore;
 
 pub const FOLDS: usize = 10;
-/// To fit on. A budget needs as many again.
+/// A fit needs this many, and a budget needs as many again.
 const FEWEST_QUESTIONS: usize = 50;
 const FEWEST_OF_EACH_GRADE: usize = 10;
-/// With fewer, chance alone moves a bin's accuracy by about 5 points.
+/// With fewer questions, chance alone moves a bin's accuracy by about 5 points.
 const AMPLE_QUESTIONS: usize = 400;
 
 pub struct Example<'a> {
@@ -32,12 +31,12 @@ pub struct Examples<'a> {
 }
 
 impl<'a> Examples<'a> {
-    pub fn of(runs: &'a [Run], scores: &[Score], for_budget: bool) -> Result<Self> {
+    pub fn of(runs: &'a [Run], scores: &[AnyScore], for_budget: bool) -> Result<Self> {
         check_runs(runs, scores)?;
         let usable = |(index, run): (usize, &'a Run)| {
             run.cases.iter().filter_map(move |case| {
                 let is_whole = scores.iter().all(|score| score.value(&case.scores).is_some());
-                let is_right = case.correct.filter(|_| is_whole && case.status == Status::Ok)?;
+                let is_right = case.correct.filter(|_| is_whole && case.is_ratable)?;
                 Some(((index, case.passage), Example { case, is_right, group: 0, fold: 0 }))
             })
         };
@@ -75,7 +74,7 @@ impl<'a> Examples<'a> {
         Ok(Self { groups: groups.len(), all: dealt(groups), notes })
     }
 
-    /// Those whose fold is wanted, and the others.
+    /// Gives the examples whose fold is wanted, and the others.
     pub fn split(&self, wanted: impl Fn(usize) -> bool) -> (Vec<&Example<'a>>, Vec<&Example<'a>>) {
         self.all.iter().partition(|example| wanted(example.fold))
     }
@@ -93,7 +92,7 @@ fn dealt(mut groups: Vec<Vec<Example<'_>>>) -> Vec<Example<'_>> {
     all
 }
 
-fn check_runs(runs: &[Run], scores: &[Score]) -> Result<()> {
+fn check_runs(runs: &[Run], scores: &[AnyScore]) -> Result<()> {
     for [a, b] in runs.iter().array_combinations() {
         ensure!(
             a.header.identity.data_sha256 != b.header.identity.data_sha256,

@@ -9,10 +9,9 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::Run;
-use crate::method::assessment::Status;
 use crate::method::calibration::{Budget, Calibration, Formula, Origin};
 use crate::method::grade::Grader;
-use crate::method::score::Score;
+use crate::method::score::{AnyScore, Score};
 use crate::method::stats::bootstrap::{Estimate, estimate};
 use crate::method::stats::budget::{self, Trial};
 use crate::method::stats::ranking::{Observation, Ranking};
@@ -38,11 +37,11 @@ pub struct Fitting {
     #[serde(skip)]
     pub calibration: Calibration,
     pub questions: usize,
-    pub combined: Vec<Score>,
-    /// Of probabilities from formulas that were fitted on the other folds.
+    pub combined: Vec<AnyScore>,
+    /// Each probability comes from a formula that was fitted on the other folds.
     pub cross_validated: Quality,
-    /// Each score alone, turned into a probability in the same way.
-    pub scores: BTreeMap<Score, Quality>,
+    /// Each score is also judged alone, turned into a probability in the same way.
+    pub scores: BTreeMap<AnyScore, Quality>,
     pub budget: Option<Promise>,
     pub notes: Vec<String>,
 }
@@ -68,13 +67,21 @@ pub struct Promise {
 
 impl Fitting {
     /// With no scores `chosen`, it combines the usual ones.
-    pub fn of(runs: &[Run], chosen: &[Score], max_error: Option<f64>, by: &Grader) -> Result<Self> {
+    pub fn of(
+        runs: &[Run],
+        chosen: &[AnyScore],
+        max_error: Option<f64>,
+        by: &Grader,
+    ) -> Result<Self> {
         let mut scope = runs[0].header.scope();
         let combined = match chosen {
             [] => usual(runs),
-            _ => chosen.iter().copied().unique().collect_vec(),
+            _ => chosen.iter().cloned().unique().collect_vec(),
         };
-        scope.conditions.self_check.take_if(|_| !combined.contains(&Score::PTrue));
+        scope
+            .conditions
+            .self_check
+            .take_if(|_| !combined.iter().any(|score| score.needs().self_check));
         for run in runs {
             let differences = scope.differences(&run.header.scope()).join("; ");
             ensure!(
@@ -100,13 +107,13 @@ impl Fitting {
             without_passage: fitted.len() - with_passage,
         };
         let is_everywhere =
-            |score: &Score| examples.all.iter().all(|e| score.value(&e.case.scores).is_some());
-        let alone = |score| (score, Quality::of_one(score, &examples));
+            |score: &AnyScore| examples.all.iter().all(|e| score.value(&e.case.scores).is_some());
+        let alone = |score: AnyScore| (score.clone(), Quality::of_one(&score, &examples));
         Ok(Self {
             calibration: Calibration::new(formula, budget, origin, scope),
             questions: examples.all.len(),
             cross_validated: Quality::of_all(&combined, &examples),
-            scores: Score::ALL.into_iter().filter(is_everywhere).map(alone).collect(),
+            scores: runs[0].scores().filter(is_everywhere).map(alone).collect(),
             combined,
             budget: promise,
             notes: examples.notes.clone(),
@@ -118,7 +125,7 @@ impl Fitting {
 pub fn apply(calibration: &Calibration, run: &mut Run) {
     let misfit = calibration.misfit(&run.header.scope());
     for case in &mut run.cases {
-        let applies = misfit.is_none() && case.status == Status::Ok;
+        let applies = misfit.is_none() && case.is_ratable;
         case.probability = calibration.formula.probability(&case.scores).filter(|_| applies);
         case.abstained = calibration.budget.map(|budget| !budget.accepts(case.probability));
     }
@@ -131,15 +138,17 @@ pub fn apply(calibration: &Calibration, run: &mut Run) {
     run.warnings.extend(misfit.or(lack).map(|reason| format!("no probability: {reason}")));
 }
 
-fn usual(runs: &[Run]) -> Vec<Score> {
+fn usual(runs: &[Run]) -> Vec<AnyScore> {
     let checked = runs.iter().all(|run| run.header.identity.conditions.self_check.is_some());
-    let judged = runs.iter().flat_map(|run| &run.cases).filter(|case| case.status == Status::Ok);
+    let judged = runs.iter().flat_map(|run| &run.cases).filter(|case| case.is_ratable);
     let is_everywhere = |score: &Score| judged.clone().all(|c| score.value(&c.scores).is_some());
-    let of_passages = Score::OF_PASSAGES.into_iter().filter(is_everywhere);
-    USUAL.into_iter().chain(of_passages).chain(checked.then_some(Score::PTrue)).collect()
+    let of_passages =
+        Score::ALL.into_iter().filter(|score| score.needs_passage()).filter(is_everywhere);
+    let all = USUAL.into_iter().chain(of_passages).chain(checked.then_some(Score::PTrue));
+    all.map(AnyScore::from).collect()
 }
 
-fn fit(scores: &[Score], examples: &[&Example<'_>]) -> Formula {
+fn fit(scores: &[AnyScore], examples: &[&Example<'_>]) -> Formula {
     Formula::fit(scores, &examples.iter().map(|e| (&e.case.scores, e.is_right)).collect_vec())
 }
 
@@ -149,17 +158,19 @@ fn prediction(formula: &Formula, example: &Example<'_>) -> Option<Prediction> {
 }
 
 impl Quality {
-    fn of_all(scores: &[Score], examples: &Examples<'_>) -> Self {
+    fn of_all(scores: &[AnyScore], examples: &Examples<'_>) -> Self {
         Self::cross_validated(scores, examples, |_, probability| Some(probability))
     }
 
     /// Its AUROC needs no fit, and is that of a report.
-    fn of_one(score: Score, examples: &Examples<'_>) -> Self {
-        Self::cross_validated(&[score], examples, |e, _| score.confidence(&e.case.scores))
+    fn of_one(score: &AnyScore, examples: &Examples<'_>) -> Self {
+        Self::cross_validated(std::slice::from_ref(score), examples, |e, _| {
+            score.confidence(&e.case.scores)
+        })
     }
 
     fn cross_validated(
-        scores: &[Score],
+        scores: &[AnyScore],
         examples: &Examples<'_>,
         confidence: impl Fn(&Example<'_>, f64) -> Option<f64>,
     ) -> Self {

@@ -9,7 +9,7 @@ use super::conclusion::{Criteria, Finding};
 use super::drift::Drift;
 use crate::analysis::{Case, Cost, Report, Run};
 use crate::evaluation::log::drift::DriftLog;
-use crate::method::score::Score;
+use crate::method::score::AnyScore;
 use crate::method::stats::bootstrap::{Estimate, Weights, estimate};
 use crate::method::stats::paired::mcnemar;
 use crate::method::stats::ranking::{Observation, Ranking};
@@ -17,7 +17,7 @@ use crate::method::stats::{spearman, weighted_mean};
 
 #[derive(Serialize)]
 pub struct Comparison {
-    /// Its index in the report.
+    /// The run's index in the report.
     #[serde(skip)]
     pub run: usize,
     pub label: String,
@@ -38,7 +38,7 @@ pub struct Comparison {
     /// The share that passes the reference's own threshold, and the share of those that is wrong.
     pub coverage_at_threshold: Change,
     pub error_at_threshold: Change,
-    pub scores: BTreeMap<Score, ScoreChange>,
+    pub scores: BTreeMap<AnyScore, ScoreChange>,
     pub drift: Option<Drift>,
     /// Why `drift`, or its cosines, are missing.
     pub drift_reason: Option<&'static str>,
@@ -57,11 +57,11 @@ pub struct Change {
 pub struct ScoreChange {
     pub auroc: Change,
     pub prr: Change,
-    /// Between this run's scores and the reference's.
+    /// The rank correlation between this run's scores and the reference's.
     pub spearman: Option<f64>,
 }
 
-/// The reference's case first.
+/// The reference's case comes first.
 type Pair<'a> = [&'a Case; 2];
 
 impl Comparison {
@@ -104,9 +104,9 @@ impl Comparison {
             error_at_threshold: share(&|case| {
                 case.passes(threshold?).then_some(case.correct == Some(false))
             }),
-            scores: Score::ALL
-                .map(|score| (score, ScoreChange::of(score, &pairs, passages)))
-                .into(),
+            scores: (reference.scores())
+                .map(|score| (score.clone(), ScoreChange::of(&score, &pairs, passages)))
+                .collect(),
             drift,
             drift_reason,
         };
@@ -155,7 +155,7 @@ impl Change {
 }
 
 impl ScoreChange {
-    pub(super) fn of(score: Score, pairs: &[Pair<'_>], passages: usize) -> Self {
+    pub(super) fn of(score: &AnyScore, pairs: &[Pair<'_>], passages: usize) -> Self {
         let confidence = |case: &Case| score.confidence(&case.scores);
         let observe = |case: &Case| {
             let (is_right, passage) = (case.correct?, case.passage);

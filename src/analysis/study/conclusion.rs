@@ -1,5 +1,6 @@
 //! Which file to choose: a test of non-inferiority for each, and a sentence on them all.
 
+use bytesize::ByteSize;
 use itertools::Itertools;
 use serde::Serialize;
 
@@ -8,7 +9,6 @@ use crate::analysis::metrics::FEWEST_PASSAGES;
 use crate::method::score::Score;
 use crate::method::stats::bootstrap::Estimate;
 use crate::method::stats::paired::{questions_needed, questions_to_rule_out, unseen_share};
-use crate::models::machine::size;
 
 /// An estimate beyond this only says that the difference lies at the margin.
 const MOST_QUESTIONS: u64 = 100_000;
@@ -21,7 +21,7 @@ pub struct Criteria {
     pub min_score: f64,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Metric {
     Undetected,
@@ -66,8 +66,8 @@ impl Metric {
         match self {
             Self::Undetected => comparison.undetected_errors,
             Self::Accuracy => comparison.accuracy,
-            Self::Auroc => comparison.scores[&Score::Cleanse].auroc,
-            Self::Prr => comparison.scores[&Score::Cleanse].prr,
+            Self::Auroc => comparison.scores[&Score::Cleanse.into()].auroc,
+            Self::Prr => comparison.scores[&Score::Cleanse.into()].prr,
         }
     }
 }
@@ -107,7 +107,7 @@ impl Criteria {
     }
 }
 
-/// To two figures.
+/// Rounds up to two significant figures.
 fn rounded_up(count: f64) -> u64 {
     let count = (count.ceil() as u64).clamp(1, MOST_QUESTIONS);
     count.next_multiple_of(10_u64.pow(count.ilog10().saturating_sub(1)))
@@ -135,7 +135,10 @@ impl Conclusion {
         let worse = worse.map(|other| &other.label).collect_vec();
         let mut sentences = Vec::new();
         if let Some(choice) = choice {
-            let file = choice.cost.file_bytes.map(|bytes| format!(" ({})", size(bytes)));
+            let file = choice
+                .cost
+                .file_bytes
+                .map(|bytes| format!(" ({})", ByteSize(bytes).display().si()));
             let claim = match file.is_some() && bytes(&choice) <= bytes(&reference) {
                 true => "is the smallest file that is",
                 false => "is",

@@ -20,7 +20,7 @@ pub struct Drift {
 }
 
 impl Drift {
-    /// With the reason for whatever is missing.
+    /// Also gives the reason for whatever is missing.
     pub fn of(reference: &Run, run: &Run, log: &DriftLog) -> (Option<Self>, Option<&'static str>) {
         let ids: HashSet<&str> = run.cases.iter().map(|case| case.id.as_str()).collect();
         let model = &run.header.identity.conditions.model_sha256;

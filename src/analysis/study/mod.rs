@@ -26,7 +26,7 @@ pub struct Study {
     pub criteria: Criteria,
     /// The Cleanse score that best parts the reference's right answers from its wrong ones.
     pub threshold: Option<f64>,
-    /// Against itself, for its own figures.
+    /// The reference is compared with itself, for its own figures.
     pub reference: Comparison,
     pub comparisons: Vec<Comparison>,
     pub noise_floor: Option<Comparison>,

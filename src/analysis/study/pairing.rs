@@ -9,8 +9,8 @@ use crate::analysis::{Case, Run};
 use crate::evaluation::log::{Identity, RunHeader};
 use crate::method::grade::Grader;
 
-/// That is the run which differs from the reference in its seed alone, if there are others
-/// beside it. Returns its new place.
+/// The noise floor is the run which differs from the reference in its seed alone, if there are
+/// others beside it. Returns its new place.
 pub fn move_noise_floor_last(runs: &mut [Run]) -> Option<usize> {
     let reference = &runs[0].header.identity;
     let is_reseeded = |run: &Run| {
@@ -92,7 +92,7 @@ fn withdraw_labels(run: &mut Run, reference: &Run, grader: &Grader) {
     }));
 }
 
-/// All that differs but quantization.
+/// Lists all that differs but quantization.
 fn unlike(reference: &RunHeader, other: &RunHeader) -> Vec<String> {
     let mut settings = RunHeader { shard: reference.shard, ..other.clone() };
     settings
@@ -112,7 +112,7 @@ fn with_seed_of(identity: &Identity, other: &Identity) -> Identity {
     identity
 }
 
-/// The quantization alone where that tells the runs apart, or else the model's name.
+/// A run's label is its quantization where that tells the runs apart, or else the model's name.
 fn label(runs: &mut [Run], floor: Option<usize>) {
     let compared = || (0..runs.len()).filter(|&index| Some(index) != floor).map(|i| &runs[i]);
     let models = compared().map(|run| run.header.names.model.as_str()).collect_vec();

@@ -43,7 +43,7 @@ fn paired_intervals_cover_a_known_difference_about_95_times_in_100() {
         let changes = [
             Change::of_mean(&pairs, passages, |case| case.correct.map(f64::from)),
             Change::of_mean(&pairs, passages, |case| Some(case.is_undetected_error(0.8).into())),
-            comparison::ScoreChange::of(Score::Cleanse, &pairs, passages).auroc,
+            comparison::ScoreChange::of(&Score::Cleanse.into(), &pairs, passages).auroc,
         ];
         for ((count, change), truth) in covered.iter_mut().zip(changes).zip(truths) {
             let Estimate { low, high, .. } = change.difference.unwrap();

@@ -108,7 +108,7 @@ impl Calibration {
         Ok(format!("{PREFACE}\n{}", toml::to_string(self)?))
     }
 
-    /// Of what decides a probability and an abstention.
+    /// The hash covers what decides a probability and an abstention.
     pub fn hash(&self) -> String {
         digest::short([serde_json::json!([self.formula, self.budget]).to_string()])
     }

@@ -23,7 +23,7 @@ pub struct Match {
 
 #[derive(Debug, Clone, Copy)]
 pub enum Rule {
-    /// ROUGE-L F1 above this.
+    /// The ROUGE-L F1 must exceed this.
     Rouge(f64),
     Exact,
     Contains,
@@ -36,7 +36,7 @@ pub struct Grader {
 }
 
 impl Match {
-    /// `None` without references.
+    /// Gives `None` without references.
     pub fn of(answer: &str, references: &[String], first_only: bool) -> Option<Self> {
         let (stems, words) = (Words::of(answer), squad_words(answer));
         let with = |reference: &String| {

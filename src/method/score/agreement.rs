@@ -87,7 +87,7 @@ pub fn semantic_entropy(evidence: &Evidence) -> Option<f64> {
     cluster_entropy(evidence, |_| Some(0.0))
 }
 
-/// The same, by the summed probabilities of their samples.
+/// The same entropy, with each cluster weighed by the summed probabilities of its samples.
 pub fn weighted_semantic_entropy(evidence: &Evidence) -> Option<f64> {
     cluster_entropy(evidence, sequence_logprob)
 }
@@ -96,7 +96,7 @@ fn cluster_entropy(evidence: &Evidence, log_weight: fn(&Answer) -> Option<f64>) 
     let weighed = |(_, sample): Indexed<'_>| Some((sample.cluster, log_weight(sample)?));
     let samples = evidence.spoken_samples().into_iter().filter_map(weighed);
     let samples = samples.sorted_by_key(|&(cluster, _)| cluster).collect_vec();
-    // Measured from the heaviest, because the probability of a long sample underflows.
+    // Weights are measured from the heaviest, because the probability of a long sample underflows.
     let top = samples.iter().map(|&(_, weight)| weight).fold(f64::MIN, f64::max);
     let mass = |members: &[(_, f64)]| members.iter().map(|(_, w)| (w - top).exp()).sum::<f64>();
     let total = mass(&samples);

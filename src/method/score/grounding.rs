@@ -9,7 +9,7 @@ use crate::method::grade::rouge::Words;
 use crate::method::question::Question;
 
 impl Grounding {
-    /// `None` without a passage or without an answer.
+    /// Gives `None` without a passage or without an answer.
     pub fn of(question: &Question, answer: &str) -> Option<Self> {
         let passage = question.context.as_deref().filter(|_| !answer.is_empty())?;
         let answer = Words::of(answer);
@@ -37,7 +37,7 @@ fn quoted(answer: &[String], passage: &[String]) -> f64 {
     f64::from(longest) / answer.len().max(1) as f64
 }
 
-/// 1 if the sentence that holds the answer matches the question as well as any does, and less by
+/// This is 1 if the sentence that holds the answer matches the question as well as any does, and less by
 /// as much as another matches better.
 fn relevance(question: &Words, answer: &Words, sentences: &[Words]) -> f64 {
     let sentences: Vec<HashSet<_>> =

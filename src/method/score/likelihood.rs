@@ -4,8 +4,12 @@ use crate::method::evidence::{Answer, Evidence};
 use crate::method::stats::mean;
 
 /// The mean of −ln p over an answer's tokens.
-pub fn surprise(answer: &Answer) -> Option<f64> {
+fn surprise(answer: &Answer) -> Option<f64> {
     mean(answer.logprobs.iter().map(|&logprob| -f64::from(logprob)))
+}
+
+pub fn perplexity(evidence: &Evidence) -> Option<f64> {
+    surprise(&evidence.answer).map(f64::exp)
 }
 
 pub fn ln_entropy(evidence: &Evidence) -> Option<f64> {
@@ -22,7 +26,7 @@ pub fn token_entropy(answer: &Answer) -> Option<f64> {
     mean(answer.entropies.iter().copied().map(f64::from))
 }
 
-/// A control: ROUGE-L favours short answers, and a score should know more than that.
+/// This is a control: ROUGE-L favours short answers, and a score should know more than that.
 pub fn length(answer: &Answer) -> Option<f64> {
     (!answer.tokens.is_empty()).then_some(answer.tokens.len() as f64)
 }

@@ -1,9 +1,11 @@
 //! The scores, each a pure function of evidence. An undefined score is `None`.
 
+mod added;
 mod agreement;
+mod catalogue;
+mod description;
 mod grounding;
 mod likelihood;
-mod names;
 mod spectral;
 
 use std::collections::HashMap;
@@ -11,60 +13,22 @@ use std::collections::HashMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::method::evidence::Evidence;
+pub use added::{AllScores, AnyScore, ScoreValues};
 pub use agreement::Similarity;
-pub use names::Score;
+pub use catalogue::Score;
+pub use description::Direction;
 
 /// The Cleanse score, the paper's baselines and further scores. Each is `None` where it is
 /// undefined, or needs a measurement that was not made.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Scores([Option<f64>; Score::ALL.len()]);
 
-impl Score {
-    fn of(self, evidence: &Evidence) -> Option<f64> {
-        let answer = &evidence.answer;
-        match self {
-            Self::Perplexity => likelihood::surprise(answer).map(f64::exp),
-            Self::LnEntropy => likelihood::ln_entropy(evidence),
-            Self::Lexical => agreement::lexical(evidence),
-            Self::Cosine => agreement::cosine(evidence),
-            Self::Cleanse => Similarity::of(evidence)?.share_inside(),
-            Self::AnswerCleanse => agreement::answer_cleanse(evidence),
-            Self::PairAgreement => agreement::pair_agreement(evidence),
-            Self::SemanticEntropy => agreement::semantic_entropy(evidence),
-            Self::WeightedSemanticEntropy => agreement::weighted_semantic_entropy(evidence),
-            Self::SequenceLogprob => likelihood::sequence_logprob(answer),
-            Self::TokenEntropy => likelihood::token_entropy(answer),
-            Self::Cocoa => agreement::cocoa(evidence),
-            Self::Eigenscore => spectral::eigenscore(evidence),
-            Self::Degree => spectral::degree(evidence),
-            Self::EigenvalueSum => spectral::eigenvalue_sum(evidence),
-            Self::Eccentricity => spectral::eccentricity(evidence),
-            Self::PTrue => evidence.measurements.p_true,
-            Self::AnswerLength => likelihood::length(answer),
-            Self::Quoted => Some(evidence.measurements.grounding?.quoted),
-            Self::Relevance => Some(evidence.measurements.grounding?.relevance),
-        }
-    }
-
-    pub fn value(self, scores: &Scores) -> Option<f64> {
-        scores.0[self as usize]
-    }
-
-    /// The score turned so that higher is more confident. Perplexity enters as the mean
-    /// log-probability, which is what the authors correlate.
-    pub fn confidence(self, scores: &Scores) -> Option<f64> {
-        let value = self.value(scores)?;
-        let value = if self == Self::Perplexity { value.ln() } else { value };
-        value.is_finite().then_some(if self.high_is_confident() { value } else { -value })
-    }
-}
-
 impl Scores {
     pub(crate) fn of(evidence: &Evidence) -> Self {
         Self::default().filled(&Score::ALL, evidence)
     }
 
-    /// With the further scores that the log's writer did not yet know.
+    /// Adds the further scores that the log's writer did not yet know.
     pub(crate) fn completed(self, evidence: &Evidence) -> Self {
         self.filled(Score::FURTHER, evidence)
     }
@@ -82,7 +46,7 @@ impl Scores {
         cleanse_first.map(|&score| (score, score.value(self)))
     }
 
-    /// Any score by its name in JSON, such as `"semantic_entropy"`; `None` for an unknown name too.
+    /// Finds a score by its name in JSON, such as `"semantic_entropy"`. An unknown name gives `None`.
     pub fn get(&self, name: &str) -> Option<f64> {
         Score::named(name)?.value(self)
     }
@@ -114,7 +78,7 @@ impl Scores {
 }
 
 impl<'de> Deserialize<'de> for Scores {
-    /// Names that this release does not know are ignored.
+    /// Other names are ignored here; a report reads them as added scores.
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         let mut scores = Self::default();
         for (name, value) in HashMap::<String, Option<f64>>::deserialize(from)? {

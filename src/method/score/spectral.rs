@@ -74,7 +74,7 @@ fn laplacian(evidence: &Evidence) -> Option<SymmetricEigen<f64, Dyn>> {
     }))
 }
 
-/// With a limit on the iterations, since a log can hold any numbers.
+/// The iterations are limited, since a log can hold any numbers.
 fn eigen(matrix: DMatrix<f64>) -> Option<SymmetricEigen<f64, Dyn>> {
     let is_usable = matrix.nrows() >= 2 && matrix.iter().all(|x| x.is_finite());
     is_usable.then(|| matrix.try_symmetric_eigen(f64::EPSILON, 10_000)).flatten()

@@ -23,7 +23,7 @@ impl Weights {
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub struct Estimate {
     pub value: f64,
-    /// Both `None` where resampling tells nothing, as with a single passage.
+    /// Both ends are `None` where resampling tells nothing, as with a single passage.
     pub low: Option<f64>,
     pub high: Option<f64>,
 }

@@ -2,7 +2,7 @@
 
 use nalgebra::{DMatrix, DVector};
 
-/// Only enough to keep the intercept finite when all outcomes are alike.
+/// This is only enough to keep the intercept finite when all outcomes are alike.
 const INTERCEPT_PENALTY: f64 = 1e-6;
 
 pub fn sigmoid(log_odds: f64) -> f64 {

@@ -13,17 +13,17 @@ pub fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
     weighted_mean(values.into_iter().map(|value| (value, 1.0)))
 }
 
-/// Of `(value, weight)` pairs.
+/// Takes `(value, weight)` pairs.
 pub fn weighted_mean(values: impl IntoIterator<Item = (f64, f64)>) -> Option<f64> {
     let add = |(sum, total), (value, weight): (f64, f64)| (sum + value * weight, total + weight);
     let (sum, total) = values.into_iter().fold((0.0, 0.0), add);
     (total > 0.0).then(|| sum / total)
 }
 
-/// Of `(x, y, weight)` triples.
+/// Takes `(x, y, weight)` triples.
 pub fn pearson(points: impl Iterator<Item = (f64, f64, f64)>) -> Option<f64> {
     let mut points = points.filter(|&(_, _, weight)| weight > 0.0).peekable();
-    // Measured from the first point, so that a constant has a variance of exactly zero.
+    // Values are measured from the first point, so that a constant has a variance of exactly zero.
     let &(x0, y0, _) = points.peek()?;
     let [mut n, mut sx, mut sy, mut sxx, mut syy, mut sxy] = [0.0; 6];
     for (x, y, weight) in points.map(|(x, y, weight)| (x - x0, y - y0, weight)) {
@@ -38,7 +38,7 @@ pub fn pearson(points: impl Iterator<Item = (f64, f64, f64)>) -> Option<f64> {
     (spread > 0.0).then(|| ((sxy - sx * sy / n) / spread).clamp(-1.0, 1.0))
 }
 
-/// Zero if either vector is all zeros.
+/// Gives zero if either vector is all zeros.
 pub fn cosine(a: &[f32], b: &[f32]) -> f64 {
     let dot = |a: &[f32], b: &[f32]| -> f64 {
         a.iter().zip(b).map(|(&x, &y)| f64::from(x) * f64::from(y)).sum()

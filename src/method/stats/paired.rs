@@ -4,7 +4,7 @@ use statrs::distribution::{Binomial, DiscreteCDF};
 
 /// The standard errors in half of a 95% interval.
 const Z_INTERVAL: f64 = 1.96;
-/// Those between a margin and a true value that the interval tells from it four times in five.
+/// An interval tells a true value from a margin four times in five at this many standard errors.
 const Z_DETECTION: f64 = Z_INTERVAL + 0.84;
 
 /// McNemar's exact two-sided p-value, from the answers that changed each way.

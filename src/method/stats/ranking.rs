@@ -72,7 +72,7 @@ impl Levels {
         Some(pairs.sum::<f64>() / (total.right * total.wrong))
     }
 
-    /// Of the right answers, as scikit-learn defines it.
+    /// This is scikit-learn's definition, with the right answers as the positive class.
     pub fn average_precision(&self) -> Option<f64> {
         let total = self.mixed_total()?;
         let found = self.running().filter(|(level, _)| level.right > 0.0);
@@ -142,7 +142,7 @@ impl Levels {
         })
     }
 
-    /// `None` unless there are both right and wrong answers.
+    /// Gives `None` unless there are both right and wrong answers.
     fn mixed_total(&self) -> Option<Level> {
         let total = self.0.iter().copied().fold(Level::default(), Level::plus);
         (total.right > 0.0 && total.wrong > 0.0).then_some(total)

@@ -31,7 +31,7 @@ pub struct Bin {
 }
 
 impl Reliability {
-    /// Over five bins of equal counts.
+    /// The five bins hold equal counts.
     pub fn of(predictions: &[Prediction]) -> Option<Self> {
         let sorted = predictions
             .iter()

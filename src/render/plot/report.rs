@@ -8,7 +8,7 @@ use plotters::prelude::*;
 
 use super::{Area, Axes, RIGHT, SIZE, WRONG, chart, legend, panels, svg};
 use crate::analysis::{Curves, Histogram, Report, Summary};
-use crate::method::score::Score;
+use crate::method::score::{Direction, Score};
 use crate::method::stats::reliability::Reliability;
 
 type Lines = Vec<(Score, Vec<[f64; 2]>)>;
@@ -43,14 +43,14 @@ pub fn sweeps(report: &Report) -> Result<String> {
 
 pub fn histogram(score: Score, histogram: &Histogram) -> Result<String> {
     let Histogram { range, right, wrong } = histogram;
-    let name = match score {
-        Score::Perplexity => "−ln perplexity",
-        Score::LnEntropy => "−LN-entropy",
-        other => other.title(),
+    let name = match score.direction() {
+        Direction::High => score.title().to_owned(),
+        Direction::Low => format!("−{}", score.title()),
+        Direction::LowLogarithm => format!("−ln {score}"),
     };
     let tallest = right.iter().chain(wrong).copied().fold(0.0, f64::max);
     let axes =
-        Axes { x: (name, range.clone()), y: ("Share of those answers", 0.0..tallest * 1.05) };
+        Axes { x: (&name, range.clone()), y: ("Share of those answers", 0.0..tallest * 1.05) };
     let width = (range.end - range.start) / right.len() as f64;
     svg((SIZE.0, 260), |area| {
         let mut chart = chart(area, axes)?;

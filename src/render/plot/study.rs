@@ -27,7 +27,7 @@ pub enum Panel {
 }
 
 impl Panel {
-    /// Those that have something to show.
+    /// Lists the panels that have something to show.
     pub fn all_in(study: &Study) -> Vec<Self> {
         let metrics = [Metric::Accuracy, Metric::Undetected, Metric::Auroc].into_iter();
         let metrics = metrics.filter(|&metric| !marks(study, metric).is_empty());
@@ -79,7 +79,8 @@ pub fn paired_scores(study: &Study, comparison: &Comparison) -> Result<String> {
         ];
         for (label, grade, colour) in grades {
             let pairs = study.pairs(comparison).filter(|(_, after)| after.correct == grade);
-            let points = pairs.filter_map(|(a, b)| a.scores.cleanse().zip(b.scores.cleanse()));
+            let points = pairs
+                .filter_map(|(a, b)| a.scores.built_in.cleanse().zip(b.scores.built_in.cleanse()));
             // Points that fall together are drawn once, which bounds the page's size.
             let points = points.unique_by(|(x, y)| [x, y].map(|v| (v * 70.0) as u8)).collect_vec();
             if !points.is_empty() {
@@ -93,7 +94,8 @@ pub fn paired_scores(study: &Study, comparison: &Comparison) -> Result<String> {
     })
 }
 
-/// In gigabytes and percent. The bar is the interval of the change, set on the reference's value.
+/// The units are gigabytes and percent. The bar is the interval of the change, set on the
+/// reference's value.
 struct Mark<'a> {
     comparison: &'a Comparison,
     x: f64,

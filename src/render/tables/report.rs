@@ -81,7 +81,7 @@ fn accuracy(report: &Report) -> Section {
 fn paper_table(report: &Report) -> Section {
     let row = |score: Score| {
         let cell = |(_, summary): &(Run, Summary)| {
-            let Metrics { auroc, pcc, .. } = summary.scores[&score].metrics;
+            let Metrics { auroc, pcc, .. } = summary.of_score(score).metrics;
             [auroc, pcc].map(|estimate| percent(estimate.map(|e| e.value))).join(" / ")
         };
         [score.title().to_owned()].into_iter().chain(report.runs.iter().map(cell)).collect()
@@ -100,7 +100,7 @@ fn paper_table(report: &Report) -> Section {
 
 fn clustering_models(report: &Report) -> Section {
     let row = |(run, summary): &(Run, Summary)| {
-        let auroc = with_interval(summary.scores[&Score::Cleanse].metrics.auroc, percent);
+        let auroc = with_interval(summary.of_score(Score::Cleanse).metrics.auroc, percent);
         vec![run.label.clone(), auroc, with_interval(summary.cluster_gap_interval, hundredths)]
     };
     Section {
@@ -134,7 +134,7 @@ pub fn details(run: &Run, summary: &Summary, grader: &str) -> Vec<Section> {
         ..Section::default()
     };
     let probability = summary.probability.as_ref();
-    let main = Score::PAPER.map(|score| (score.title(), &summary.scores[&score])).into_iter();
+    let main = Score::PAPER.map(|score| (score.title(), summary.of_score(score))).into_iter();
     let main = main.chain(probability.map(|found| ("Probability", &found.detection)));
     let own = main.clone().map(|(title, found)| row(title, &found.metrics, percent));
     let differences =
@@ -163,7 +163,7 @@ pub fn details(run: &Run, summary: &Summary, grader: &str) -> Vec<Section> {
 
 fn further(run: &Run, summary: &Summary) -> Section {
     let row = |score: &Score| {
-        let ScoreSummary { metrics, minus_cleanse, .. } = &summary.scores[score];
+        let ScoreSummary { metrics, minus_cleanse, .. } = summary.of_score(*score);
         Some(vec![
             score.title().to_owned(),
             with_interval(Some(metrics.auroc?), percent),
@@ -188,8 +188,11 @@ pub fn questions(title: &str, run: &Run, cases: &[&Case], grader: &str) -> Secti
             case.error.as_ref().map(|error| format!("(failed: {error})")).or(case.answer.clone());
         let grade =
             case.correct.map_or(MISSING, |is_right| if is_right { "right" } else { "wrong" });
-        let mut row =
-            vec![hundredths(case.scores.cleanse()), case.id.clone(), case.question.clone()];
+        let mut row = vec![
+            hundredths(case.scores.built_in.cleanse()),
+            case.id.clone(),
+            case.question.clone(),
+        ];
         row.extend(
             [answer.unwrap_or_default()].into_iter().chain(is_graded.then(|| grade.to_owned())),
         );

@@ -1,12 +1,12 @@
 //! The tables of a comparison. Each has a row for the reference, each model and the noise floor.
 
+use bytesize::ByteSize;
 use itertools::Itertools;
 
 use super::{MISSING, Section, hundredths, percent, provenance, signed, texts, with_interval};
 use crate::analysis::study::{Change, Comparison, Finding, Metric, Study};
 use crate::method::score::Score;
 use crate::method::stats::bootstrap::RESAMPLES;
-use crate::models::machine::size;
 
 pub fn study(study: &Study) -> Vec<Section> {
     let mut sections = vec![undetected(study), accuracy(study), cost(study)];
@@ -77,7 +77,7 @@ fn accuracy(study: &Study) -> Section {
 
 fn cost(study: &Study) -> Section {
     let bytes = |bytes: Option<u64>| {
-        bytes.map_or(MISSING.to_owned(), |bytes| format!("{:.2}", size(bytes)))
+        bytes.map_or(MISSING.to_owned(), |bytes| format!("{:.2}", ByteSize(bytes).display().si()))
     };
     let cells = |Comparison { cost, .. }: &Comparison| {
         let (file, memory) = (bytes(cost.file_bytes), bytes(cost.peak_memory_bytes));
@@ -92,7 +92,7 @@ fn cost(study: &Study) -> Section {
 
 fn detection(study: &Study, score: Score) -> Section {
     let cells = |c: &Comparison| {
-        [c.scores[&score].auroc, c.scores[&score].prr].map(|x| shares(c, x)).concat()
+        [c.scores[&score.into()].auroc, c.scores[&score.into()].prr].map(|x| shares(c, x)).concat()
     };
     let title = format!("Finding wrong answers (%): {}", score.title());
     table(title, ["AUROC", "Change", "PRR", "Change"], study.all(), cells)
@@ -126,8 +126,9 @@ fn clusters(study: &Study) -> Section {
 }
 
 fn ranks(study: &Study) -> Section {
-    let cells =
-        |c: &Comparison| Score::PAPER.map(|score| hundredths(c.scores[&score].spearman)).into();
+    let cells = |c: &Comparison| {
+        Score::PAPER.map(|score| hundredths(c.scores[&score.into()].spearman)).into()
+    };
     let title = format!("Rank correlation with {}'s scores", study.reference.label);
     table(title, Score::PAPER.map(Score::title), study.others(), cells)
 }
