@@ -24,7 +24,7 @@ use crate::evaluation::forecast::CostForecast;
 use crate::evaluation::log::Claim;
 use crate::method::stats::paired::detectable_difference;
 use crate::models::machine::{check_disk, size};
-use crate::models::{Store, WantedLlm, split_name};
+use crate::models::{ModelReference, Store, WantedLlm};
 use crate::settings::Settings;
 
 /// The share of questions whose outcome is expected to change, for the forecast.
@@ -119,7 +119,7 @@ impl Args {
             "--quants quantizes one model, and -m names {}\n  give one -m, or leave --quants out",
             self.models.len()
         );
-        let (base, _) = split_name(&settings.model);
+        let base = ModelReference::parse(&settings.model, &settings.models).base;
         let quants = self.quants.iter().map(|quant| quant.trim()).filter(|quant| !quant.is_empty());
         let quantized = quants.map(|quant| format!("{base}:{quant}")).collect_vec();
         let names = if quantized.is_empty() { self.models.clone() } else { quantized };

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::flags::ModelFlags;
 use super::{Outcome, print};
-use crate::models::split_name;
+use crate::models::ModelReference;
 use crate::render::terminal::harmless;
 use crate::settings::user_file;
 
@@ -24,7 +24,7 @@ impl Args {
     pub fn run(self) -> Result<Outcome> {
         let mut settings = self.model.settings()?;
         if !self.all {
-            let (model, _) = split_name(&settings.model);
+            let model = ModelReference::parse(&settings.model, &settings.models).base;
             settings.prompts.retain(|name, _| *name == settings.prompt);
             settings.models.retain(|name, _| *name == model);
             settings.nli_models.retain(|name, _| *name == settings.nli);

@@ -6,9 +6,10 @@ use serde::Serialize;
 
 use super::{Outcome, print};
 use crate::engine::llama::ggml;
+use crate::json_text;
 use crate::models::discovery::{self, Found};
 use crate::models::machine::size;
-use crate::models::{Shelf, Store, size_of_folder, split_name};
+use crate::models::{ModelReference, Shelf, Store, size_of_folder};
 use crate::render::terminal::{columns, prose};
 use crate::settings::{Entry, Settings};
 
@@ -16,17 +17,19 @@ use crate::settings::{Entry, Settings};
 struct Listed<'a> {
     name: &'a str,
     kind: &'a str,
-    /// `registry`, or the tool that keeps it.
+    /// This is `registry`, or the tool that keeps it.
     source: &'a str,
     about: &'a str,
     repo: &'a str,
     revision: Option<&'a str>,
     untested: bool,
-    /// The quantizations on disk; for an entailment model, `F32`.
+    /// These quantizations are on disk. An entailment model counts as `F32`.
     present: Vec<String>,
     bytes: u64,
-    /// Where it is or would be.
+    /// It is there, or would be put there.
     path: String,
+    /// This says why another tool's file cannot be loaded, and what to do.
+    problem: Option<String>,
 }
 
 pub fn list(store: &Store<'_>, settings: &Settings, as_json: bool) -> Result<Outcome> {
@@ -58,24 +61,29 @@ pub fn list(store: &Store<'_>, settings: &Settings, as_json: bool) -> Result<Out
     let others = found.iter().map(Listed::found).collect_vec();
     if as_json {
         for model in language.iter().chain(&entailment).chain(&others) {
-            print(serde_json::to_string(model)?)?;
+            print(json_text::line(model)?)?;
         }
         return Ok(Outcome::Done);
     }
+    let default_model = ModelReference::parse(&settings.model, &settings.models).base;
     for (title, models, chosen) in [
-        ("Language models (--model)", language, &settings.model),
+        ("Language models (--model)", language, &default_model),
         ("Entailment models (--nli)", entailment, &settings.nli),
     ] {
-        let rows = models.iter().map(|model| model.row(split_name(chosen).0 == model.name));
+        let rows = models.iter().map(|model| model.row(chosen == model.name));
         print(format!("{title}\n{}\n", columns(rows, |_| false)))?;
     }
     if !others.is_empty() {
         let row = |model: &Listed<'_>| {
             let (name, source) = (model.name.to_owned(), model.source.to_owned());
-            vec![name, source, model.present.concat(), size(model.bytes).to_string()]
+            let state = if model.problem.is_some() { "cannot be loaded" } else { "" };
+            vec![name, source, model.present.concat(), size(model.bytes).to_string(), state.into()]
         };
         let rows = columns(others.iter().map(row), |column| column == 3);
         print(format!("From other tools (--model)\n{rows}\n"))?;
+        for problem in others.iter().filter_map(|model| model.problem.as_ref()) {
+            print(format!("{}\n", prose(&problem.replace("\n  ", "; "))))?;
+        }
     }
     print(prose(&format!("* is the default. Downloads go to {}", store.home().display())))?;
     Ok(Outcome::Done)
@@ -101,6 +109,7 @@ impl<'a> Listed<'a> {
             present,
             bytes: size_of_folder(shelf.folder()),
             path: path.display().to_string(),
+            problem: None,
         }
     }
 
@@ -116,6 +125,7 @@ impl<'a> Listed<'a> {
             present: found.quant().into_iter().collect(),
             bytes: ggml::file_bytes(&found.path),
             path: found.path.display().to_string(),
+            problem: found.problem(),
         }
     }
 

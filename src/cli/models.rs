@@ -7,8 +7,8 @@ use super::messages::{self, Downloads};
 use super::model_list::list;
 use super::{Outcome, print};
 use crate::error::unknown_name;
-use crate::models::Store;
 use crate::models::machine::size;
+use crate::models::{ModelReference, Store};
 use crate::settings::Settings;
 
 #[derive(clap::Args)]
@@ -33,17 +33,17 @@ enum Action {
     },
     /// Download and convert a model now, not on first use
     Pull {
-        /// A language model as for --model, or an entailment model from the registry
+        /// Name a language model as for --model, or an entailment model from the registry
         name: String,
     },
     /// Print where a model is
     Path {
-        /// As for pull
+        /// Name the model as for pull
         name: String,
     },
-    /// Delete NAME:QUANT, or everything kept for NAME
+    /// Delete NAME:QUANT, or everything kept for NAME, with its kept instructions
     Remove {
-        /// As for pull; another tool's files are never deleted
+        /// Name the model as for pull; another tool's files are never deleted
         name: String,
     },
 }
@@ -62,7 +62,13 @@ impl Args {
                 store.fetch_runtime()?;
                 print(store.entailment_model(name)?.fetch()?.0.display())?;
             }
-            (Action::Pull { .. }, false) => print(store.language_model(name)?.fetch()?.display())?,
+            (Action::Pull { .. }, false) => {
+                let wanted = store.language_model(name)?;
+                print(wanted.fetch()?.display())?;
+                for caveat in wanted.caveats() {
+                    messages::warning(&format!("{} ({})", caveat.message, caveat.code));
+                }
+            }
             (Action::Remove { .. }, _) => {
                 let freed = match is_nli {
                     true => store.entailment_model(name)?.remove()?,
@@ -94,7 +100,7 @@ fn is_entailment_model(name: &str, store: &Store<'_>, settings: &Settings) -> Re
     if let Ok(wanted) = store.entailment_model(name) {
         return Ok(settings.nli_models.contains_key(name) || wanted.path().exists());
     }
-    if name.contains([':', '/']) || store.language_model(name).is_ok() {
+    if !ModelReference::parse(name, &settings.models).is_unknown() {
         return Ok(false);
     }
     let names = settings.models.keys().chain(settings.nli_models.keys());

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::loading::Files;
-use crate::digest;
+use crate::engine::llama::ggml;
 use crate::method::assessment::Assessment;
 use crate::method::calibration::{Calibration, Scope};
 use crate::method::conditions::{Conditions, Names};
@@ -42,7 +42,9 @@ impl Calibrator {
             true => fitted_for.conditions.model_sha256.clone(),
             // Users of other models would wait for the hash at every start, for nothing.
             false if self.is_built_in => String::new(),
-            false => digest::of_file(&files.model)?,
+            false => {
+                ggml::sha256_as_recorded(&files.model, Some(&fitted_for.conditions.model_sha256))?
+            }
         };
         let is_moot = self.is_built_in && files.nli.name != fitted_for.names.nli;
         let conditions = Scope {

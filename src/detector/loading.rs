@@ -44,7 +44,7 @@ impl Files {
         store.entailment_model(&settings.nli)?;
         model.fetch()?;
         let files = Self::of(&model, NliFiles::fetch(store, settings)?);
-        Ok(Self { cell_folder: Some(store.home().join("instructions")), ..files })
+        Ok(Self { cell_folder: Some(store.instructions()), ..files })
     }
 
     /// Of a model that has been fetched.

@@ -93,7 +93,7 @@ impl Evaluation<'_> {
             },
             identity: Identity {
                 conditions: Conditions {
-                    model_sha256: digest::of_file(&files.model)?,
+                    model_sha256: ggml::sha256(&files.model)?,
                     nli_sha256: models::nli_sha256(&files.nli.folder)?,
                     layer: detector.layer(),
                     sampling: settings.sampling,

@@ -9,18 +9,18 @@ use itertools::Itertools;
 use super::machine::check_disk;
 use super::shelf::{LockedShelf, Shelf};
 use super::source::{Source, checkpoint_files, total_bytes};
-use super::{Store, size_of_folder};
+use super::{ModelReference, Store, size_of_folder};
 use crate::digest;
 use crate::error::require;
 use crate::models::convert::{self, deberta};
 use crate::settings::{Entry, RemoteFile};
 
-/// Where publishers put the unquantized graph.
+/// Publishers put the unquantized graph in one of these places.
 const GRAPHS: [&str; 2] = ["model.onnx", "onnx/model.onnx"];
 const COMPANIONS: [&str; 2] = ["config.json", "tokenizer.json"];
 
-/// In a converted model's folder, the hash of what it was made from. The graph's own constants
-/// may differ in their last bit from one CPU to another.
+/// A converted model's folder keeps the hash of what it was made from, since the graph's own
+/// constants may differ in their last bit from one CPU to another.
 const SOURCE_HASH: &str = "source.sha256";
 
 /// An entailment model whose name has been understood. It may not be on disk yet.
@@ -33,7 +33,9 @@ pub struct WantedNli<'a> {
 
 impl Store<'_> {
     pub fn entailment_model(&self, name: &str) -> Result<WantedNli<'_>> {
-        let source = Source::named(name, &self.settings.nli_models, "entailment model")?;
+        let registry = &self.settings.nli_models;
+        let reference = ModelReference::whole(name, registry);
+        let source = Source::of(&reference, registry, "entailment model")?;
         require!(
             !matches!(&source, Source::Local(path) if !path.is_dir()),
             "{name} is a file\n  name the folder that holds model.onnx, tokenizer.json and config.json"
@@ -44,7 +46,7 @@ impl Store<'_> {
 }
 
 impl WantedNli<'_> {
-    /// Of a path, only the last part.
+    /// A path is shortened to its last part.
     pub fn name(&self) -> String {
         match &self.source {
             Source::Local(path) => path.file_name().unwrap_or_default().to_string_lossy().into(),
@@ -60,7 +62,7 @@ impl WantedNli<'_> {
         }
     }
 
-    /// Never a folder of the user's own.
+    /// A folder of the user's own is never removed.
     pub fn remove(&self) -> Result<u64> {
         self.shelf.remove(None, self.store.progress)
     }
@@ -155,7 +157,7 @@ pub fn nli_sha256(folder: &Path) -> Result<String> {
     }
 }
 
-/// Of the companions, and of the weights: the files with `mark` in their names.
+/// Hashes the companions and the weights, which are the files with `mark` in their names.
 fn hash_of_model(folder: &Path, mark: &str) -> Result<String> {
     let near = [folder.to_owned(), folder.join("onnx")];
     let files = near.iter().flat_map(fs::read_dir).flatten().flatten();

@@ -2,19 +2,19 @@
 
 use anyhow::Result;
 
-use super::WantedLlm;
-use super::source::{Source, checkpoint_files, total_bytes};
-use super::{gguf_name, size_of_folder};
+use super::offer::Offer;
+use super::source::{Source, total_bytes};
+use super::{WantedLlm, size_of_folder};
 use crate::engine::llama::ggml::{self, Quant};
 
-/// For a type that cannot be made here, and so has no figure of its own.
+/// A type that cannot be made here has no figure of its own, and gets this one.
 const TYPICAL_BITS: f64 = 4.5;
 
 pub struct ExpectedSize {
     pub parameters: u64,
-    /// Of its file; zero if that is on disk.
+    /// This is the size of its file, or zero if that is on disk.
     pub missing_bytes: u64,
-    /// Needed only on the way.
+    /// These are needed only on the way.
     pub passing_bytes: u64,
 }
 
@@ -31,17 +31,19 @@ impl WantedLlm<'_> {
             missing_bytes: (parameters as f64 * bytes_a_weight) as u64,
             passing_bytes,
         };
-        let f16 = self.shelf.folder().join("F16.gguf");
+        let f16 = self.shelved_as("F16");
         Ok(match &self.source {
             Source::Local(file) if file.is_file() => made(ggml::facts(file)?.parameters, 0),
             _ if f16.exists() => made(ggml::facts(&f16)?.parameters, 0),
             Source::Local(folder) => made(size_of_folder(folder) / 2, size_of_folder(folder)),
             Source::Hub(entry) => {
                 let files = self.store.files_of(&self.name(), entry)?;
-                match checkpoint_files(&files).as_deref().map(total_bytes) {
-                    Some(bytes) => made(bytes / 2, 2 * bytes),
-                    None => {
-                        let bytes = total_bytes(&gguf_name::pick(&files, quant, &entry.repo)?);
+                match Offer::among(&files, quant, &entry.repo)? {
+                    Offer::Checkpoint(files) => {
+                        made(total_bytes(&files) / 2, 2 * total_bytes(&files))
+                    }
+                    Offer::Gguf(parts) => {
+                        let bytes = total_bytes(&parts);
                         made((bytes as f64 / bytes_a_weight) as u64, 0)
                     }
                 }

@@ -67,7 +67,7 @@ impl Store<'_> {
 
     /// Weights are linked. The rest is copied, since ONNX Runtime follows no link out of a folder.
     fn reuse(&self, copy: &Path, target: &Path) -> Result<()> {
-        // A link whose file has gone since.
+        // This may be a link whose file has gone since.
         let _ = fs::remove_file(target);
         #[cfg(unix)]
         if target.extension().is_some_and(|ending| ending == "safetensors" || ending == "gguf") {

@@ -2,13 +2,14 @@
 
 use std::path::Path;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::Result;
 use itertools::Itertools;
 
 use crate::engine::llama::ggml;
+use crate::error::{ErrorKind, ensure_or};
 use crate::settings::RemoteFile;
 
-/// Without `.gguf` and the number of a part; `None` for a projector, a later part or another file.
+/// Cuts `.gguf` and the number of a part off. A projector, a later part or another file has none.
 pub fn stem(name: &str) -> Option<&str> {
     let stem = name.strip_suffix(".gguf").filter(|_| !name.to_lowercase().contains("mmproj"))?;
     let is_number = |text: &str| text.len() == 5 && text.bytes().all(|b| b.is_ascii_digit());
@@ -31,7 +32,7 @@ pub fn quant(stem: &str) -> Option<String> {
 
 const SEPARATORS: [char; 3] = ['.', '-', '/'];
 
-/// As a whole word, so that `F16` is not `BF16`.
+/// It must stand as a whole word, so that `F16` is not `BF16`.
 pub fn has_quant(stem: &str, wanted: &str) -> bool {
     quant(stem).as_deref() == Some(wanted)
         || (stem.to_uppercase().strip_suffix(wanted)).is_some_and(|start| {
@@ -42,18 +43,25 @@ pub fn has_quant(stem: &str, wanted: &str) -> bool {
 /// The file of this quantization, or its parts in order. A whole file and a plain name come first.
 pub fn pick(files: &[RemoteFile], wanted: &str, repo: &str) -> Result<Vec<RemoteFile>> {
     let models = files.iter().filter_map(|file| Some((stem(&file.name)?, file))).collect_vec();
-    ensure!(!models.is_empty(), "{repo} has neither GGUF nor safetensors files");
+    ensure_or!(
+        BadInput,
+        !models.is_empty(),
+        "{repo} has neither GGUF nor safetensors files\n  name a repository that has one of them"
+    );
     let parts = |file: &RemoteFile| ggml::parts(Path::new(&file.name));
     let fitting = models.iter().filter(|(stem, _)| has_quant(stem, wanted));
     let Some((_, first)) = fitting.min_by_key(|(stem, file)| (parts(file).len(), stem.len()))
     else {
         let last_word = |stem: &str| stem.rsplit(SEPARATORS).next().unwrap_or(stem).to_uppercase();
         let offered = models.iter().map(|(stem, _)| quant(stem).unwrap_or_else(|| last_word(stem)));
-        bail!("{repo} has no {wanted} file\n  choose from {}", offered.unique().join(", "))
+        let offered = offered.unique().join(", ");
+        let lack = format!("{repo} has no {wanted} file\n  choose from {offered}");
+        return Err(ErrorKind::BadInput.error(lack));
     };
     let listed = |part: &Path| match files.iter().find(|file| Path::new(&file.name) == part) {
         Some(file) => Ok(file.clone()),
-        None => bail!("{repo} lacks {}\n  choose another quantization", part.display()),
+        None => Err(ErrorKind::Io
+            .error(format!("{repo} lacks {}\n  choose another quantization", part.display()))),
     };
     parts(first).iter().map(|part| listed(part)).collect()
 }

@@ -17,7 +17,7 @@ pub struct Card {
     pub backend: &'static str,
 }
 
-/// The most promising one. Only Linux is asked, since every build for macOS has Metal.
+/// Picks the most promising card. Only Linux is asked, since every build for macOS has Metal.
 pub fn best_card() -> Option<Card> {
     // WSL2 hides the card from PCI, but NVIDIA's driver leaves its library here.
     let is_in_wsl = Path::new("/usr/lib/wsl/lib/libcuda.so.1").exists();

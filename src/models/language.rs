@@ -5,11 +5,14 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use itertools::Itertools;
 
-use super::discovery::{self, Found, Tool};
+use super::discovery::{self, Found};
+use super::offer::has_gguf;
 use super::precision::{Derivation, derivation};
+use super::reference::{ModelReference, Origin};
 use super::shelf::Shelf;
 use super::source::{Source, checkpoint_files};
-use super::{Store, split_name};
+use super::{Store, ollama_format};
+use crate::engine::llama::cell_cache::CellCache;
 use crate::engine::llama::ggml::Quant;
 use crate::error::{is_near, require, unknown_with};
 
@@ -18,7 +21,9 @@ pub struct WantedLlm<'a> {
     pub(super) store: &'a Store<'a>,
     pub(super) base: String,
     pub(super) source: Source,
-    /// `None` for a GGUF file which loads as it is.
+    /// This is set for a model that goes by another tool's name.
+    pub(super) found: Option<Found>,
+    /// It is `None` for a GGUF file which loads as it is.
     pub(super) quant: Option<String>,
     names_quant: bool,
     pub is_registered: bool,
@@ -31,23 +36,28 @@ pub struct WantedLlm<'a> {
 
 impl Store<'_> {
     pub fn language_model(&self, name: &str) -> Result<WantedLlm<'_>> {
-        let (mut base, mut asked) = split_name(name);
-        let names_quant = asked.is_some();
-        let tool = Tool::of(&base).filter(|_| !Path::new(&base).exists());
-        let source = match tool {
-            Some(tool) => {
-                let (found, to_make) = tool.find(&base, asked)?;
-                (base, asked) = (found.name, to_make);
-                Source::Local(found.path)
+        let registry = &self.settings.models;
+        let reference = ModelReference::parse(name, registry);
+        let (source, found, asked) = match reference.origin {
+            Origin::Tool(tool) => {
+                let (found, to_make) = tool.find(&reference.base, reference.quant.clone())?;
+                (Source::Local(found.path.clone()), Some(found), to_make)
             }
-            None => Source::named(&base, &self.settings.models, "model")
-                .map_err(|error| nearest_elsewhere(name, error))?,
+            _ => {
+                let source = Source::of(&reference, registry, "model");
+                let source = source.map_err(|error| nearest_elsewhere(name, error))?;
+                (source, None, reference.quant.clone())
+            }
         };
+        let base = found.as_ref().map_or(&reference.base, |found| &found.name).clone();
         let mut requantized_from = None;
         let quant = match &source {
             Source::Local(path) if path.is_dir() => Some(asked.unwrap_or(Quant::F16.to_string())),
             Source::Local(file) => {
                 let wanted = asked.as_deref().map(Quant::named).transpose()?;
+                if wanted.is_some() {
+                    ollama_format::refuse(&base, file, found.as_ref().and_then(Found::family))?;
+                }
                 match wanted.map(|wanted| derivation(file, wanted)).transpose()? {
                     None | Some(Derivation::Itself) => None,
                     Some(Derivation::FromFullPrecision) => asked,
@@ -62,8 +72,7 @@ impl Store<'_> {
             }
         };
         // A repository of GGUF files may offer types that cannot be made here.
-        let is_listed =
-            matches!(&source, Source::Hub(entry) if checkpoint_files(&entry.files).is_none());
+        let is_listed = matches!(&source, Source::Hub(entry) if has_gguf(&entry.files) || checkpoint_files(&entry.files).is_none());
         let is_word = |text: &str| {
             !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
         };
@@ -73,11 +82,12 @@ impl Store<'_> {
         let shelf = source.shelf(&self.home)?;
         let mut wanted = WantedLlm {
             store: self,
-            is_registered: self.settings.models.contains_key(&base),
+            is_registered: reference.origin == Origin::Registry,
             base,
             source,
+            found,
             quant,
-            names_quant,
+            names_quant: reference.quant.is_some(),
             requantized_from,
             shelf,
             borrowed: None,
@@ -106,10 +116,10 @@ fn nearest_elsewhere(name: &str, error: anyhow::Error) -> anyhow::Error {
 }
 
 impl WantedLlm<'_> {
-    /// Such as `smollm2-1.7b:Q4_K_M`. Of a path, only the last part.
+    /// An example is `smollm2-1.7b:Q4_K_M`. A path is shortened to its last part.
     pub fn name(&self) -> String {
         let base = match &self.source {
-            Source::Local(path) if Tool::of(&self.base).is_none() => {
+            Source::Local(path) if self.found.is_none() => {
                 path.file_name().unwrap_or_default().to_string_lossy()
             }
             _ => self.base.as_str().into(),
@@ -125,9 +135,13 @@ impl WantedLlm<'_> {
         }
     }
 
-    /// Its place on the shelf: a file, or for a model in parts a folder.
+    /// Its place on the shelf is a file, or for a model in parts a folder.
     pub(super) fn shelved(&self) -> PathBuf {
-        self.shelf.folder().join(format!("{}.gguf", self.quant.iter().format("")))
+        self.shelved_as(self.quant.as_deref().unwrap_or_default())
+    }
+
+    pub(super) fn shelved_as(&self, quant: &str) -> PathBuf {
+        self.shelf.folder().join(format!("{quant}.gguf"))
     }
 
     /// The quantizations that are on the shelf.
@@ -138,18 +152,26 @@ impl WantedLlm<'_> {
         names.filter_map(|name| Some(name.strip_suffix(".gguf")?.to_owned())).sorted().collect()
     }
 
-    /// Removes the quantization that was named, or else all. Never a file of the user's own.
+    /// Removes the quantization that was named, or else all, with their kept instructions, and
+    /// gives the bytes freed. A file of the user's own is never removed.
     pub fn remove(&self) -> Result<u64> {
         require!(
             self.quant.is_some() && !(self.names_quant && self.borrowed.is_some()),
             "{} is your own file, and is left alone",
             self.name()
         );
-        self.shelf.remove(self.names_quant.then(|| self.shelved()).as_deref(), self.store.progress)
+        let item = self.names_quant.then(|| self.shelved());
+        let siblings = if item.is_some() { Vec::new() } else { self.present() };
+        let files = siblings.iter().map(|quant| first_part(&self.shelved_as(quant)));
+        let mut freed = 0;
+        for file in files.chain([self.path()]) {
+            freed += CellCache::forget(&self.store.instructions(), &file)?;
+        }
+        Ok(freed + self.shelf.remove(item.as_deref(), self.store.progress)?)
     }
 }
 
-/// Of a folder of parts, or else the file itself.
+/// A folder of parts stands for its first part, and a file for itself.
 fn first_part(shelved: &Path) -> PathBuf {
     let parts = shelved.read_dir().into_iter().flatten().flatten().map(|part| part.path());
     parts.min().unwrap_or_else(|| shelved.to_owned())

@@ -7,11 +7,13 @@ use anyhow::{Result, ensure};
 use bytesize::ByteSize;
 use sysinfo::System;
 
+use crate::error::ensure_or;
+
 pub fn size(bytes: u64) -> impl Display {
     ByteSize(bytes).display().si()
 }
 
-/// All of it, within any container's limit. What other programs hold now can be paged out.
+/// All of it counts, within any container's limit, since what other programs hold can be paged out.
 pub fn memory() -> Option<u64> {
     let mut system = System::new().ok()?;
     system.refresh_memory();
@@ -32,7 +34,8 @@ pub fn check_memory(name: &str, needed: u64) -> Result<()> {
 
 pub fn check_disk(name: &str, folder: &Path, needed: u64) -> Result<()> {
     let free = fs4::available_space(folder)?;
-    ensure!(
+    ensure_or!(
+        Io,
         needed <= free,
         "preparing {name} needs {} of disk, and {} is free\n  \
          free some space, or set CLEANSE_HOME to a folder on a larger disk",

@@ -6,10 +6,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use itertools::Itertools;
 
+use super::discovery::Found;
 use super::machine::{check_disk, check_memory};
+use super::offer::{Offer, has_gguf};
 use super::shelf::LockedShelf;
 use super::source::{Source, checkpoint_files, total_bytes};
-use super::{WantedLlm, gguf_name, size_of_folder};
+use super::{WantedLlm, gguf_name, ollama_format, size_of_folder};
 use crate::engine::llama::ggml::{self, Quant};
 use crate::models::convert::decoder;
 use crate::settings::{Entry, RemoteFile};
@@ -25,6 +27,12 @@ impl WantedLlm<'_> {
 
     /// Quantizations of one model that follow each other share one download and one conversion.
     pub fn fetch_together(models: &[Self]) -> Result<()> {
+        for model in models {
+            if let (Source::Local(file), None) = (&model.source, &model.quant) {
+                let family = model.found.as_ref().and_then(Found::family);
+                ollama_format::refuse(&model.name(), file, family)?;
+            }
+        }
         let missing = models.iter().filter(|model| !model.is_here()).collect_vec();
         for siblings in missing.chunk_by(|a, b| a.shelf.folder() == b.shelf.folder()) {
             let locked = siblings[0].shelf.lock(siblings[0].store.progress)?;
@@ -41,28 +49,25 @@ impl WantedLlm<'_> {
     }
 
     fn make(&self, quant: &str, locked: &LockedShelf) -> Result<()> {
-        // Links to another tool's files, which it has removed since.
+        // This may hold links to another tool's files, which that has removed since.
         locked.clear(&self.shelved())?;
         if let Source::Local(file) = &self.source
             && file.is_file()
         {
             return self.quantize(file, Quant::named(quant)?, locked);
         }
-        let entry = match &self.source {
-            Source::Hub(entry) if checkpoint_files(&entry.files).is_none() => Some(entry),
-            _ => None,
-        };
         // A publisher's own GGUF files differ from ones made here, and one name means one file.
-        let listing = entry.map(|entry| self.store.files_of(&self.name(), entry)).transpose()?;
-        if let (Some(entry), Some(files)) = (entry, &listing)
-            && checkpoint_files(files).is_none()
-        {
-            return self.download_gguf(entry, &gguf_name::pick(files, quant, &entry.repo)?, locked);
+        let mut listing = Vec::new();
+        if let Source::Hub(entry) = &self.source {
+            listing = self.store.files_of(&self.name(), entry)?;
+            if let Offer::Gguf(parts) = Offer::among(&listing, quant, &entry.repo)? {
+                return self.download_gguf(entry, &parts, locked);
+            }
         }
         let quant = Quant::named(quant)?;
         let f16 = self.full_precision(locked);
         if !f16.exists() {
-            self.convert(listing, &f16, quant, locked)?;
+            self.convert(&listing, &f16, quant, locked)?;
         }
         match quant == Quant::F16 {
             true => Ok(fs::rename(f16, self.path())?),
@@ -72,7 +77,7 @@ impl WantedLlm<'_> {
 
     /// The kept F16 file, or else where one is made on the way.
     fn full_precision(&self, locked: &LockedShelf) -> PathBuf {
-        let kept = self.shelf.folder().join("F16.gguf");
+        let kept = self.shelved_as("F16");
         if kept.exists() { kept } else { locked.intermediate("F16.gguf") }
     }
 
@@ -99,7 +104,7 @@ impl WantedLlm<'_> {
 
     fn convert(
         &self,
-        listing: Option<Vec<RemoteFile>>,
+        listing: &[RemoteFile],
         target: &Path,
         quant: Quant,
         locked: &LockedShelf,
@@ -111,11 +116,10 @@ impl WantedLlm<'_> {
                 folder.clone()
             }
             Source::Hub(entry) => {
-                let files =
-                    checkpoint_files(listing.as_ref().unwrap_or(&entry.files)).unwrap_or_default();
+                let files = checkpoint_files(listing).unwrap_or_default();
                 let bytes = total_bytes(&files);
                 check_memory(&name, quant.estimate_bytes(bytes))?;
-                self.check_before_download(entry, &files, locked)?;
+                self.check_before_download(entry, listing, quant, locked)?;
                 // The most is needed while the download and its conversion stand side by side.
                 self.store.download(&self.base, entry, &files, locked, bytes)?
             }
@@ -131,17 +135,26 @@ impl WantedLlm<'_> {
     fn check_before_download(
         &self,
         entry: &Entry,
-        files: &[RemoteFile],
+        listing: &[RemoteFile],
+        quant: Quant,
         locked: &LockedShelf,
     ) -> Result<()> {
+        let checkpoint = checkpoint_files(listing).unwrap_or_default();
         let fetch = |is_wanted: fn(&str) -> bool| {
-            let files = files.iter().filter(|file| is_wanted(&file.name)).cloned().collect_vec();
-            self.store.quietly().download(&self.base, entry, &files, locked, 0)
+            let files = checkpoint.iter().filter(|file| is_wanted(&file.name)).cloned();
+            self.store.quietly().download(&self.base, entry, &files.collect_vec(), locked, 0)
         };
-        let refusal = || format!("cannot convert {}", self.base);
-        decoder::check_config(&fetch(|name| name == "config.json")?).with_context(refusal)?;
-        decoder::check_tokenizer(&fetch(|name| !name.ends_with(".safetensors"))?)
-            .with_context(refusal)
+        let mut checked = decoder::check_config(&fetch(|name| name == "config.json")?);
+        if checked.is_ok() {
+            checked = decoder::check_tokenizer(&fetch(|name| !name.ends_with(".safetensors"))?);
+        }
+        let Err(refusal) = checked else { return Ok(()) };
+        locked.drop_downloads()?;
+        // The types that the repository does offer are the better advice.
+        if has_gguf(listing) {
+            gguf_name::pick(listing, &quant.to_string(), &entry.repo)?;
+        }
+        Err(refusal.context(format!("cannot convert {}", self.base)))
     }
 
     fn quantize(&self, source: &Path, quant: Quant, locked: &LockedShelf) -> Result<()> {

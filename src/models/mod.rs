@@ -1,8 +1,8 @@
 //! A name becomes a file on disk: the registry, other tools' stores, the hub, conversion and the
 //! ONNX Runtime library. Imports `settings/`, `method/` and `engine/`.
 
+mod caveats;
 mod convert;
-
 pub mod discovery;
 mod entailment;
 mod expected_size;
@@ -13,8 +13,10 @@ mod hub;
 mod language;
 pub mod machine;
 mod making;
-mod name;
+mod offer;
+mod ollama_format;
 mod precision;
+mod reference;
 mod runtime;
 mod shelf;
 mod source;
@@ -23,11 +25,12 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
+use crate::error::ensure_or;
 use crate::progress::{Progress, Silent};
 use crate::settings::Settings;
 pub use entailment::nli_sha256;
 pub use language::WantedLlm;
-pub use name::split_name;
+pub use reference::ModelReference;
 pub use shelf::{Shelf, size_of_folder};
 
 /// The program's own files, and the means to fetch those that are missing.
@@ -55,6 +58,11 @@ impl<'a> Store<'a> {
         &self.home
     }
 
+    /// The folder for the KV cells of prompts' instructions.
+    pub fn instructions(&self) -> PathBuf {
+        self.home.join("instructions")
+    }
+
     fn quietly(&self) -> Store<'a> {
         Store { progress: &Silent, home: self.home.clone(), settings: self.settings }
     }
@@ -62,7 +70,8 @@ impl<'a> Store<'a> {
     fn may_download(&self, what: &str) -> Result<()> {
         let hub_offline = variable("HF_HUB_OFFLINE")
             .is_some_and(|value| ["1", "on", "yes", "true"].contains(&&*value.to_lowercase()));
-        anyhow::ensure!(
+        ensure_or!(
+            Io,
             !self.settings.engine.offline && !hub_offline,
             "{what} is not on this machine, and downloads are off\n  \
              run once without --offline or HF_HUB_OFFLINE"

@@ -11,7 +11,7 @@ pub enum Derivation {
     /// The file is of that type already.
     Itself,
     FromFullPrecision,
-    /// From an already quantized file, which is described. The errors of both steps add up.
+    /// The file, which is described here, is already quantized. The errors of both steps add up.
     Again(String),
 }
 

@@ -32,7 +32,7 @@ impl Shelf {
         let cannot_write =
             || format!("cannot write to {} (CLEANSE_HOME moves it)", self.folder.display());
         fs::create_dir_all(&self.folder).with_context(cannot_write)?;
-        // Beside the folder, so that removing the folder cannot hand the lock to two processes.
+        // It lies beside the folder, so that removing that cannot hand the lock to two processes.
         let lock =
             File::create(self.folder.with_added_extension("lock")).with_context(cannot_write)?;
         match lock.try_lock() {
@@ -73,7 +73,7 @@ impl LockedShelf {
         atomic_file::remove(item)
     }
 
-    /// For a file that is whole, but is only a step towards another.
+    /// Gives a place to a file that is whole, but is only a step towards another.
     pub fn intermediate(&self, name: &str) -> PathBuf {
         self.folder.join(name)
     }

@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use itertools::Itertools;
 
+use super::reference::{ModelReference, Origin};
 use super::shelf::Shelf;
 use crate::digest;
-use crate::error::{require, unknown_name};
+use crate::engine::llama::ggml;
+use crate::error::{ErrorKind, require, unknown_name};
 use crate::settings::{Entry, RemoteFile};
 
 pub enum Source {
@@ -17,36 +19,37 @@ pub enum Source {
 }
 
 impl Source {
-    /// A registry name wins over a file of that name in the working folder.
-    pub fn named(name: &str, registry: &BTreeMap<String, Entry>, kind: &str) -> Result<Self> {
-        if let Some(entry) = registry.get(name) {
-            return Ok(Self::Hub(entry.clone()));
-        }
-        if Path::new(name).exists() {
-            // Not canonicalised: a split GGUF is found by the names of its links.
-            return Ok(Self::Local(std::path::absolute(name)?));
-        }
-        if let Some(repo) = name.strip_prefix("hf.co/") {
-            let is_part = |part: &str| {
-                part.starts_with(|c: char| c.is_ascii_alphanumeric())
-                    && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
-            };
-            require!(
-                repo.split_once('/').is_some_and(|(owner, name)| is_part(owner) && is_part(name)),
-                "{name:?} is no repository\n  write it as hf.co/OWNER/REPO"
-            );
-            return Ok(Self::Hub(Entry { repo: repo.to_owned(), ..Entry::default() }));
-        }
-        if name.contains(['/', '\\']) || name.ends_with(".gguf") {
-            bail!(
+    /// `kind` says, for an error, what sort of model was meant.
+    pub fn of(
+        reference: &ModelReference,
+        registry: &BTreeMap<String, Entry>,
+        kind: &str,
+    ) -> Result<Self> {
+        let name = &reference.base;
+        match (&reference.origin, registry.get(name)) {
+            (_, Some(entry)) => Ok(Self::Hub(entry.clone())),
+            // It is not canonicalised, since a split GGUF is found by the names of its links.
+            (Origin::Path, _) => Ok(Self::Local(std::path::absolute(name)?)),
+            (Origin::Repository(repo), _) => {
+                let is_part = |part: &str| {
+                    part.starts_with(|c: char| c.is_ascii_alphanumeric())
+                        && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+                };
+                require!(
+                    repo.split_once('/').is_some_and(|(owner, own)| is_part(owner) && is_part(own)),
+                    "{name:?} is no repository\n  write it as hf.co/OWNER/REPO"
+                );
+                Ok(Self::Hub(Entry { repo: repo.clone(), ..Entry::default() }))
+            }
+            (Origin::MissingPath, _) => Err(ErrorKind::Io.error(format!(
                 "there is no file or folder {name}\n  for a model on the hub, write hf.co/OWNER/REPO"
-            );
+            ))),
+            _ => Err(unknown_name(kind, name, registry.keys().map(String::as_str))),
         }
-        Err(unknown_name(kind, name, registry.keys().map(String::as_str)))
     }
 
-    /// Named for the source and not for the registry's entry, so that a changed entry or a changed
-    /// file can never meet the old weights.
+    /// A shelf is named for the source and not for the registry's entry, so that a changed entry or
+    /// a changed file can never meet the old weights.
     pub fn shelf(&self, home: &Path) -> Result<Shelf> {
         let (label, parts) = match self {
             Self::Hub(entry) => {
@@ -66,7 +69,8 @@ fn fingerprint(path: &Path) -> Result<Vec<String>> {
     };
     let mut parts = vec![path.display().to_string()];
     if path.is_file() {
-        parts.push(version(path)?);
+        // A part that is missing is reported when the model is read.
+        parts.extend(ggml::parts(path).iter().filter_map(|part| version(part).ok()));
     } else if path.is_dir() {
         for entry in path.read_dir()? {
             let path = entry?.path();

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::support::Desk;
+use crate::support::outline::Outline;
 use crate::support::tiny::Tiny;
 
 fn desk_and_gguf() -> (Desk, Vec<u8>) {
@@ -17,20 +18,6 @@ fn replaced(bytes: &[u8], old: &[u8], new: &[u8]) -> Vec<u8> {
     [&bytes[..at], new, &bytes[at + old.len()..]].concat()
 }
 
-/// A whole GGUF file with no tensors that names only its architecture.
-fn gguf_of(architecture: &str) -> Vec<u8> {
-    let text = |text: &str| [&(text.len() as u64).to_le_bytes()[..], text.as_bytes()].concat();
-    let counts = [0_u64, 1].map(u64::to_le_bytes).concat();
-    [
-        b"GGUF\x03\0\0\0".to_vec(),
-        counts,
-        text("general.architecture"),
-        vec![8, 0, 0, 0],
-        text(architecture),
-    ]
-    .concat()
-}
-
 #[test]
 fn each_kind_of_bad_file_is_named() {
     let (desk, good) = desk_and_gguf();
@@ -43,8 +30,13 @@ fn each_kind_of_bad_file_is_named() {
             "a Git LFS pointer",
         ),
         (Vec::new(), "is empty"),
-        (gguf_of("bert"), "an encoder-only model"),
-        (gguf_of("no-such-architecture"), "unknown model architecture"),
+        (Outline::of("bert").bytes(), "an encoder-only model"),
+        (Outline::of("gemma-embedding").bytes(), "an encoder-only model"),
+        (Outline::of("llama-embed").bytes(), "an encoder-only model"),
+        (Outline::of("t5encoder").bytes(), "an encoder-only model"),
+        // This one is a decoder, so it gets as far as llama.cpp.
+        (Outline::of("pangu-embedded").bytes(), "key not found in model"),
+        (Outline::of("no-such-architecture").bytes(), "unknown model architecture"),
         (replaced(&good, b"[PAD298]", b"[PAD299]"), "holds a token twice"),
         (replaced(&good, b"blk.1.ffn_up", b"blk.1.ffn_no"), "blk.1.ffn_up"),
     ] {

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::support::Desk;
 use crate::support::gguf::Gguf;
+use crate::support::tiny::Tiny;
 
 const ASK: &str = "ask Why -m model.gguf --json --vectors -k 4 -n 6 --temp 1";
 
@@ -72,4 +73,20 @@ fn a_passage_at_the_start_of_the_prompt_is_not_kept() {
     let desk = Desk::with_random_model("llama", 2);
     samples(&desk, &format!("--prompt paper --context {}", "private,".repeat(8)));
     assert_eq!(kept(&desk), [] as [PathBuf; 0]);
+}
+
+#[test]
+fn removing_a_model_removes_its_kept_cells_and_no_others() {
+    let desk = Desk::with_random_model("llama", 2);
+    samples(&desk, "");
+    let others = kept(&desk);
+    Tiny::saying(&["Oslo"]).save(&desk.path("tiny"));
+    for quant in ["F16", "Q8_0", "Q4_0"] {
+        desk.run(&format!("ask Why -m ./tiny:{quant}")).ok();
+    }
+    assert_eq!(kept(&desk).len(), 4);
+    desk.run("models remove ./tiny:Q4_0").ok();
+    assert_eq!(kept(&desk).len(), 3);
+    desk.run("models remove ./tiny").ok();
+    assert_eq!(kept(&desk), others);
 }

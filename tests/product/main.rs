@@ -13,6 +13,7 @@ mod eval;
 mod golden;
 mod instructions;
 mod library;
+mod ollama;
 mod other_tools;
 mod page;
 mod probability;

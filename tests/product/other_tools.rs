@@ -212,3 +212,23 @@ fn a_split_model_loads_from_the_hub_and_through_the_hub_caches_links() {
     desk.run(&format!("{ask} --offline")).ok().prints("Oslo");
     assert_eq!(listed(&desk)[0]["bytes"], parts.values().map(Vec::len).sum::<usize>());
 }
+
+#[test]
+fn a_split_model_is_another_model_once_a_later_part_changes() {
+    let Some(split) = tool("llama-gguf-split") else { return };
+    let desk = Desk::for_own_models();
+    desk.write("whole.gguf", gguf("Oslo"));
+    desk.run_shell(&format!("{split:?} --split-max-tensors 16 whole.gguf m")).ok();
+    desk.write("q.csv", "question,answer\nWhere?,Oslo\n");
+    let eval = "eval q.csv -m m-00001-of-00002.gguf --out run.jsonl";
+    let pull = "models pull m-00001-of-00002.gguf:Q8_0";
+    desk.run(eval).ok();
+    let quantized = desk.run(pull).ok().stdout;
+
+    let mut second = std::fs::read(desk.path("m-00002-of-00002.gguf")).unwrap();
+    *second.iter_mut().nth_back(3).unwrap() ^= 1;
+    desk.write("m-00002-of-00002.gguf", second);
+    let refused = desk.run(eval).says("model");
+    assert_ne!(refused.code, Some(0));
+    assert_ne!(desk.run(pull).ok().stdout, quantized);
+}

@@ -16,7 +16,9 @@ const MOST_FILES: usize = 8;
 
 pub struct CellCache {
     folder: PathBuf,
-    /// All that could change a bit of the cells, but for the tokens and the kind of context.
+    /// The names of the model's files start with this.
+    owner: String,
+    /// This names all that could change a bit of the cells, but for the tokens and the context.
     maker: String,
 }
 
@@ -36,17 +38,35 @@ impl CellCache {
         let files: Vec<_> = files.map(identity).collect::<Option<_>>()?;
         let Placement { threads, uses_own_kernel, .. } = placement;
         let maker = format!("{files:?} {placement} {threads} {uses_own_kernel}");
-        Some(Self { folder: folder.to_owned(), maker })
+        Some(Self { folder: folder.to_owned(), owner: owner(model), maker })
     }
 
     pub fn file(&self, tokens: &[u32], kind: [bool; 2]) -> CellFile {
         let name = digest::short([&self.maker, &format!("{tokens:?} {kind:?}")]);
-        CellFile { path: self.folder.join(name) }
+        CellFile { path: self.folder.join(format!("{}{name}", self.owner)) }
+    }
+
+    /// Removes a model's files from `folder`, and gives the bytes freed.
+    pub fn forget(folder: &Path, model: &Path) -> Result<u64> {
+        let (owner, mut freed) = (owner(model), 0);
+        for entry in folder.read_dir().into_iter().flatten().flatten() {
+            if entry.file_name().to_string_lossy().starts_with(&owner) {
+                freed += entry.metadata().map_or(0, |facts| facts.len());
+                crate::atomic_file::remove(&entry.path())?;
+            }
+        }
+        Ok(freed)
     }
 }
 
+/// Only the folder's links are followed, since the file may be a link whose target has gone.
+fn owner(model: &Path) -> String {
+    let folder = model.parent().and_then(|folder| folder.canonicalize().ok());
+    format!("{}-", digest::short([format!("{folder:?} {:?}", model.file_name())]))
+}
+
 impl CellFile {
-    /// `None` if it is missing or damaged.
+    /// Gives `None` if it is missing or damaged.
     pub fn read(&self) -> Option<Vec<u8>> {
         let mut state = fs::read(&self.path).ok()?;
         let checksum = state.split_off(state.len().checked_sub(size_of::<u32>())?);
@@ -77,7 +97,8 @@ mod tests {
     #[test]
     fn the_file_that_was_used_longest_ago_makes_room() {
         let folder = tempfile::tempdir().unwrap();
-        let cache = CellCache { folder: folder.path().to_owned(), maker: String::new() };
+        let (owner, maker) = Default::default();
+        let cache = CellCache { folder: folder.path().to_owned(), owner, maker };
         let file = |token: u32| cache.file(&[token], [false; 2]);
         for token in 0..8 {
             file(token).write(b"cells").unwrap();

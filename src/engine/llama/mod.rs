@@ -2,7 +2,7 @@
 //! `kernel/`, `prompt/` and plain data.
 
 mod branches;
-mod cell_cache;
+pub mod cell_cache;
 mod context;
 mod device;
 pub mod ggml;

@@ -59,7 +59,7 @@ struct Builder {
 struct Queries {
     states: Name,
     mask: Name,
-    /// `[heads, queries, keys]`, and its transpose.
+    /// The shape is `[heads, queries, keys]`, and its transpose comes with it.
     buckets: Name,
     buckets_by_key: Name,
 }
@@ -141,7 +141,7 @@ impl Builder {
         Ok(self.reshape(&by_token, &[-1, self.config.hidden_size as i64]))
     }
 
-    /// `[heads, tokens, head width]`.
+    /// The result is `[heads, tokens, head width]`.
     fn by_head(&mut self, input: &Name, module: &str, scale: f32) -> Result<Name> {
         let projected = self.linear(input, module, scale)?;
         let shape = [-1, self.config.num_attention_heads as i64, self.head_width() as i64];
@@ -149,7 +149,7 @@ impl Builder {
         Ok(self.transpose(&split, &[1, 0, 2]))
     }
 
-    /// `[heads, window, head width]`.
+    /// The result is `[heads, window, head width]`.
     fn projected_positions(
         &mut self,
         positions: &Array2<f32>,

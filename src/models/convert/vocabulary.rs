@@ -157,12 +157,14 @@ fn from_byte_level_bpe(file: TokenizerFile) -> Result<(BTreeMap<usize, Token>, M
 fn pre_tokenizer_name(pre_tokenizer: &Json) -> Result<&'static str> {
     const LLAMA_3: &str = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+";
     const QWEN_2: &str = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+";
+    const TEKKEN: &str = r"[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+";
     let is_gpt2 = |step: &Json| step["type"] == "ByteLevel" && step["add_prefix_space"] == false;
     Ok(match steps(pre_tokenizer, "pretokenizers") {
         [bytes] if is_gpt2(bytes) => "gpt-2",
         [digits, bytes] if digits["individual_digits"] == true && is_gpt2(bytes) => "smollm",
         [split, _] if split["pattern"]["Regex"] == LLAMA_3 => "llama-bpe",
         [split, _] if split["pattern"]["Regex"] == QWEN_2 => "qwen2",
+        [split, _] if split["pattern"]["Regex"] == TEKKEN => "tekken",
         _ => bail!(
             "there is no tokenizer.model, and tokenizer.json splits text in a way that cannot \
              be converted\n  {USE_GGUF}"

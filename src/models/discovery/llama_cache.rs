@@ -15,7 +15,7 @@ pub(super) fn models_in(folder: &Path) -> Vec<Found> {
     let model = |(file, path): (String, PathBuf)| {
         let (tool, stem) = (Tool::LlamaCache, gguf_name::stem(&file)?);
         let name = format!("{}{stem}", tool.prefix());
-        Some(Found { tool, name, path, repo: None, quant: gguf_name::quant(stem) })
+        Some(Found::new(tool, name, path, gguf_name::quant(stem)))
     };
     files_in(folder, 1..=1).into_iter().filter_map(model).collect()
 }

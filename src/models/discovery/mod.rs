@@ -12,7 +12,7 @@ use anyhow::Result;
 use itertools::Itertools;
 use walkdir::WalkDir;
 
-use super::gguf_name;
+use super::{gguf_name, ollama_format};
 use crate::engine::llama::ggml::{self, GgufHeader, Quant};
 use crate::error::{Usage, unknown_name};
 
@@ -29,15 +29,19 @@ pub struct Found {
     pub tool: Tool,
     /// What `--model` calls it.
     pub name: String,
-    /// Of its first part. A link stays a link, since the other parts are found by its name.
+    /// This is its first part. A link stays a link, since the others are found by its name.
     pub path: PathBuf,
     /// The repository on the hub that it came from.
     pub repo: Option<String>,
     quant: Option<String>,
+    family: Option<String>,
+    /// Whether the tool itself prompts it as a chat model.
+    pub is_for_chat: bool,
 }
 
 impl Tool {
-    const ALL: [Self; 4] = [Self::HubCache, Self::Ollama, Self::LmStudio, Self::LlamaCache];
+    pub(super) const ALL: [Self; 4] =
+        [Self::HubCache, Self::Ollama, Self::LmStudio, Self::LlamaCache];
 
     pub fn title(self) -> &'static str {
         match self {
@@ -57,12 +61,6 @@ impl Tool {
         }
     }
 
-    /// Of a name that means a file which must be here already.
-    pub fn of(name: &str) -> Option<Self> {
-        let starts = |tool: &Self| *tool != Self::HubCache && name.starts_with(tool.prefix());
-        Self::ALL.into_iter().find(starts)
-    }
-
     fn folders(self) -> Vec<PathBuf> {
         match self {
             Self::HubCache => hub_cache::folders(),
@@ -72,7 +70,7 @@ impl Tool {
         }
     }
 
-    /// Whole models only, and of those with one name the first.
+    /// Only whole models count, and of those with one name only the first.
     fn models(self) -> Vec<Found> {
         let models_in = match self {
             Self::HubCache => hub_cache::models_in,
@@ -118,7 +116,23 @@ impl Tool {
 }
 
 impl Found {
-    /// As its tool names it, or else as its header does.
+    fn new(tool: Tool, name: String, path: PathBuf, quant: Option<String>) -> Self {
+        Self { tool, name, path, quant, repo: None, family: None, is_for_chat: false }
+    }
+
+    /// The architecture, where the tool records it.
+    pub(super) fn family(&self) -> Option<&str> {
+        self.family.as_deref()
+    }
+
+    /// Says why it cannot be loaded and what to do, if its header shows that it cannot.
+    pub fn problem(&self) -> Option<String> {
+        let checked = ollama_format::refuse(&self.name, &self.path, self.family())
+            .and_then(|()| GgufHeader::of_decoder(&self.path));
+        Some(format!("{:#}", checked.err()?).replace(&self.path.display().to_string(), &self.name))
+    }
+
+    /// The tool's word for it wins over the header's.
     pub fn quant(&self) -> Option<String> {
         let own = || Quant::of_file_type(GgufHeader::of_decoder(&self.path).ok()?.file_type()?);
         self.quant.clone().or_else(|| Some(own()?.to_string()))
@@ -164,9 +178,9 @@ fn models_of_repo(tool: Tool, repo: &str, folder: &Path) -> Vec<Found> {
             _ => path.display().to_string(),
         };
         taken.extend(quant.clone());
-        Found { tool, name, path: path.clone(), repo: Some(repo.to_owned()), quant }
+        Found { repo: Some(repo.to_owned()), ..Found::new(tool, name, path.clone(), quant) }
     };
-    // In the order in which the hub's own files are picked.
+    // This is the order in which the hub's own files are picked.
     models.sorted_by_key(|(stem, path)| (ggml::parts(path).len(), stem.len())).map(found).collect()
 }
 

@@ -4,6 +4,7 @@ pub mod gguf;
 pub mod hub;
 pub mod llama_server;
 pub mod logs;
+pub mod outline;
 pub mod tiny;
 
 use std::io::Write;

@@ -3,7 +3,8 @@
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use itertools::Itertools;
 
 use super::GgufHeader;
 use crate::digest;
@@ -40,7 +41,25 @@ pub fn facts(path: &Path) -> Result<ModelFacts> {
     })
 }
 
-/// Of all its parts.
+/// Identifies a model by all its parts. A single file has the hash that `sha256sum` gives.
+pub fn sha256(path: &Path) -> Result<String> {
+    sha256_as_recorded(path, None)
+}
+
+/// Older logs and calibrations name a split model by the hash of its first part alone. If
+/// `recorded` is that hash, it is given back, so that they still fit their model.
+pub fn sha256_as_recorded(path: &Path, recorded: Option<&str>) -> Result<String> {
+    let hash = |part: &PathBuf| {
+        digest::of_file(part).with_context(|| format!("cannot read {}", part.display()))
+    };
+    let hashes: Vec<String> = parts(path).iter().map(hash).try_collect()?;
+    Ok(match &hashes[..] {
+        [first, rest @ ..] if rest.is_empty() || recorded == Some(first) => first.clone(),
+        _ => hex::encode(digest::of_parts(&hashes)),
+    })
+}
+
+/// All its parts count.
 pub fn file_bytes(path: &Path) -> u64 {
     parts(path).iter().flat_map(std::fs::metadata).map(|facts| facts.len()).sum()
 }
@@ -50,7 +69,34 @@ pub fn parts(path: &Path) -> Vec<PathBuf> {
     let split = || {
         let (stem, count) = path.to_str()?.strip_suffix(".gguf")?.rsplit_once("-00001-of-")?;
         let part = |number: u16| format!("{stem}-{number:05}-of-{count}.gguf").into();
-        Some((1..=count.parse().ok()?).map(part).collect())
+        Some((1..=count.parse().ok().filter(|&last| last > 0)?).map(part).collect())
     };
     split().unwrap_or_else(|| vec![path.to_owned()])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// FIPS 180 gives this as the SHA-256 of "abc".
+    const ABC: &str = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
+
+    #[test]
+    fn every_part_counts_unless_the_first_alone_was_recorded() {
+        let folder = tempfile::tempdir().unwrap();
+        let write = |name: &str, text: &str| {
+            std::fs::write(folder.path().join(name), text).unwrap();
+            folder.path().join(name)
+        };
+        assert_eq!(sha256(&write("m.gguf", "abc")).unwrap(), ABC);
+
+        let first = write("m-00001-of-00002.gguf", "abc");
+        let [before, after] = ["one", "other"].map(|text| {
+            write("m-00002-of-00002.gguf", text);
+            sha256(&first).unwrap()
+        });
+        assert!(before != after && before != ABC);
+        assert_eq!(sha256_as_recorded(&first, Some(ABC)).unwrap(), ABC);
+        assert_eq!(sha256_as_recorded(&first, Some(&before)).unwrap(), after);
+    }
 }

@@ -17,11 +17,15 @@ pub struct GgufHeader(NonNull<sys::gguf_context>);
 
 pub struct StoredTensor {
     pub name: String,
+    // Only the kernel reads the next two, and only x86 has it.
+    #[cfg(target_arch = "x86_64")]
     pub kind: sys::ggml_type,
-    /// As opposed to a vector, or a stack of experts.
+    /// A vector or a stack of experts is none.
+    #[cfg(target_arch = "x86_64")]
     pub is_matrix: bool,
+    pub rows: u64,
     pub elements: u64,
-    /// From the start of the file.
+    /// It counts from the start of the file.
     pub offset: u64,
     pub bytes: u64,
 }
@@ -62,6 +66,12 @@ impl GgufHeader {
         Ok(header)
     }
 
+    /// Reads whatever header ggml can, whether or not the file could be loaded.
+    pub fn unchecked(path: &Path) -> Option<Self> {
+        // A pipe or a device could block, or lose what is read from it.
+        path.is_file().then(|| Self::parse(path).ok()?)?
+    }
+
     fn parse(path: &Path) -> Result<Option<Self>> {
         backend()?;
         let path = c_path(path)?;
@@ -70,7 +80,8 @@ impl GgufHeader {
         Ok(NonNull::new(unsafe { sys::gguf_init_from_file(path.as_ptr(), parameters) }).map(Self))
     }
 
-    fn other_kind(&self) -> Option<String> {
+    /// Says what the file holds, unless that is a decoder.
+    pub fn other_kind(&self) -> Option<String> {
         let architecture = self.architecture();
         let causal = self.key(&format!("{architecture}.attention.causal"), sys::GGUF_TYPE_BOOL);
         // SAFETY: `key` has checked the index and the type.
@@ -79,12 +90,16 @@ impl GgufHeader {
             "clip" => "a vision projector",
             "t5" => "an encoder-decoder model",
             "dream" | "llada" | "llada-moe" | "rnd1" => "a diffusion model",
-            name if !is_causal || ["bert", "embed", "encoder"].iter().any(|x| name.contains(x)) => {
-                "an encoder-only model"
-            }
+            name if !is_causal || is_encoder(name) => "an encoder-only model",
             _ => return None,
         };
         Some(format!("{kind} ({architecture})"))
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        // SAFETY: the context is live, and the name is NUL-terminated.
+        CString::new(name)
+            .is_ok_and(|name| unsafe { sys::gguf_find_key(self.raw(), name.as_ptr()) } >= 0)
     }
 
     pub fn text(&self, name: &str) -> Option<String> {
@@ -135,8 +150,11 @@ impl GgufHeader {
                 name: CStr::from_ptr(sys::gguf_get_tensor_name(header, index))
                     .to_string_lossy()
                     .into(),
+                #[cfg(target_arch = "x86_64")]
                 kind: sys::gguf_get_tensor_type(header, index),
+                #[cfg(target_arch = "x86_64")]
                 is_matrix: matches!(shape, [_, rows, 1, 1] if rows > 1),
+                rows: shape[1] as u64,
                 elements: shape.iter().product::<i64>() as u64,
                 offset: start.saturating_add(sys::gguf_get_tensor_offset(header, index)) as u64,
                 bytes: sys::gguf_get_tensor_size(header, index) as u64,
@@ -168,7 +186,13 @@ impl Drop for GgufHeader {
     }
 }
 
-/// What a file that is named like a model really is, and what to do.
+/// Only the end of the name counts, since `pangu-embedded` is a decoder for small devices.
+fn is_encoder(architecture: &str) -> bool {
+    architecture.contains("bert")
+        || ["embed", "embedding", "encoder"].iter().any(|end| architecture.ends_with(end))
+}
+
+/// Says what a file that is named like a model really is, and what to do.
 fn impostor(start: &[u8]) -> &'static str {
     match start.trim_ascii_start() {
         [] => "empty\n  download it again",

@@ -1,5 +1,5 @@
-//! The parts of llama.cpp that `convert/`, `models/` and `llm/` share: its start-up and log, GGUF
-//! files and quantization types. Imports only plain data.
+//! The parts of llama.cpp that the engine and `models/` share: its start-up and log, GGUF files and
+//! quantization types. Imports only plain data.
 
 mod facts;
 mod header;
@@ -7,7 +7,7 @@ mod process;
 mod quant;
 mod writer;
 
-pub use facts::{facts, file_bytes, parts};
+pub use facts::{facts, file_bytes, parts, sha256, sha256_as_recorded};
 pub use header::GgufHeader;
 pub use process::{backend, cpu_features, explain_aborts, with_reason};
 pub use quant::{Quant, quantize};
