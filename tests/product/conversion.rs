@@ -1,10 +1,36 @@
 //! Safetensors to GGUF, against programs from outside the project.
 
+use itertools::{Itertools, zip_eq};
 use serde_json::{Value, json};
 
+use crate::support::hub::Hub;
 use crate::support::llama_server::LlamaServer;
 use crate::support::tiny::Tiny;
-use crate::support::{Desk, numbers, tool, wait_until};
+use crate::support::{Desk, assert_near, cosine, json_lines, numbers, tool, wait_until};
+
+#[test]
+fn each_architecture_gives_transformers_tokens_vectors_and_probabilities() {
+    let desk = Desk::for_own_models();
+    desk.write("c.toml", "prompt = 'p'\n[prompts.p]\nchat = true\nwithout_passage = '{question}'");
+    let cases = json_lines(include_str!("../references/decoders.jsonl"));
+    assert_eq!(cases.len(), 6);
+    for case in cases {
+        let (name, layer) = (case["name"].as_str().unwrap(), &case["layer"]);
+        Tiny::described_by(&case).save(&desk.path(name));
+        let score = format!("score - -m ./{name} --config c.toml --vectors --layer {layer}");
+        let found = desk.feed(&score, case["line"].to_string()).ok().json();
+        let sample = &found["samples"][0];
+        assert_eq!(found["prompt_tokens"], case["prompt_tokens"], "{name}");
+        assert_eq!(sample["tokens"], case["tokens"], "{name}");
+        let cosine = cosine(&sample["vector"], &case["vector"]);
+        assert!(cosine >= 0.9995, "{name}: {cosine}");
+        for (found, expected) in
+            zip_eq(sample["logprobs"].as_array().unwrap(), numbers(&case["logprobs"]))
+        {
+            assert_near(found, expected, 0.05);
+        }
+    }
+}
 
 #[test]
 fn another_build_of_llama_cpp_gives_the_same_prompt_and_greedy_tokens() {
@@ -69,18 +95,53 @@ fn a_mistral_with_the_real_vocabulary_gives_sentencepieces_tokens() {
 }
 
 #[test]
-fn a_checkpoint_that_would_convert_wrongly_is_refused() {
-    let desk = Desk::homeless();
-    let refuses = |change: fn(&mut Tiny), message: &str| {
-        let mut tiny = Tiny::random(300);
-        change(&mut tiny);
+fn a_checkpoint_that_would_convert_wrongly_is_refused_before_its_weights_are_fetched() {
+    let refuses = |tiny: Tiny, message: &str| {
+        let hub = Hub::serving(tiny.files(), &[]);
+        let desk = Desk::homeless().with("HF_ENDPOINT", hub.url());
         tiny.save(&desk.path("tiny"));
-        desk.run("models pull ./tiny").exits(1).says(message).says("use a GGUF file");
+        for name in ["./tiny", "hf.co/owner/repo"] {
+            desk.run(&format!("models pull {name}")).exits(1).says(message).says("use a GGUF file");
+        }
+        assert_eq!((hub.weight_requests().len(), desk.files_in("home")), (0, vec![]));
     };
-    refuses(|tiny| tiny.config["model_type"] = "gpt2".into(), "this one is gpt2");
-    refuses(|tiny| tiny.config["rope_scaling"] = json!({"type": "linear"}), "RoPE scaling");
-    refuses(|tiny| tiny.tokenizer["pre_tokenizer"] = json!({"type": "Whitespace"}), "splits text");
-    assert_eq!(desk.files_in("home"), [""; 0]);
+    for (changes, message) in [
+        (json!({"model_type": "gpt2"}), "this one is gpt2"),
+        (json!({"rope_scaling": {"type": "linear", "factor": 2}}), "scaling of the kind linear"),
+        (json!({"rope_scaling": {"rope_type": "llama3"}}), "RoPE scaling only in part"),
+        (json!({"quantization_config": {"bits": 4}}), "already quantized"),
+        (json!({"architectures": ["MistralForSequenceClassification"]}), "no head for writing"),
+        (json!({"hidden_act": "gelu"}), "the activation gelu"),
+        (json!({"head_dim": 7}), "no usable head size"),
+        (json!({"model_type": "qwen2", "use_sliding_window": true}), "sliding windows"),
+        (json!({"model_type": "smollm3", "no_rope_layers": [1, 0]}), "blocks without RoPE"),
+    ] {
+        let mut tiny = Tiny::random(300);
+        tiny.config.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+        refuses(tiny, message);
+    }
+    let mut tiny = Tiny::random(300);
+    tiny.tokenizer["pre_tokenizer"] = json!({"type": "Whitespace"});
+    refuses(tiny, "splits text");
+}
+
+#[test]
+fn a_repository_with_both_kinds_gives_its_gguf_and_converts_only_for_a_type_that_it_lacks() {
+    let mut files = Tiny::random(300).files();
+    files.insert("m-Q4_K_M.gguf".into(), b"the publisher's own".into());
+    let hub = Hub::serving(files.clone(), &[]);
+    let desk = Desk::homeless().with("HF_ENDPOINT", hub.url());
+    let pulled = |name| std::fs::read(desk.run(&format!("models pull {name}")).ok().stdout.trim());
+    assert_eq!(pulled("hf.co/owner/repo").unwrap(), files["m-Q4_K_M.gguf"]);
+    let fetched = hub.weight_requests().into_iter().map(|request| request.path).collect_vec();
+    assert_eq!(fetched, ["/owner/repo/resolve/main/m-Q4_K_M.gguf"]);
+    assert!(pulled("hf.co/owner/repo:Q8_0").unwrap().starts_with(b"GGUF"));
+
+    files.insert("config.json".into(), br#"{"model_type": "gpt2"}"#.into());
+    let hub = Hub::serving(files, &[]);
+    let desk = desk.with("HF_ENDPOINT", hub.url());
+    desk.run("models pull hf.co/owner/repo:Q5_0").exits(1).says("choose from Q4_K_M");
+    assert_eq!(hub.weight_requests().len(), 0);
 }
 
 #[test]

@@ -8,6 +8,7 @@ use rand_chacha::ChaCha8Rng;
 use safetensors::Dtype;
 use safetensors::tensor::TensorView;
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 const WIDTH: usize = 64;
 pub const BOS: usize = 256;
@@ -69,6 +70,23 @@ impl Tiny {
             "model": {"vocab": names.zip(0..).collect::<BTreeMap<_, usize>>(), "merges": ["a b"]},
         });
         let tokenizer_config = json!({"bos_token": "<s>", "eos_token": {"content": "</s>"}});
+        Self { config, tokenizer, tokenizer_config, tensors }
+    }
+
+    /// Rebuilds a line of `decoders.jsonl`, by the rule in `scripts/decoder_references.py`.
+    pub fn described_by(case: &Value) -> Self {
+        let shapes: BTreeMap<String, Vec<usize>> =
+            serde_json::from_value(case["shapes"].clone()).unwrap();
+        let tensor = |(name, shape): (String, Vec<usize>)| {
+            let centre = if name.ends_with("norm.weight") { 1.0 } else { 0.0 };
+            let bytes = (0..).flat_map(|block| Sha256::digest(format!("{name} {block}")));
+            let values = bytes.map(|byte| centre + (f32::from(byte) - 128.0) / 512.0);
+            let values = values.take(shape.iter().product()).collect();
+            (name, (shape, values))
+        };
+        let [config, tokenizer, tokenizer_config] =
+            ["config", "tokenizer", "tokenizer_config"].map(|file| case[file].clone());
+        let tensors = shapes.into_iter().map(tensor).collect();
         Self { config, tokenizer, tokenizer_config, tensors }
     }
 
