@@ -1,11 +1,12 @@
 //! A client for one repository on the Hugging Face hub, which resumes, retries and checks hashes.
 
+use std::cell::Cell;
 use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::Result;
 use serde::Deserialize;
 use ureq::config::RedirectAuthHeaders;
 use ureq::http::{Response, StatusCode};
@@ -16,19 +17,29 @@ use super::discovery::hub_cache;
 use super::source::revision;
 use super::variable;
 use crate::digest;
-use crate::error::explain_full_disk;
+use crate::error::{ErrorKind, ensure_or, explain_full_disk};
 use crate::progress::Progress;
 use crate::settings::{Entry, RemoteFile};
 
-/// Failures in a row, with nothing gained between them, before giving up.
+/// The client gives up after this many failures in a row with nothing gained between them.
 const ATTEMPTS: u32 = 5;
+/// The hub counts requests in windows of five minutes.
+const MAX_PAUSE: Duration = Duration::from_secs(300);
 const MAX_PAGES: usize = 100;
 
 pub struct Hub<'a> {
     agent: Agent,
     endpoint: String,
     entry: &'a Entry,
+    kind: Kind,
+    /// Once the hub has refused the token, requests go without it.
+    is_token_refused: Cell<bool>,
     progress: &'a dyn Progress,
+}
+
+enum Kind {
+    Model,
+    DataSet,
 }
 
 enum Failure {
@@ -76,19 +87,36 @@ impl<'a> Hub<'a> {
             .build();
         let endpoint = variable("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".into());
         let endpoint = endpoint.trim_end_matches('/').to_owned();
-        Self { agent: config.into(), endpoint, entry, progress }
+        let is_token_refused = Cell::new(false);
+        Self {
+            agent: config.into(),
+            endpoint,
+            entry,
+            kind: Kind::Model,
+            is_token_refused,
+            progress,
+        }
+    }
+
+    pub fn of_data_set(entry: &'a Entry, progress: &'a dyn Progress) -> Self {
+        Self { kind: Kind::DataSet, ..Self::of(entry, progress) }
     }
 
     pub fn list(&self) -> Result<Vec<RemoteFile>> {
         let (endpoint, repo, revision) = (&self.endpoint, &self.entry.repo, revision(self.entry));
-        let mut url = format!("{endpoint}/api/models/{repo}/tree/{revision}?recursive=true");
+        let kind = match self.kind {
+            Kind::Model => "models",
+            Kind::DataSet => "datasets",
+        };
+        let mut url = format!("{endpoint}/api/{kind}/{repo}/tree/{revision}?recursive=true");
         let mut files = Vec::new();
         for _ in 0..MAX_PAGES {
             let read_page = || {
                 let mut response = self.get(&url, 0)?;
                 let body = response.body_mut().read_to_vec().map_err(passing)?;
                 let page: Vec<Listed> = serde_json::from_slice(&body).map_err(|_| {
-                    anyhow!("{endpoint} sent no listing of {repo}\n  check HF_ENDPOINT")
+                    ErrorKind::Io
+                        .error(format!("{endpoint} sent no listing of {repo}\n  check HF_ENDPOINT"))
                 })?;
                 Ok((page, next_page(&response)))
             };
@@ -116,7 +144,7 @@ impl<'a> Hub<'a> {
         }
         let partial = target.with_added_extension("part");
         let length = || partial.metadata().map_or(0, |facts| facts.len());
-        // A second time from the start, in case the damage was done here or on the way.
+        // It is fetched a second time from the start, in case the damage was done here or on the way.
         for _ in 0..2 {
             self.persist(|| self.append_rest(file, &partial), length).map_err(explain_full_disk)?;
             let found = digest::of_file(&partial)?;
@@ -125,10 +153,10 @@ impl<'a> Hub<'a> {
             }
             fs::remove_file(&partial)?;
         }
-        Err(anyhow!(
+        Err(ErrorKind::Io.error(format!(
             "{name} from {repo} arrived twice with the wrong hash, and was thrown away\n  \
              check HF_ENDPOINT and any proxy, or the sha256 in your settings"
-        ))
+        )))
     }
 
     fn append_rest(&self, file: &RemoteFile, partial: &Path) -> Result<(), Failure> {
@@ -139,7 +167,12 @@ impl<'a> Hub<'a> {
         }
         let (endpoint, repo, revision) = (&self.endpoint, &self.entry.repo, revision(self.entry));
         let name = file.name.replace(' ', "%20");
-        let response = self.get(&format!("{endpoint}/{repo}/resolve/{revision}/{name}"), done)?;
+        let kind = match self.kind {
+            Kind::Model => "",
+            Kind::DataSet => "datasets/",
+        };
+        let url = format!("{endpoint}/{kind}{repo}/resolve/{revision}/{name}");
+        let response = self.get(&url, done)?;
         if response.status() != StatusCode::PARTIAL_CONTENT {
             out.set_len(0)?;
             done = 0;
@@ -163,7 +196,8 @@ impl<'a> Hub<'a> {
         if from_byte > 0 {
             request = request.header("Range", format!("bytes={from_byte}-"));
         }
-        if let Some(token) = hub_cache::token() {
+        let token = hub_cache::token().filter(|_| !self.is_token_refused.get());
+        if let Some(token) = &token {
             request = request.header("Authorization", format!("Bearer {token}"));
         }
         let response = request.call().map_err(passing)?;
@@ -171,15 +205,24 @@ impl<'a> Hub<'a> {
         let advice = match status.as_u16() {
             200 | 206 => return Ok(response),
             408 | 429 | 500.. => {
-                let seconds = header(&response, "retry-after").and_then(|text| text.parse().ok());
-                return Err(Failure::Passing(status.to_string(), seconds.map(Duration::from_secs)));
+                return Err(Failure::Passing(status.to_string(), pause(&response)));
+            }
+            // An expired token fails even a public repository, which needs none.
+            401 if token.is_some() => {
+                self.is_token_refused.set(true);
+                self.progress
+                    .say("The hub refused your token, which may have expired; trying without it");
+                return self.get(url, from_byte);
+            }
+            401 if self.is_token_refused.get() => {
+                "check the name; if it is private or gated, renew HF_TOKEN or run `hf auth login` again"
             }
             401 | 403 => {
                 "check the name; if it is private or gated, get access, and set HF_TOKEN or run `hf auth login`"
             }
             _ => "check the repository's name and revision",
         };
-        Err(anyhow!("the hub answered {status} for {repo}\n  {advice}").into())
+        Err(ErrorKind::Io.error(format!("the hub answered {status} for {repo}\n  {advice}")).into())
     }
 
     /// Repeats `attempt` while its failures are passing ones. `gained` measures how far it has got.
@@ -198,20 +241,37 @@ impl<'a> Hub<'a> {
             failures = if gained() > furthest { 1 } else { failures + 1 };
             furthest = furthest.max(gained());
             let (endpoint, repo) = (&self.endpoint, &self.entry.repo);
-            ensure!(
+            ensure_or!(
+                Io,
                 failures < ATTEMPTS,
                 "cannot download {repo} from {endpoint}: {cause}\n  \
                  check the connection; the same command resumes where it stopped"
             );
-            self.progress.say(&format!("Trying again ({cause})"));
-            let pause = pause.unwrap_or(Duration::from_millis(250 << failures));
-            std::thread::sleep(pause.min(Duration::from_secs(300)));
+            let pause = pause.unwrap_or(Duration::from_millis(250 << failures)).min(MAX_PAUSE);
+            let when = match pause.as_secs() {
+                0 => String::new(),
+                seconds => format!(" in {seconds} s"),
+            };
+            self.progress.say(&format!("Trying again{when} ({cause})"));
+            std::thread::sleep(pause);
         }
     }
 }
 
 fn header<'a>(response: &'a Response<Body>, name: &str) -> Option<&'a str> {
     response.headers().get(name)?.to_str().ok()
+}
+
+/// The wait that a server asks for. The hub gives a 429's as `RateLimit: "api";r=0;t=55`. That
+/// header comes with other statuses too, and then is no request to wait.
+fn pause(response: &Response<Body>) -> Option<Duration> {
+    let until_reset = || {
+        let limits = header(response, "ratelimit")?.split([';', ',']);
+        let seconds = limits.filter_map(|part| part.trim().strip_prefix("t=")?.parse().ok()).max();
+        seconds.filter(|_| response.status() == StatusCode::TOO_MANY_REQUESTS)
+    };
+    let retry_after = header(response, "retry-after").and_then(|text| text.parse().ok());
+    retry_after.or_else(until_reset).map(Duration::from_secs)
 }
 
 fn next_page(response: &Response<Body>) -> Option<String> {

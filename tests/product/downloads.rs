@@ -2,8 +2,10 @@
 
 use itertools::Itertools;
 
-use crate::support::hub::Fault::{self, Corrupt, Cut, IgnoreRange, RedirectTo, Stall, Status};
-use crate::support::hub::{Files, Hub, sha256};
+use crate::support::hub::Fault::{
+    self, Corrupt, Cut, IgnoreRange, RateLimited, RedirectTo, Stall, Status,
+};
+use crate::support::hub::{EXPIRED_TOKEN, Files, Hub, sha256};
 use crate::support::tiny::Tiny;
 use crate::support::{Desk, wait_until};
 
@@ -82,6 +84,22 @@ fn a_busy_server_a_wrong_hash_and_an_ignored_range_are_retried() {
         assert_pulls(&desk);
         assert_eq!(hub.weight_requests().len(), requests);
     }
+}
+
+#[test]
+fn the_wait_after_a_rate_limit_is_the_one_that_the_hub_gives() {
+    let (desk, _hub) = desk_with(&[RateLimited(1)]);
+    desk.run(PULL).ok().says("Trying again in 1 s (429");
+}
+
+#[test]
+fn an_expired_token_stops_no_public_download_and_is_named_for_a_private_one() {
+    let (desk, hub) = desk_with(&[]);
+    desk.write("other-tools/token", EXPIRED_TOKEN);
+    assert_pulls(&desk);
+    assert!(hub.weight_requests().last().unwrap().token.is_none());
+    let (desk, _hub) = desk_with(&[Status(401)]);
+    desk.with("HF_TOKEN", EXPIRED_TOKEN).run(PULL).exits(1).says("renew HF_TOKEN");
 }
 
 #[test]

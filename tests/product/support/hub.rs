@@ -8,12 +8,17 @@ use std::sync::{Arc, Mutex};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
+/// The mock answers 401 to any request that carries this token.
+pub const EXPIRED_TOKEN: &str = "expired";
+
 pub type Files = BTreeMap<String, Vec<u8>>;
 
 /// What happens to one request for a file of weights.
 #[derive(Clone)]
 pub enum Fault {
     Status(u16),
+    /// A 429 gives its wait, in seconds, only in the `RateLimit` header.
+    RateLimited(u32),
     /// Half is sent, and the connection closes.
     Cut,
     /// Half is sent, and then nothing.
@@ -46,7 +51,7 @@ pub fn sha256(bytes: &[u8]) -> String {
 }
 
 fn is_weights(name: &str) -> bool {
-    [".safetensors", ".gguf", ".onnx"].iter().any(|ending| name.ends_with(ending))
+    [".safetensors", ".gguf", ".onnx", ".parquet"].iter().any(|ending| name.ends_with(ending))
 }
 
 impl Hub {
@@ -98,6 +103,7 @@ impl State {
         let mut from_byte =
             header("range: bytes=").map_or(0, |range| range.trim_end_matches('-').parse().unwrap());
         let token = header("authorization: bearer ");
+        let is_expired = token.as_deref() == Some(EXPIRED_TOKEN);
         self.requests.lock().unwrap().push(Request { path: path.clone(), from_byte, token });
 
         let mut send = |status: u16, extra: &str, body: &[u8], sent: usize| {
@@ -108,8 +114,11 @@ impl State {
             )?;
             stream.write_all(&body[..sent.min(length)])
         };
+        if is_expired {
+            return send(401, "", b"", 0);
+        }
         if path.contains("/tree/") {
-            // One file a page, to make the client follow the links.
+            // Each page has one file, to make the client follow the links.
             let (start, cursor) = path.split_once("&cursor=").unwrap_or((&path, "0"));
             let cursor: usize = cursor.parse().unwrap();
             let (name, bytes) = self.files.iter().nth(cursor).unwrap();
@@ -126,7 +135,8 @@ impl State {
                 usize::MAX,
             );
         }
-        let Some(file) = path.splitn(6, '/').nth(5).and_then(|name| self.files.get(name)) else {
+        let name = path.split_once("/resolve/").and_then(|(_, rest)| rest.split_once('/'));
+        let Some(file) = name.and_then(|(_revision, name)| self.files.get(name)) else {
             return send(404, "", b"", 0);
         };
         let fault = is_weights(&path).then(|| self.faults.lock().unwrap().pop_front()).flatten();
@@ -139,6 +149,9 @@ impl State {
             Some(Fault::Status(status)) => {
                 send(status, "Retry-After: 0\r\n", b"<html>no</html>", usize::MAX)
             }
+            Some(Fault::RateLimited(seconds)) => {
+                send(429, &format!("RateLimit: \"resolvers\";r=0;t={seconds}\r\n"), b"", 0)
+            }
             Some(Fault::RedirectTo(host)) => {
                 send(302, &format!("Location: {host}{path}\r\n"), b"", 0)
             }
@@ -146,7 +159,7 @@ impl State {
             Some(Fault::Cut) => send(status, "", body, body.len() / 2),
             Some(Fault::Stall) => {
                 send(status, "", body, body.len() / 2)?;
-                // Until the client gives up.
+                // This blocks until the client gives up.
                 stream.read(&mut [0]).map(drop)
             }
         }
