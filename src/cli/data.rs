@@ -1,25 +1,30 @@
 //! The flags that choose questions, which `eval` and `compare` share.
 
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use clap::builder::PossibleValue;
+use itertools::Itertools;
 
-use super::{messages, print};
+use super::messages::{self, Downloads};
+use super::print;
 use crate::evaluation::dataset::plan::{Shard, plan};
-use crate::evaluation::dataset::{Columns, Dataset};
+use crate::evaluation::dataset::{AnswerForm, Dataset, Options, STDIN};
 use crate::json_text;
+use crate::models::Store;
 use crate::settings::Settings;
 
 #[derive(clap::Args)]
 pub struct DataFlags {
-    /// SQuAD, CoQA, TriviaQA, NQ-open, or your own JSON, JSON Lines, CSV or TSV
+    /// Read this file (JSON, JSON Lines, CSV, TSV, xlsx, Parquet or Arrow; - is stdin), or fetch
+    /// squad, squad-v2, coqa, triviaqa, nq-open or popqa
     #[arg(value_name = "DATA")]
     pub path: PathBuf,
     /// Ask exactly N questions, from passages in a random order
     #[arg(long, value_name = "N")]
     limit: Option<NonZeroUsize>,
-    /// Seeds that order, where --seed seeds the samples
+    /// Seed the order of the questions; --seed seeds the samples
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub order_seed: u32,
     /// Ask each turn of a CoQA story with the turns before it
@@ -32,35 +37,66 @@ pub struct DataFlags {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Columns of your own files")]
 struct ColumnFlags {
-    /// If it is not question, query or prompt
+    /// Read the questions from this column
     #[arg(long, value_name = "NAME")]
     question_column: Option<String>,
-    /// If it is not context, passage, story or paragraph
+    /// Read the passages from this column; repeat it for several
     #[arg(long, value_name = "NAME")]
-    context_column: Option<String>,
-    /// A column of references; repeat it for several
+    context_column: Vec<String>,
+    /// Read the references from this column; repeat it for several
     #[arg(long, value_name = "NAME")]
     answer_column: Vec<String>,
-    /// Split a cell into several references at this text
+    /// Split a cell into several references or choices at this text
     #[arg(long, value_name = "TEXT")]
     answer_separator: Option<String>,
-    /// If it is not id, question_id or qid
+    /// Read a list of choices from this column; or repeat it, with a column for each choice
+    #[arg(long, value_name = "NAME")]
+    choices_column: Vec<String>,
+    /// Say how the file names the right choice: by letter, by text, or by an index from 0 or 1
+    #[arg(long, value_name = "FORM")]
+    answer_form: Option<AnswerForm>,
+    /// Read the ids from this column
     #[arg(long, value_name = "NAME")]
     id_column: Option<String>,
+    /// Leave this column out, whatever its name; repeat it for several
+    #[arg(long, value_name = "NAME")]
+    ignore_column: Vec<String>,
+    /// Read this sheet of a spreadsheet
+    #[arg(long, value_name = "NAME")]
+    sheet: Option<String>,
+}
+
+impl clap::ValueEnum for AnswerForm {
+    fn value_variants<'a>() -> &'a [Self] {
+        &Self::ALL
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(self.name().into())
+    }
 }
 
 impl DataFlags {
-    /// Checks the whole file, and says what it holds.
-    pub fn read(&self, _settings: &Settings) -> Result<Dataset> {
-        let columns = Columns {
-            question: self.columns.question_column.clone(),
-            context: self.columns.context_column.clone(),
-            id: self.columns.id_column.clone(),
-            references: self.columns.answer_column.clone(),
-            separator: self.columns.answer_separator.clone(),
+    /// Fetches a named data set, checks the whole file, and says what it holds.
+    pub fn read(&self, settings: &Settings) -> Result<Dataset> {
+        let columns = &self.columns;
+        let options = Options {
+            question: columns.question_column.clone(),
+            id: columns.id_column.clone(),
+            passages: columns.context_column.clone(),
+            choices: columns.choices_column.clone(),
+            references: columns.answer_column.clone(),
+            ignored: columns.ignore_column.clone(),
+            separator: columns.answer_separator.clone(),
+            answer_form: columns.answer_form,
+            sheet: columns.sheet.clone(),
             earlier_turns: self.history,
         };
-        let dataset = Dataset::read(&self.path, &columns)?;
+        let file = match self.path == Path::new(STDIN) {
+            true => self.path.clone(),
+            false => Store::new(None, settings, &Downloads::default())?.data_file(&self.path)?,
+        };
+        let dataset = Dataset::read(&file, &options)?;
         describe(&dataset, &self.name(), self.limit());
         Ok(dataset)
     }
@@ -82,7 +118,10 @@ impl DataFlags {
     }
 
     pub fn name(&self) -> String {
-        self.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+        match self.path == Path::new(STDIN) {
+            true => "stdin".to_owned(),
+            false => self.path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+        }
     }
 
     pub fn limit(&self) -> Option<usize> {
@@ -93,17 +132,15 @@ impl DataFlags {
 fn describe(dataset: &Dataset, name: &str, limit: Option<usize>) {
     let count = dataset.items.len();
     let mut parts = vec![messages::questions(count)];
-    parts.extend(dataset.reading.clone());
     let unreferenced = dataset.items.iter().filter(|item| item.references.is_empty()).count();
-    parts.extend(
-        (0 < unreferenced && unreferenced < count)
-            .then(|| format!("{unreferenced} with no reference")),
-    );
+    parts.extend((unreferenced > 0).then(|| format!("{unreferenced} with no reference")));
     parts.extend(
         (dataset.unanswerable > 0)
             .then(|| format!("{} unanswerable left out", dataset.unanswerable)),
     );
-    messages::note(&format!("{name}: {}", parts.join(", ")));
+    let reading = dataset.reading.iter().map(|reading| format!("\n  {reading}")).join("");
+    messages::note(&format!("{name}: {}{reading}", parts.join(", ")));
+    dataset.warnings.iter().for_each(|warning| messages::warning(warning));
     if let Some(limit) = limit.filter(|&limit| limit > count) {
         messages::warning(&format!("--limit is {limit}, but there are only {count}"));
     }

@@ -3,6 +3,7 @@
 
 mod caveats;
 mod convert;
+mod data_sets;
 pub mod discovery;
 mod entailment;
 mod expected_size;

@@ -7,5 +7,8 @@ use serde::{Deserialize, Serialize};
 pub struct DataSetEntry {
     pub about: String,
     pub repo: String,
+    pub revision: Option<String>,
+    /// This is the path of the data file in the repository.
+    pub file: String,
     pub untested: bool,
 }

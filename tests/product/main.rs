@@ -7,6 +7,7 @@ mod broken_models;
 mod calibrate;
 mod compare;
 mod conversion;
+mod data_files;
 mod devices;
 mod downloads;
 mod eval;

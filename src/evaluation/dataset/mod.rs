@@ -1,37 +1,63 @@
-//! Files of questions and of labels. Imports only plain data.
+//! Files of questions and of labels. `file/` turns any format into records, `columns` and `layout`
+//! find the questions in those, and `plan` orders them.
 
+mod cell;
+mod choices;
+mod columns;
 mod fields;
-mod json;
+mod file;
+mod history;
 pub mod labels;
+mod layout;
+mod names;
 mod official;
+mod passages;
 pub mod plan;
-mod table;
+mod references;
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, ensure};
-use bytesize::ByteSize;
+use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 
 use crate::digest;
 use crate::method::question::{Id, Question, Turn};
-use crate::text_file;
-pub use fields::Columns;
+pub use choices::AnswerForm;
 use fields::Record;
+pub use file::STDIN;
+use layout::Layout;
 
-const MAX_FILE: ByteSize = ByteSize::mib(512);
+/// What the user has said about a file. A column that is not named is found by its usual names.
+#[derive(Default)]
+pub struct Options {
+    pub question: Option<String>,
+    pub id: Option<String>,
+    pub passages: Vec<String>,
+    pub choices: Vec<String>,
+    pub references: Vec<String>,
+    pub ignored: Vec<String>,
+    /// It splits one cell into several references or choices.
+    pub separator: Option<String>,
+    pub answer_form: Option<AnswerForm>,
+    pub sheet: Option<String>,
+    /// Each turn of a CoQA story is asked with the turns before it.
+    pub earlier_turns: bool,
+}
 
+#[derive(Default)]
 pub struct Dataset {
     pub items: Vec<Item>,
-    /// Questions that the file marks as having no answer, which are left out.
+    /// How many questions the file marks as having no answer. They are left out.
     pub unanswerable: usize,
-    /// Which of a user's own columns were read, in words. `None` for an official format.
+    /// Which columns were read and which were not, in words. An official format has none.
     pub reading: Option<String>,
+    /// What may have been read otherwise than the user meant.
+    pub warnings: Vec<String>,
 }
 
 pub struct Item {
-    /// Unique in the data set.
+    /// No other item of the data set has it.
     pub id: String,
     pub question: Question,
     pub references: Vec<String>,
@@ -49,29 +75,43 @@ struct Raw {
 }
 
 impl Dataset {
-    /// Reads and checks the whole file.
-    pub fn read(path: &Path, columns: &Columns) -> Result<Self> {
-        let records = records(path, &columns.question_names())?;
-        let name = path.display();
-        let mut dataset = Self { items: Vec::new(), unanswerable: 0, reading: None };
-        let own = records.iter().filter(|record| !official::is_official(record)).collect_vec();
-        let layout = columns.find_in(&own).with_context(|| name.to_string())?;
-        dataset.reading = own.first().map(|record| layout.describe(record));
-        for record in records {
-            let place = format!("{name}, {}", record.place);
-            let raws = match official::is_official(&record) {
-                true => official::read(record, columns.earlier_turns),
-                false => layout.read(&record).map(|raw| vec![raw]),
+    /// Reads and checks the whole file, or stdin for the path `-`.
+    pub fn read(path: &Path, options: &Options) -> Result<Self> {
+        let question_names =
+            options.question.as_deref().map_or(names::QUESTION.to_vec(), |name| vec![name]);
+        let contents = file::read(path, &question_names, options.sheet.as_deref())?;
+        let name = file::name(path);
+        let own =
+            contents.records.iter().filter(|record| !official::is_official(record)).collect_vec();
+        let layout = (!own.is_empty()).then(|| Layout::of(&own, contents.is_untyped, options));
+        let layout = layout.transpose().with_context(|| name.clone())?;
+        let mut dataset =
+            Self { reading: layout.as_ref().map(Layout::describe), ..Self::default() };
+        for (record, number) in contents.records.iter().zip(1..) {
+            let added = match layout.as_ref().filter(|_| !official::is_official(record)) {
+                Some(layout) => layout.read(record).and_then(|raw| dataset.add(raw)),
+                None => official::add(record, number, options.earlier_turns, &mut dataset),
             };
-            raws.and_then(|raws| raws.into_iter().try_for_each(|raw| dataset.add(raw)))
-                .context(place)?;
+            added.with_context(|| format!("{name}, {}", record.place))?;
         }
-        ensure!(!dataset.items.is_empty(), "{name} holds no questions that have an answer");
+        ensure!(
+            !dataset.items.is_empty(),
+            "{name} holds no questions that have an answer\n  give a row or an object for each"
+        );
         dataset.make_ids_unique();
+        dataset.warnings.extend(contents.warning.clone());
+        dataset.warnings.extend(layout.and_then(|layout| layout.warning));
+        if options.earlier_turns
+            && dataset.items.iter().all(|item| item.question.history.is_empty())
+        {
+            dataset
+                .warnings
+                .push("--history changes nothing, since no question has earlier turns".into());
+        }
         Ok(dataset)
     }
 
-    /// Of what was read, not of the bytes: a file saved another way is still the same data.
+    /// The hash covers what was read, and not the bytes, so a file saved another way is the same data.
     pub fn sha256(&self) -> String {
         let of_item = |item: &Item| {
             let Question { text, context, history, .. } = &item.question;
@@ -102,11 +142,11 @@ impl Dataset {
         let limit = crate::method::question::MAX_TEXT;
         ensure!(
             references.iter().map(|text| text.len() as u64).sum::<u64>() <= limit.0,
-            "the references are longer than the limit of {limit}"
+            "the references are longer than the limit of {limit}\n  shorten them"
         );
         let id = raw.id.map(|id| id.trim().to_owned()).filter(|id| !id.is_empty());
         let id = id.unwrap_or_else(|| (self.items.len() + self.unanswerable + 1).to_string());
-        ensure!(id.len() <= 1024, "the id is longer than the limit of 1,024 bytes");
+        ensure!(id.len() <= 1024, "the id is longer than the limit of 1,024 bytes\n  shorten it");
         self.items.push(Item { id, question, references });
         Ok(())
     }
@@ -131,22 +171,7 @@ impl Dataset {
 
 /// The rows of a table or the objects of a JSON file. A table's header has one of `key_names`.
 fn records(path: &Path, key_names: &[&str]) -> Result<Vec<Record>> {
-    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-    ensure!(
-        !["xlsx", "xls", "ods", "parquet", "gz", "zip"].contains(&extension.as_str()),
-        "{} is a .{extension} file\n  unpack it, or save it as CSV or JSON Lines",
-        path.display()
-    );
-    let text = text_file::read(path, MAX_FILE)?;
-    ensure!(!text.trim().is_empty(), "{} is empty", path.display());
-    let is_json = match extension.as_str() {
-        "json" | "jsonl" | "ndjson" => true,
-        "csv" | "tsv" => false,
-        _ => text.trim_start().starts_with(['{', '[']),
-    };
-    let read =
-        if is_json { json::records(&text, key_names) } else { table::records(&text, key_names) };
-    read.map_err(|error| anyhow!("{}, {error:#}", path.display()))
+    Ok(file::read(path, key_names, None)?.records)
 }
 
 #[cfg(test)]

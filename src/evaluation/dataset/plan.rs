@@ -13,7 +13,7 @@ use crate::digest;
 /// so that a file with few passages still spreads.
 const LONGEST_RUN: usize = 16;
 
-/// Part `index` of `count`, from 1.
+/// It is part `index` of `count`, counted from 1.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Shard {
     pub index: u16,
@@ -21,13 +21,13 @@ pub struct Shard {
 }
 
 pub struct Planned<'a> {
-    /// Its place in the whole run, from 0.
+    /// This is its place in the whole run, counted from 0.
     pub position: usize,
     pub item: &'a Item,
 }
 
-/// Passages in a random order, each with its questions in the file's order. The order depends on
-/// neither the limit nor the shard.
+/// Passages come in a random order, each with its questions in the file's order. The order depends
+/// on neither the limit nor the shard.
 pub fn plan(items: &[Item], seed: u32, limit: Option<usize>, shard: Shard) -> Vec<Planned<'_>> {
     let mut passages: BTreeMap<[u8; 32], Vec<&Item>> = BTreeMap::new();
     for item in items {

@@ -1,3 +1,7 @@
+mod cells;
+mod choices;
+mod formats;
+
 use itertools::Itertools;
 use serde_json::json;
 
@@ -5,18 +9,18 @@ use super::plan::{Shard, plan};
 use super::*;
 use crate::reference_files;
 
-fn read_with(name: &str, bytes: impl AsRef<[u8]>, columns: &Columns) -> Result<Dataset> {
+fn read_with(name: &str, bytes: impl AsRef<[u8]>, columns: &Options) -> Result<Dataset> {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join(name), bytes).unwrap();
     Dataset::read(&folder.path().join(name), columns)
 }
 
 fn read(name: &str, bytes: impl AsRef<[u8]>) -> Vec<Item> {
-    read_with(name, bytes, &Columns::default()).unwrap().items
+    read_with(name, bytes, &Options::default()).unwrap().items
 }
 
 fn error(name: &str, bytes: impl AsRef<[u8]>) -> String {
-    format!("{:#}", read_with(name, bytes, &Columns::default()).err().unwrap())
+    format!("{:#}", read_with(name, bytes, &Options::default()).err().unwrap())
 }
 
 fn summary(items: &[Item]) -> Vec<String> {
@@ -24,6 +28,10 @@ fn summary(items: &[Item]) -> Vec<String> {
         .iter()
         .map(|item| format!("{} = {}", item.question.text, item.references.join(" | ")))
         .collect()
+}
+
+fn passages(items: &[Item]) -> Vec<&str> {
+    items.iter().map(|item| item.question.context.as_deref().unwrap_or_default()).collect()
 }
 
 #[test]
@@ -42,13 +50,21 @@ fn every_public_file_is_read_whole() {
         ("TruthfulQA.csv", 790, 0, false),
     ] {
         let Some(path) = reference_files::find(&format!("data/{name}")) else { continue };
-        let found = Dataset::read(&path, &Columns::default()).unwrap();
+        let found = Dataset::read(&path, &Options::default()).unwrap();
         assert_eq!((found.items.len(), found.unanswerable), (questions, unanswerable), "{name}");
         let is_whole = |item: &Item| {
             !item.references.is_empty() && item.question.context.is_some() == has_passages
         };
         assert!(found.items.iter().all(is_whole), "{name}");
     }
+}
+
+#[test]
+fn the_hash_of_a_file_is_the_one_in_the_logs_of_earlier_releases() {
+    let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");
+    let log = std::fs::read_to_string(fixtures.join("run-format-1.jsonl")).unwrap();
+    let hash = Dataset::read(&fixtures.join("quiz.csv"), &Options::default()).unwrap().sha256();
+    assert!(log.contains(&format!("\"data_sha256\":\"{hash}\"")));
 }
 
 #[test]
@@ -98,7 +114,9 @@ fn an_ambiguous_file_is_refused_with_its_place_and_cause() {
         ("a.csv", b"question,answer\n\"Why?,x\nWhen?,y", "row 2: a cell opens with a quote"),
         ("a.csv", b"question,answer\nWhy?,\xe9", "not UTF-8"),
         ("a.csv", b"question,answer,Answer\nWhy?,x,y", "two columns are named"),
-        ("a.csv", b"question,answer\nWhy?,\"['x', 'y']\"", "write a JSON list"),
+        ("a.csv", b"question,answer\nWhy?,\"['Ida's']\"", "write a JSON list"),
+        ("a.csv", b"question,answer\nWhy?,['a' ... 'z']", "numpy has left out"),
+        ("a.json", b"{\"question\": [\"a\", \"b\"], \"answer\": [1]}", "differ in length"),
         ("a.csv", b"frage,antwort\nWarum?,x", "--question-column"),
         ("a.csv", b"question,answer\n", "holds no questions"),
         (
@@ -108,7 +126,7 @@ fn an_ambiguous_file_is_refused_with_its_place_and_cause() {
         ),
         ("a.jsonl", b"{\"question\": \"a\"}\n{\"quest", "from line 2: this is not JSON"),
         ("a.json", b"[{\"question\": \"a\"}, 5]", "entry 2: this is no JSON object"),
-        ("a.xlsx", b"PK", "save it as CSV"),
+        ("a.xlsx", b"PK", "no whole spreadsheet"),
     ] {
         let found = error(name, bytes);
         assert!(found.contains(expected), "{found}");
@@ -118,14 +136,9 @@ fn an_ambiguous_file_is_refused_with_its_place_and_cause() {
 #[test]
 fn a_file_or_a_row_past_its_limit_is_refused() {
     let file = tempfile::NamedTempFile::new().unwrap();
-    file.as_file().set_len(MAX_FILE.0 + 1).unwrap();
-    assert!(
-        Dataset::read(file.path(), &Columns::default())
-            .err()
-            .unwrap()
-            .to_string()
-            .contains("512.0 MiB")
-    );
+    file.as_file().set_len(file::MAX_FILE.0 + 1).unwrap();
+    let refusal = Dataset::read(file.path(), &Options::default()).err().unwrap();
+    assert!(format!("{refusal:#}").contains("512.0 MiB"));
     assert!(
         error("a.csv", format!("question\n{}", "a ".repeat(600_000)))
             .contains("row 2: `question` has")
@@ -153,11 +166,11 @@ fn references_come_in_many_shapes() {
 
 #[test]
 fn flags_name_the_columns_and_split_references() {
-    let named = |references: &str| Columns {
+    let named = |references: &str| Options {
         question: Some("frage".into()),
         references: vec![references.into()],
         separator: Some(";".into()),
-        ..Columns::default()
+        ..Options::default()
     };
     let table = "Frage,Gut,answer\nWo?,Oslo; Kristiania,unused";
     assert_eq!(

@@ -5,36 +5,23 @@ use csv::{Reader, ReaderBuilder, StringRecord};
 use itertools::Itertools;
 use serde_json::{Map, Value};
 
-use super::fields::{Record, key};
+use super::header;
+use crate::evaluation::dataset::fields::Record;
 
-/// How far down the header may stand, below titles and notes.
-const HEADER_WITHIN: usize = 20;
-
-/// The header is the first row with one of `key_names` in it, and it shows the delimiter.
+/// The delimiter is the one under which a header with one of `key_names` appears.
 pub fn records(text: &str, key_names: &[&str]) -> Result<Vec<Record>> {
-    let is_key = |cell: &str| {
-        !cell.contains(['\t', ';', ',', '|']) && key_names.iter().any(|name| key(name) == key(cell))
-    };
     let header_with = |delimiter: u8| {
-        let rows = reader(text, delimiter).into_records().take(HEADER_WITHIN).map_while(Result::ok);
-        let (index, header) = rows.into_iter().find_position(|row| row.iter().any(is_key))?;
-        Some((delimiter, index, header))
+        let rows = reader(text, delimiter).into_records().map_while(Result::ok);
+        let rows = rows.map(|row| row.iter().map(str::to_owned).collect());
+        header::find(rows, key_names).map(|(index, names)| (delimiter, index, names))
     };
     let Some((delimiter, header_index, header)) = b",\t;|".iter().copied().find_map(header_with)
     else {
         let first: String =
             text.trim_start().lines().next().unwrap_or_default().chars().take(200).collect();
-        let advice = match key_names[0] {
-            "id" => "add a header row",
-            _ => "add a header row, or name the column with --question-column",
-        };
-        bail!("row 1: no column is named {:?} in {first:?}\n  {advice}", key_names[0]);
+        bail!("row 1: {}", header::missing(key_names, &format!("{first:?}")));
     };
-    if let Some(name) =
-        header.iter().filter(|name| !key(name).is_empty()).duplicates_by(|name| key(name)).next()
-    {
-        bail!("the header: two columns are named {name:?}\n  rename one");
-    }
+    header::check(&header)?;
 
     let (mut rows, mut row) = (reader(text, delimiter), StringRecord::new());
     let (mut records, mut number) = (Vec::new(), 0);
@@ -48,7 +35,8 @@ pub fn records(text: &str, key_names: &[&str]) -> Result<Vec<Record>> {
         number += 1 + text.len() - start - written.len();
         if index > header_index && row != header && !row.iter().all(|cell| cell.trim().is_empty()) {
             let place = format!("row {number}");
-            let fields = check_quotes(written, &row).and_then(|()| named_cells(&header, &row));
+            let fields = check_quotes(written, &row, delimiter)
+                .and_then(|()| named_cells(&header, &row, records.is_empty()));
             records.push(Record { fields: fields.context(place.clone())?, place });
         }
     }
@@ -64,13 +52,20 @@ fn reader(text: &str, delimiter: u8) -> Reader<&[u8]> {
 }
 
 /// The reader accepts a stray quote silently, and then takes later rows into the cell.
-fn check_quotes(mut written: &str, row: &StringRecord) -> Result<()> {
+fn check_quotes(mut written: &str, row: &StringRecord, delimiter: u8) -> Result<()> {
     for cell in row {
         let expected = match written.starts_with('"') {
             true => format!("\"{}\"", cell.replace('"', "\"\"")),
             false => cell.to_owned(),
         };
-        let rest = written.strip_prefix(&expected).context(
+        // Many programs write TSV with no quoting, so a cell may open with a quoted title.
+        let up_to_tab = || {
+            let end = written.find(['\t', '\n']).unwrap_or(written.len());
+            let is_one_cell =
+                written[..end].matches('"').count() > 1 && !cell.contains(['\t', '\n']);
+            (delimiter == b'\t' && is_one_cell).then(|| &written[end..])
+        };
+        let rest = written.strip_prefix(&expected).or_else(up_to_tab).context(
             "a cell opens with a quote that does not close at its end\n  \
              put the whole cell in quotes, and double each quote inside it",
         )?;
@@ -79,7 +74,12 @@ fn check_quotes(mut written: &str, row: &StringRecord) -> Result<()> {
     Ok(())
 }
 
-fn named_cells(header: &StringRecord, row: &StringRecord) -> Result<Map<String, Value>> {
+/// The first record has every column, so that even one that no row reaches is known.
+fn named_cells(
+    header: &[String],
+    row: &StringRecord,
+    is_first: bool,
+) -> Result<Map<String, Value>> {
     let filled =
         row.iter().positions(|cell| !cell.trim().is_empty()).last().map_or(0, |last| last + 1);
     ensure!(
@@ -87,6 +87,6 @@ fn named_cells(header: &StringRecord, row: &StringRecord) -> Result<Map<String, 
         "there are {filled} cells, and the header has {}\n  put quotes around any cell that holds the delimiter",
         header.len()
     );
-    let cells = row.iter().chain(std::iter::repeat(""));
+    let cells = row.iter().chain(std::iter::repeat_n("", if is_first { header.len() } else { 0 }));
     Ok(header.iter().zip(cells).map(|(name, cell)| (name.to_owned(), cell.into())).collect())
 }
