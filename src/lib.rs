@@ -38,9 +38,12 @@ mod threads;
 
 #[doc(hidden)]
 pub use cli::run as run_cli;
-pub use detector::{Detector, DetectorBuilder};
+pub use detector::{Detector, DetectorBuilder, Event};
 pub use error::{Error, ErrorKind};
 pub use method::assessment::{Assessment, Cluster, Status, Verdict, Warning};
 pub use method::evidence::{Answer, Finish};
+pub use method::gates::{Gate, Gates};
 pub use method::question::{Question, Turn};
 pub use method::score::{Scores, Similarity};
+pub use method::traits::Ticket;
+pub use settings::Sampling;

@@ -1,18 +1,18 @@
-//! What `ask` and `score` share: requests in, assessments out, and the gate.
+//! What `ask` and `score` share: lines in, and assessments out.
 
+use std::collections::HashSet;
 use std::io::Read;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result};
 use bytesize::ByteSize;
-use serde::Deserialize;
-use serde_json::Value;
 
 use super::flags::fraction;
-use super::{Outcome, is_closed_pipe, messages, print};
-use crate::method::assessment::{Assessment, NO_PROBABILITY};
-use crate::method::question::{Id, Question, tidy};
+use super::{Outcome, is_closed_pipe, messages, print, request_line};
+use crate::method::assessment::{Assessment, NO_PROBABILITY, Warning};
+use crate::method::gates::Gates;
+use crate::method::question::Question;
 use crate::render::assessment::{explanation, summary};
-use crate::text_file;
+use crate::{json_text, text_file};
 
 /// Leaves room for an earlier result with its vectors, whose other fields are ignored.
 const MAX_LINE: ByteSize = ByteSize::mib(16);
@@ -36,65 +36,30 @@ pub enum Style {
     Words { explain: bool, in_series: bool },
 }
 
-/// One line of JSON input. Fields that are not named here are ignored.
-#[derive(Deserialize)]
-pub struct Request {
-    question: String,
-    context: Option<String>,
-    answer: Option<Text>,
-    pub samples: Option<Vec<Text>>,
-}
-
-/// An answer as a string, or as an assessment gives it.
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "an answer or a sample must be a string")]
-pub enum Text {
-    Plain(String),
-    Number(serde_json::Number),
-    Assessed { text: String },
-}
-
-impl Text {
-    pub fn into_string(self) -> String {
-        match self {
-            Self::Plain(text) | Self::Assessed { text } => text,
-            Self::Number(number) => number.to_string(),
-        }
-    }
-}
-
-/// Fills `question` as far as the line allows, so that even an error result has its id.
-pub fn read_request(line: &str, question: &mut Question) -> Result<Option<Vec<Text>>> {
-    let value: Value = serde_json::from_str(line).map_err(|error| {
-        let reason = error.to_string();
-        let reason = reason.split(" at line").next().unwrap_or_default();
-        anyhow!("this is not JSON ({reason} at column {})", error.column())
-    })?;
-    ensure!(
-        value.is_object(),
-        "this is no JSON object\n  write {{\"question\": \"…\"}} on each line"
-    );
-    question.id = Option::<Id>::deserialize(&value["id"])?;
-    let request = Request::deserialize(value)?;
-    let read = Question::new(request.question).with_context(request.context.unwrap_or_default());
-    *question = Question { id: question.id.take(), ..read };
-    question.answer = request.answer.map(|answer| tidy(&answer.into_string()));
-    Ok(request.samples)
-}
-
 impl ResultFlags {
     /// Gives every line a result as soon as it is known. A bad line does not stop the others.
     pub fn answer_lines(
         &self,
         input: impl Read,
         style: Style,
+        are_json: bool,
         mut assess: impl FnMut(&str, &mut Question) -> Result<Assessment>,
     ) -> Result<Outcome> {
-        let mut worst = Outcome::Done;
+        let (mut worst, mut said) = (Outcome::Done, HashSet::new());
         for line in text_file::lines(input, MAX_LINE) {
             let line = line.context("cannot read the input")?;
             let mut question = Question::default();
-            let result = line.text.and_then(|text| assess(&text, &mut question));
+            let json = line.text.as_deref().ok().filter(|_| are_json);
+            let unknown = json.map(request_line::unknown_keys).unwrap_or_default();
+            for message in unknown.iter().filter(|&message| said.insert(message.clone())) {
+                messages::warning(&format!("line {}: {message}", line.number));
+            }
+            let mut result = line.text.and_then(|text| assess(&text, &mut question));
+            if let Ok(assessment) = &mut result {
+                unknown
+                    .into_iter()
+                    .for_each(|text| assessment.warn(Warning::new("unknown_key", text)));
+            }
             let result = result.with_context(|| format!("line {}", line.number));
             let (outcome, is_heard) = self.present(&question, result, style)?;
             worst = worst.max(outcome);
@@ -105,24 +70,6 @@ impl ResultFlags {
         Ok(worst)
     }
 
-    /// Sets `passed` if there is any gate, and names those that the answer misses.
-    fn apply_gates(&self, assessment: &mut Assessment) -> Vec<String> {
-        if self.min_probability.is_some() {
-            assessment.explain_null_probability(
-                "--calibration is none; choose built-in, or a file from `cleanse calibrate`",
-            );
-        }
-        let is_likely = |least| assessment.probability().is_some_and(|found| found >= least);
-        let gates = [
-            self.min_score.map(|least| (assessment.meets(least), format!("--min-score {least}"))),
-            self.min_probability
-                .map(|least| (is_likely(least), format!("--min-probability {least}"))),
-            assessment.passed.map(|passed| (passed, "the calibration's error budget".to_owned())),
-        ];
-        assessment.passed = gates.iter().flatten().map(|gate| gate.0).reduce(|a, b| a && b);
-        gates.into_iter().flatten().filter(|gate| !gate.0).map(|gate| gate.1).collect()
-    }
-
     /// Prints one result. Gives its outcome, and whether anyone is still reading.
     pub fn present(
         &self,
@@ -131,9 +78,10 @@ impl ResultFlags {
         style: Style,
     ) -> Result<(Outcome, bool)> {
         let mut assessment = result.unwrap_or_else(|error| Assessment::failed(question, &error));
-        let missed = self.apply_gates(&mut assessment);
+        let missed = Gates { min_score: self.min_score, min_probability: self.min_probability }
+            .apply(&mut assessment);
         let text = match style {
-            Style::Json => Some(serde_json::to_string(&assessment)?),
+            Style::Json => Some(json_text::line(&assessment)?),
             Style::Words { .. } if assessment.error.is_some() => None,
             Style::Words { explain, in_series } => {
                 let mut parts = vec![summary(&assessment)];

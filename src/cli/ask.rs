@@ -5,9 +5,10 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::answering::{ResultFlags, Style, read_request};
+use super::answering::{ResultFlags, Style};
 use super::flags::ModelFlags;
-use super::{Outcome, messages};
+use super::{Outcome, messages, request_line};
+use crate::detector::request::Request;
 use crate::error::{Usage, require};
 use crate::method::question::{MAX_TEXT, Question};
 use crate::text_file;
@@ -21,12 +22,12 @@ use crate::text_file;
 pub struct Args {
     /// Without one, questions are read from stdin, one a line
     question: Option<String>,
-    /// A passage for the model to read first
+    /// A passage for the model to read first; repeat it for several
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
-    context: Option<String>,
-    /// The same, from a file
-    #[arg(long, value_name = "FILE", conflicts_with = "context")]
-    context_file: Option<PathBuf>,
+    context: Vec<String>,
+    /// The same, from a file; these follow any --context
+    #[arg(long, value_name = "FILE")]
+    context_file: Vec<PathBuf>,
     /// Judge this answer in place of the model's own
     #[arg(long, value_name = "TEXT", requires = "question", allow_negative_numbers = true)]
     answer: Option<String>,
@@ -36,7 +37,7 @@ pub struct Args {
     /// Print everything as one line of JSON
     #[arg(long)]
     json: bool,
-    /// Read {id?, question, context?, answer?} lines from stdin, and print JSON lines
+    /// Read {id?, question, context?, history?, answer?} lines from stdin, and print JSON lines
     #[arg(long, conflicts_with = "question")]
     jsonl: bool,
     #[command(flatten)]
@@ -55,39 +56,40 @@ impl Args {
             !self.results.vectors || style == Style::Json,
             "--vectors needs --json or --jsonl"
         );
-        let passage = self.passage()?;
+        let passages = self.passages()?;
         match &self.question {
-            Some(text) => self.ask_one(Question::new(text).with_context(passage), style),
-            None => self.ask_each(&passage, style),
+            Some(text) => self.ask_one(Question::new(text).with_contexts(passages), style),
+            None => self.ask_each(&passages, style),
         }
     }
 
-    fn passage(&self) -> Result<String> {
-        let Some(path) = &self.context_file else {
-            return Ok(self.context.clone().unwrap_or_default());
+    fn passages(&self) -> Result<Vec<String>> {
+        let read = |path: &PathBuf| {
+            let text = text_file::read(path, MAX_TEXT)?;
+            anyhow::ensure!(!text.trim().is_empty(), "{} is empty", path.display());
+            Ok(text)
         };
-        let text = text_file::read(path, MAX_TEXT)?;
-        anyhow::ensure!(!text.trim().is_empty(), "{} is empty", path.display());
-        Ok(text)
+        self.context.iter().cloned().map(Ok).chain(self.context_file.iter().map(read)).collect()
     }
 
     fn ask_one(&self, mut question: Question, style: Style) -> Result<Outcome> {
         if let Some(answer) = &self.answer {
             question = question.with_answer(answer);
         }
-        question.check().map_err(|error| Usage(error.to_string()))?;
-        let result = self.model.detector(self.results.vectors)?.assess(&question);
+        let request = Request::drawing(question.clone(), self.model.settings()?.sampling);
+        request.check().map_err(|error| Usage(error.to_string()))?;
+        let result = self.model.detector(self.results.vectors, &[&question])?.assess(request);
         Ok(self.results.present(&question, result.map(|(assessment, _)| assessment), style)?.0)
     }
 
-    fn ask_each(&self, passage: &str, style: Style) -> Result<Outcome> {
-        let mut detector = self.model.detector(self.results.vectors)?;
+    fn ask_each(&self, passages: &[String], style: Style) -> Result<Outcome> {
+        let mut detector = self.model.detector(self.results.vectors, &[])?;
         if stdin().is_terminal() {
             messages::note("Type a question and press Enter. Ctrl-D ends.");
         }
-        self.results.answer_lines(stdin().lock(), style, |line, question| {
+        self.results.answer_lines(stdin().lock(), style, self.jsonl, |line, question| {
             match self.jsonl {
-                true => drop(read_request(line, question)?),
+                true => drop(request_line::read(line, question)?),
                 false if line.trim().contains('\r') => anyhow::bail!(
                     "a carriage return stands inside the line\n  \
                      save the file with Unix or Windows line ends"
@@ -95,9 +97,9 @@ impl Args {
                 false => *question = Question::new(line),
             }
             if question.context.is_none() {
-                *question = question.clone().with_context(passage);
+                *question = question.clone().with_contexts(passages);
             }
-            Ok(detector.assess(question)?.0)
+            Ok(detector.assess(Request::drawing(question.clone(), detector.sampling()))?.0)
         })
     }
 }

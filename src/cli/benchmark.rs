@@ -5,8 +5,8 @@ use std::time::Instant;
 
 use anyhow::Result;
 
-use super::answering::read_request;
 use super::flags::ModelFlags;
+use super::request_line;
 use super::{Outcome, print};
 use crate::method::question::Question;
 
@@ -19,10 +19,10 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Outcome> {
-        let mut detector = self.model.detector(false)?;
+        let mut detector = self.model.detector(false, &[])?;
         for line in stdin().lines() {
             let mut question = Question::default();
-            read_request(&line?, &mut question)?;
+            request_line::read(&line?, &mut question)?;
             let started = Instant::now();
             let drawn = detector.answer_only(&question)?;
             print(serde_json::json!({

@@ -6,7 +6,7 @@ use super::flags::ModelFlags;
 use super::{Outcome, print};
 use crate::models::ModelReference;
 use crate::render::terminal::harmless;
-use crate::settings::user_file;
+use crate::settings::{Language, user_file};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -27,7 +27,9 @@ impl Args {
             let model = ModelReference::parse(&settings.model, &settings.models).base;
             settings.prompts.retain(|name, _| *name == settings.prompt);
             settings.models.retain(|name, _| *name == model);
-            settings.nli_models.retain(|name, _| *name == settings.nli);
+            let nli = [Language::English, Language::Other]
+                .map(|language| settings.nli_for(language).to_owned());
+            settings.nli_models.retain(|name, _| nli.contains(name));
         }
         if let Some(path) = user_file() {
             let state = if path.exists() { "were read from" } else { "can go in" };

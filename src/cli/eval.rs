@@ -10,7 +10,7 @@ use super::flags::{self, ModelFlags};
 use super::grading::GradingFlags;
 use super::run_progress::{self, RunProgress};
 use crate::evaluation::dataset::plan::Shard;
-use crate::evaluation::evaluate::Evaluation;
+use crate::evaluation::evaluate::{self, Evaluation};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -38,13 +38,14 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Outcome> {
-        let (settings, grader) = (self.model.settings()?, self.grading.grader()?);
+        let (mut settings, grader) = (self.model.settings()?, self.grading.grader()?);
         let (dataset, limit) = (self.data.read(&settings)?, self.data.limit());
         let Some(out) = self.out.filter(|_| !self.dry_run) else {
             self.data.print_questions(&dataset, self.shard)?;
             return Ok(Outcome::Done);
         };
         let claim = run_progress::claim(&out, &self.data.path)?;
+        evaluate::settle(&mut settings, &dataset, claim.earlier_header())?;
         let evaluation = Evaluation {
             dataset: &dataset,
             data_name: &self.data.name(),

@@ -6,7 +6,9 @@ use anyhow::Result;
 
 use super::messages::{self, Downloads};
 use crate::detector::Detector;
-use crate::detector::loading::Files;
+use crate::detector::files::Files;
+use crate::detector::loading::settle_language;
+use crate::method::question::Question;
 use crate::models::Store;
 use crate::settings::{Layers, Settings};
 
@@ -31,11 +33,11 @@ pub struct ModelFlags {
     method: MethodFlags,
 }
 
-// All but the choice of the language model.
+// These leave the language model out, since `compare` takes several.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Model (`cleanse config` shows the defaults)")]
 pub struct MethodFlags {
-    /// The entailment model that groups the answers
+    /// The entailment model that groups the answers; auto goes by the question's language
     #[arg(long, value_name = "NAME")]
     nli: Option<String>,
     /// short, paper, or one from your settings
@@ -62,6 +64,9 @@ pub struct MethodFlags {
     /// Cut answers off at N tokens
     #[arg(short = 'n', long, value_name = "N")]
     max_tokens: Option<u32>,
+    /// Cut a reasoning model's thinking off at N tokens
+    #[arg(long, value_name = "N")]
+    max_thinking_tokens: Option<u32>,
     /// The same seed gives the same samples
     #[arg(short, long, value_name = "N")]
     seed: Option<u32>,
@@ -100,11 +105,14 @@ impl ModelFlags {
         self.method.settings(&self.model)
     }
 
-    pub fn detector(&self, keeps_vectors: bool) -> Result<Detector> {
-        let settings = self.settings()?;
-        let detector = fetch(&settings)?.load(&settings, keeps_vectors)?;
+    /// The `questions` that are known beforehand decide which entailment model is loaded.
+    pub fn detector(&self, keeps_vectors: bool, questions: &[&Question]) -> Result<Detector> {
+        let mut settings = self.settings()?;
+        settle_language(&mut settings, None, questions)?;
+        let detector = Detector::load(&fetch(&settings)?, &settings, keeps_vectors)?;
+        let mut detector = detector.showing(Downloads::default());
         if detector.uses_gpu() {
-            messages::note(&format!("Computing on {}", detector.devices()));
+            messages::note(&format!("Computing on {}", detector.devices()?));
         }
         Ok(detector)
     }
@@ -125,6 +133,7 @@ impl MethodFlags {
             ("sampling.top_k", self.top_k.map(Into::into)),
             ("sampling.top_p", self.top_p.map(Into::into)),
             ("sampling.max_tokens", self.max_tokens.map(Into::into)),
+            ("sampling.max_thinking_tokens", self.max_thinking_tokens.map(Into::into)),
             ("sampling.seed", self.seed.map(Into::into)),
             ("engine.layer", self.layer.map(Into::into)),
             ("engine.ctx_size", self.ctx_size.map(Into::into)),

@@ -17,6 +17,7 @@ mod models;
 mod output;
 mod recluster;
 mod report;
+mod request_line;
 mod run_progress;
 mod score;
 mod shell;

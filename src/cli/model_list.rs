@@ -68,7 +68,7 @@ pub fn list(store: &Store<'_>, settings: &Settings, as_json: bool) -> Result<Out
     let default_model = ModelReference::parse(&settings.model, &settings.models).base;
     for (title, models, chosen) in [
         ("Language models (--model)", language, &default_model),
-        ("Entailment models (--nli)", entailment, &settings.nli),
+        ("Entailment models (--nli)", entailment, &settings.first_nli().to_owned()),
     ] {
         let rows = models.iter().map(|model| model.row(chosen == model.name));
         print(format!("{title}\n{}\n", columns(rows, |_| false)))?;

@@ -8,7 +8,8 @@ use super::Outcome;
 use super::flags::SettingsFlags;
 use super::messages::Downloads;
 use super::run_progress::{self, RunProgress};
-use crate::detector::loading::NliFiles;
+use crate::detector::files::NliFiles;
+use crate::detector::loading::settle_language;
 use crate::evaluation::log::Reader;
 use crate::evaluation::recluster;
 use crate::method::grade::{Grader, PAPER_THRESHOLD, Rule};
@@ -42,15 +43,17 @@ impl Args {
         if let Some(threads) = self.threads {
             layers.set("engine.threads", u32::from(threads));
         }
-        let settings = layers.load()?;
-        let first_reference_only =
-            Reader::open(&self.log)?.header.identity.conditions.prompt.first_reference_only;
+        let (mut settings, header) = (layers.load()?, Reader::open(&self.log)?.header);
+        settle_language(&mut settings, Some(header.scope()), &[])?;
+        let first_reference_only = header.identity.conditions.prompt.first_reference_only;
         let claim = run_progress::claim(&self.out, &self.log)?;
-        let files =
-            NliFiles::fetch(&Store::new(None, &settings, &Downloads::default())?, &settings)?;
+        let files = NliFiles::fetch(
+            &Store::new(None, &settings, &Downloads::default())?,
+            settings.first_nli(),
+        )?;
         let grader = Grader { rule: Rule::Rouge(PAPER_THRESHOLD), labels: Default::default() };
         let mut progress = RunProgress::new(grader, first_reference_only);
-        recluster::run(&self.log, &files, &settings.engine, claim, &mut progress)?;
+        recluster::run(&self.log, &files, &settings, claim, &mut progress)?;
         Ok(progress.conclude(&self.out))
     }
 }

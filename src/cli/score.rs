@@ -4,11 +4,11 @@ use std::io::{Read, stdin};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use itertools::Itertools;
 
-use super::Outcome;
-use super::answering::{ResultFlags, Style, Text, read_request};
+use super::answering::{ResultFlags, Style};
 use super::flags::ModelFlags;
+use super::{Outcome, request_line};
+use crate::detector::request::Request;
 use crate::text_file;
 
 #[derive(clap::Args)]
@@ -16,7 +16,7 @@ use crate::text_file;
   echo '{"question": "Capital of Norway?", "samples": ["Oslo", "Bergen"]}' |
     cleanse score -"#)]
 pub struct Args {
-    /// JSON Lines of {id?, question, context?, answer?, samples}; - for stdin
+    /// JSON Lines of {id?, question, context?, history?, answer?, samples}; - for stdin
     file: PathBuf,
     /// Changes nothing: the results are always JSON lines
     #[arg(long, hide = true)]
@@ -33,11 +33,10 @@ impl Args {
             true => Box::new(stdin().lock()),
             false => Box::new(text_file::open(&self.file)?),
         };
-        let mut detector = self.model.detector(self.results.vectors)?;
-        self.results.answer_lines(input, Style::Json, |line, question| {
-            let samples = read_request(line, question)?.context("missing field `samples`")?;
-            let samples = samples.into_iter().map(Text::into_string).collect_vec();
-            detector.assess_samples(question, &samples.iter().map(|text| text.trim()).collect_vec())
+        let mut detector = self.model.detector(self.results.vectors, &[])?;
+        self.results.answer_lines(input, Style::Json, true, |line, question| {
+            let samples = request_line::read(line, question)?.context("missing field `samples`")?;
+            Ok(detector.assess(Request::supplying(question.clone(), &samples))?.0)
         })
     }
 }

@@ -5,8 +5,8 @@ use std::io::stdin;
 use anyhow::Result;
 use serde::Deserialize;
 
-use super::answering::read_request;
-use super::flags::{self, ModelFlags};
+use super::flags::ModelFlags;
+use super::request_line;
 use super::{Outcome, print};
 use crate::digest;
 use crate::evaluation::sweep::{Draw, Sweep};
@@ -30,11 +30,10 @@ struct Referenced {
 impl Args {
     pub fn run(self) -> Result<Outcome> {
         let draws: Vec<Draw> = serde_json::from_str(&self.draws)?;
-        let settings = self.model.settings()?;
-        let mut sweep = Sweep::load(&flags::fetch(&settings)?, settings)?;
+        let mut sweep = Sweep::new(self.model.detector(false, &[])?);
         for line in stdin().lines() {
             let (line, mut question) = (line?, Question::default());
-            read_request(&line, &mut question)?;
+            request_line::read(&line, &mut question)?;
             let Referenced { references } = serde_json::from_str(&line)?;
             let (answer, variants) = sweep.run(&question, &draws)?;
             let found = Match::of(&answer, &references, false);

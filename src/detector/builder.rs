@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::Detector;
-use super::loading::Files;
+use super::files::Files;
+use super::loading::settle_language;
 use crate::error::Error;
 use crate::models::Store;
 use crate::progress::Silent;
@@ -26,7 +27,8 @@ impl DetectorBuilder {
         self.set("model", name.into())
     }
 
-    /// The entailment model: a name from the registry, `hf.co/OWNER/REPO` or a folder.
+    /// The entailment model: a name from the registry, `hf.co/OWNER/REPO`, a folder, or `auto`,
+    /// which goes by each question's language.
     pub fn nli(self, name: impl Into<String>) -> Self {
         self.set("nli", name.into())
     }
@@ -72,6 +74,11 @@ impl DetectorBuilder {
         self.set("sampling.max_tokens", count)
     }
 
+    /// Cuts a reasoning model's thinking off at this many tokens.
+    pub fn max_thinking_tokens(self, count: u32) -> Self {
+        self.set("sampling.max_thinking_tokens", count)
+    }
+
     /// The same seed, question and passage give the same samples.
     pub fn seed(self, seed: u32) -> Self {
         self.set("sampling.seed", seed)
@@ -113,6 +120,12 @@ impl DetectorBuilder {
         self
     }
 
+    /// Leaves the user's own `models.toml` unread, so that results do not depend on who runs the program.
+    pub fn without_user_settings(mut self) -> Self {
+        self.layers.skips_user_file = true;
+        self
+    }
+
     /// Keeps the models here in place of `CLEANSE_HOME`.
     pub fn home(mut self, folder: impl Into<PathBuf>) -> Self {
         self.home = Some(folder.into());
@@ -133,9 +146,10 @@ impl DetectorBuilder {
     /// If a setting is wrong, or a model cannot be fetched or loaded.
     pub fn build(self) -> Result<Detector, Error> {
         let build = || {
-            let settings = self.layers.load()?;
+            let mut settings = self.layers.load()?;
+            settle_language(&mut settings, None, &[])?;
             let store = Store::new(self.home, &settings, &Silent)?;
-            Files::fetch(&store, &settings)?.load(&settings, self.vectors)
+            Detector::load(&Files::fetch(&store, &settings)?, &settings, self.vectors)
         };
         build().map_err(Error::new)
     }

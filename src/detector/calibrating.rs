@@ -2,23 +2,21 @@
 
 use anyhow::Result;
 
-use super::loading::Files;
-use crate::engine::llama::ggml;
-use crate::method::assessment::Assessment;
+use super::files::Files;
+use super::request::Authorship;
+use crate::method::assessment::{Assessment, Warning};
 use crate::method::calibration::{Calibration, Scope};
-use crate::method::conditions::{Conditions, Names};
 use crate::method::evidence::Extras;
 use crate::method::question::Question;
-use crate::models;
-use crate::settings::{CalibrationChoice, Settings};
+use crate::settings::CalibrationChoice;
 
 pub struct Calibrator {
-    /// Both are the same, unless they are the built-in ones. They share their conditions.
+    /// Both are the same, unless they are the built-in ones. They share their scope.
     with_passage: Calibration,
     without_passage: Calibration,
-    is_built_in: bool,
-    /// Why they do not hold for these models and settings, if they do not.
-    misfit: Option<String>,
+    pub is_built_in: bool,
+    /// The loaded model's hash, or an empty text where that is known not to matter.
+    pub model_sha256: String,
 }
 
 impl Calibrator {
@@ -32,86 +30,83 @@ impl Calibrator {
             }
         };
         let is_built_in = choice == CalibrationChoice::BuiltIn;
-        Ok(Some(Self { with_passage, without_passage, is_built_in, misfit: None }))
+        Ok(Some(Self { with_passage, without_passage, is_built_in, model_sha256: String::new() }))
     }
 
-    pub fn checked(self, files: &Files, settings: &Settings, layer: u32) -> Result<Self> {
+    pub fn for_model(self, files: &Files) -> Result<Self> {
         let fitted_for = &self.with_passage.fitted_for;
         // A registry name stands for its weights, though two CPUs may round them differently.
-        let model_sha256 = match is_that_entry(fitted_for, files)? {
+        let is_that_entry = files.is_registered
+            && fitted_for.names.model == files.model_name
+            && fitted_for.norms_hash == Some(files.facts()?.norms_hash);
+        let model_sha256 = match is_that_entry {
             true => fitted_for.conditions.model_sha256.clone(),
             // Users of other models would wait for the hash at every start, for nothing.
             false if self.is_built_in => String::new(),
-            false => {
-                ggml::sha256_as_recorded(&files.model, Some(&fitted_for.conditions.model_sha256))?
-            }
+            false => files.model_sha256(Some(&fitted_for.conditions))?,
         };
-        let is_moot = self.is_built_in && files.nli.name != fitted_for.names.nli;
-        let conditions = Scope {
-            names: Names {
-                model: files.model_name.clone(),
-                nli: files.nli.name.clone(),
-                prompt: settings.prompt.clone(),
-            },
-            norms_hash: None,
-            conditions: Conditions {
-                model_sha256,
-                nli_sha256: if is_moot {
-                    String::new()
-                } else {
-                    models::nli_sha256(&files.nli.folder)?
-                },
-                layer,
-                sampling: settings.sampling,
-                self_check: Some(settings.self_check.clone()),
-                prompt: settings.template()?.clone(),
-                language_instruction: None,
-            },
-        };
-        let misfit = match self.is_built_in {
-            true => fitted_for.differences(&conditions).first().map(|difference| {
-                format!(
-                    "the built-in calibration was fitted for {difference}; \
-                     fit your own with `cleanse calibrate`, or set --calibration none"
-                )
-            }),
-            false => self.with_passage.misfit(&conditions),
-        };
-        Ok(Self { misfit, ..self })
+        Ok(Self { model_sha256, ..self })
     }
 
-    /// The file that the user chose, or why it does not hold here.
-    pub fn chosen(&self) -> Option<Result<&Calibration, &str>> {
-        (!self.is_built_in).then(|| self.misfit.as_deref().map_or(Ok(&self.with_passage), Err))
+    /// The built-in calibration knows its entailment model by name, so no other needs hashing.
+    pub fn needs_hash_of(&self, nli: &str) -> bool {
+        !self.is_built_in || self.with_passage.fitted_for.names.nli == nli
+    }
+
+    /// Why it does not hold under these conditions, if it does not.
+    pub fn misfit(&self, scope: &Scope) -> Option<String> {
+        if !self.is_built_in {
+            return self.with_passage.misfit(scope);
+        }
+        self.with_passage.fitted_for.differences(scope).first().map(|difference| {
+            format!(
+                "the built-in calibration was fitted for {difference}; \
+                 fit your own with `cleanse calibrate`, or set --calibration none"
+            )
+        })
+    }
+
+    /// The file that the user chose, if they chose one.
+    pub fn chosen(&self) -> Option<&Calibration> {
+        (!self.is_built_in).then_some(&self.with_passage)
     }
 
     pub fn needs(&self) -> Extras {
-        let both = [&self.with_passage, &self.without_passage];
-        Extras::for_all(both.iter().filter(|_| self.misfit.is_none()).map(|one| one.needs()))
+        Extras::for_all([self.with_passage.needs(), self.without_passage.needs()])
     }
 
-    /// `supplied` names what the user gave in place of the model's own output.
-    pub fn apply(&self, assessment: &mut Assessment, question: &Question, supplied: Option<&str>) {
+    pub fn apply(
+        &self,
+        assessment: &mut Assessment,
+        question: &Question,
+        by: Authorship,
+        misfit: Option<&str>,
+    ) {
         let calibration = match question.context {
             Some(_) => &self.with_passage,
             None => &self.without_passage,
         };
+        let supplied = match by {
+            Authorship::Model => None,
+            Authorship::SuppliedAnswer => Some("a supplied answer"),
+            Authorship::SuppliedSamples => Some("supplied samples"),
+        };
         let foreign = supplied.map(|what| {
             format!("the calibration was fitted on the model's own output, not on {what}")
         });
-        assessment.calibrate(calibration, self.misfit.as_deref().or(foreign.as_deref()), question);
+        assessment.calibrate(calibration, misfit.or(foreign.as_deref()), question);
+        if self.is_built_in && !question.history.is_empty() && assessment.probability().is_some() {
+            let message = "the calibration has seen no question with earlier turns, so the probability may be off";
+            assessment.warn(Warning::new("unlike_calibration", message));
+        }
     }
-}
-
-fn is_that_entry(fitted_for: &Scope, files: &Files) -> Result<bool> {
-    Ok(files.is_registered
-        && fitted_for.names.model == files.model_name
-        && fitted_for.norms_hash == Some(files.facts()?.norms_hash))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::method::conditions::Conditions;
+    use crate::settings::Settings;
 
     #[test]
     fn the_built_in_calibrations_hold_for_the_default_settings() {
@@ -129,7 +124,7 @@ mod tests {
         for calibration in [&with_passage, &without_passage] {
             assert_eq!(calibration.misfit(&defaults), None);
             assert_eq!(calibration.fitted_for.names.model, format!("{}:{quant}", settings.model));
-            assert_eq!(calibration.fitted_for.names.nli, settings.nli);
+            assert_eq!(calibration.fitted_for.names.nli, settings.first_nli());
             assert_eq!(calibration.needs(), Extras::default(), "a question must cost no more");
         }
         assert_eq!(with_passage.fitted_on.without_passage, 0);
@@ -146,7 +141,7 @@ mod tests {
             let mut evidence = Evidence::new(oslo.clone(), vec![oslo; 10]);
             evidence.measurements.grounding = Grounding::of(&question, "Oslo");
             let mut found = Assessment::of(&question, &evidence, &Settings::built_in().verdict);
-            calibrator.apply(&mut found, &question, None);
+            calibrator.apply(&mut found, &question, Authorship::Model, None);
             assert_eq!(found.warnings(), []);
             found.probability().unwrap()
         };

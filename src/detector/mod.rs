@@ -1,42 +1,66 @@
-//! The method, step by step. May import everything but `run/`, `analysis/`, `render/` and `cli/`.
+//! The one pipeline, and the public API. Imports `settings/`, `method/`, `engine/` and `models/`.
+//!
+//! A request becomes an `inquiry`, which has the language model draw or read its answers, and
+//! then takes the evidence through the steps of `pipeline`.
 
 mod builder;
 mod calibrating;
 pub mod doctor;
+pub mod entailers;
+pub mod files;
+mod inquiry;
 pub mod loading;
-pub mod self_check;
+pub mod pipeline;
+pub mod request;
+mod self_check;
+mod steps;
 
-use std::time::{Duration, Instant};
+use std::collections::HashMap;
 
-use anyhow::{Result, ensure};
-use itertools::Itertools;
+use anyhow::Result;
 
-use crate::engine::prompt;
+use crate::engine::prompt::Prompter;
 use crate::error::Error;
-use crate::method::assessment::{Assessment, Cluster, Devices, Timings, milliseconds};
-use crate::method::calibration::Calibration;
-use crate::method::cluster;
-use crate::method::evidence::{Answer, Evidence, Extras, Grounding, Measurements};
-use crate::method::known_judgements::{KnownJudgements, Remembering};
-use crate::method::question::{MAX_TEXT, Question};
-use crate::method::traits::{Continuations, EntailmentModel, LanguageModel, Prompt};
-use crate::settings::{MAX_SAMPLES, Sampling, Settings};
+use crate::method::assessment::{Assessment, Devices, Warning};
+use crate::method::calibration::{Calibration, Scope};
+use crate::method::conditions::{Conditions, Names};
+use crate::method::evidence::Extras;
+use crate::method::question::Question;
+use crate::method::traits::{Continuations, LanguageModel, Output, Task, Ticket, Trace};
+use crate::progress::Progress;
+use crate::settings::{Language, Sampling, Settings};
 pub use builder::DetectorBuilder;
 use calibrating::Calibrator;
+use entailers::{Entailer, Entailers};
+use inquiry::Inquiry;
+use request::Request;
+pub use steps::Event;
 
 /// A language model and an entailment model, loaded and ready for questions.
 ///
 /// It borrows nothing, never prints, and can be sent to another thread. Several can live at once.
 pub struct Detector {
     llm: Box<dyn LanguageModel>,
-    nli: Box<dyn EntailmentModel>,
+    pub(crate) model: LoadedModel,
+    entailers: Entailers,
     settings: Settings,
     calibrator: Option<Calibrator>,
     keeps_vectors: bool,
-    devices: Devices,
-    uses_gpu: bool,
-    /// Why the entailment model is not on the device that was tried.
-    pub(crate) fallback: Option<String>,
+    inquiries: HashMap<Ticket, Inquiry>,
+    /// These have not been handed out yet.
+    events: Vec<Event>,
+    tickets: u64,
+}
+
+/// What results say of the language model.
+#[derive(Default)]
+pub(crate) struct LoadedModel {
+    name: String,
+    pub device: String,
+    pub is_on_cpu: bool,
+    pub uses_own_kernel: bool,
+    /// These go with every assessment.
+    pub warnings: Vec<Warning>,
 }
 
 impl Detector {
@@ -46,13 +70,15 @@ impl Detector {
     }
 
     /// Answers a question, or takes the answer that it carries, and measures how far the model's
-    /// own samples agree with that answer.
+    /// own samples agree with that answer. The first question in a language other than English
+    /// may download the multilingual entailment model.
     ///
     /// # Errors
     ///
     /// If the question is empty or too long, or a model fails. The detector stays usable.
     pub fn ask(&mut self, question: impl Into<Question>) -> Result<Assessment, Error> {
-        self.assess(&question.into()).map(|(assessment, _)| assessment).map_err(Error::new)
+        let assessed = self.assess(Request::drawing(question.into(), self.sampling()));
+        assessed.map(|(assessment, _)| assessment).map_err(Error::new)
     }
 
     /// Does the same for 2 to 255 samples that were generated elsewhere. If the question carries
@@ -66,143 +92,110 @@ impl Detector {
         question: impl Into<Question>,
         samples: &[impl AsRef<str>],
     ) -> Result<Assessment, Error> {
-        let samples = samples.iter().map(|sample| sample.as_ref().trim()).collect_vec();
-        self.assess_samples(&question.into(), &samples).map_err(Error::new)
+        let assessed = self.assess(Request::supplying(question.into(), samples));
+        assessed.map(|(assessment, _)| assessment).map_err(Error::new)
     }
 
-    pub(crate) fn assess(&mut self, question: &Question) -> Result<(Assessment, Evidence)> {
-        let prompt = self.prompt(question)?;
-        let mut drawn = self.llm.generate(&prompt, &self.settings.sampling)?;
-        if let Some(text) = &question.answer {
-            let mut supplied = self.llm.replay(&prompt, &[text])?;
-            drawn.answers[0] = supplied.answers.remove(0);
-            drawn.count_time_of(&supplied);
+    fn new(llm: Box<dyn LanguageModel>, entailers: Entailers, settings: Settings) -> Self {
+        let (model, calibrator, keeps_vectors, inquiries, events, tickets) = Default::default();
+        Self {
+            llm,
+            model,
+            entailers,
+            settings,
+            calibrator,
+            keeps_vectors,
+            inquiries,
+            events,
+            tickets,
         }
-        let grouped = self.group(question, &mut drawn)?;
-        let supplied = question.answer.as_ref().map(|_| "a supplied answer");
-        self.conclude(question, grouped, drawn, supplied)
     }
 
-    pub(crate) fn assess_samples(
-        &mut self,
-        question: &Question,
-        samples: &[&str],
-    ) -> Result<Assessment> {
-        ensure!(
-            samples.len() <= MAX_SAMPLES,
-            "there are {} samples, and the limit is {MAX_SAMPLES}",
-            samples.len()
-        );
-        ensure!(
-            samples.iter().map(|text| text.len() as u64).sum::<u64>() <= MAX_TEXT.0,
-            "the samples are longer than the limit of {MAX_TEXT}"
-        );
-        let prompt = self.prompt(question)?;
-        let texts = [&[question.answer.as_deref().unwrap_or_default()], samples].concat();
-        let mut replayed = self.llm.replay(&prompt, &texts)?;
-        let (mut evidence, nli) = self.group(question, &mut replayed)?;
-        if question.answer.is_none() {
-            let Measurements { entailments, all_pairs, .. } = evidence.measurements;
-            evidence = Evidence::new(most_agreed(&evidence.samples), evidence.samples);
-            evidence.measurements =
-                Measurements { entailments, all_pairs, ..evidence.measurements };
-        }
-        Ok(self.conclude(question, (evidence, nli), replayed, Some("supplied samples"))?.0)
+    /// Has any later download shown by `progress`.
+    pub(crate) fn showing(mut self, progress: impl Progress + Send + 'static) -> Self {
+        self.entailers.progress = Box::new(progress);
+        self
     }
 
-    /// Only the greedy answer, with no samples and no score: the floor for benchmarks.
+    /// Draws only the greedy answer, with no samples and no score, as the floor for benchmarks.
     pub(crate) fn answer_only(&mut self, question: &Question) -> Result<Continuations> {
-        let prompt = self.prompt(question)?;
-        self.llm.generate(&prompt, &Sampling { samples: 0, ..self.settings.sampling })
+        question.check()?;
+        let prompt = self.prompter(self.settings.languages.questions)?.ask(question)?;
+        let ticket = self.new_ticket();
+        self.llm.submit(ticket, &prompt, Task::Draw(Sampling { samples: 0, ..self.sampling() }))?;
+        loop {
+            if let Some(Output::Done(_, done)) = self.llm.step().pop() {
+                return done;
+            }
+        }
     }
 
-    /// Takes these judgements as made.
-    pub(crate) fn with_known_judgements(self, known: KnownJudgements) -> Self {
-        Self { nli: Box::new(Remembering { known, model: self.nli }), ..self }
+    /// What the language model makes of this answer's tokens, at every layer.
+    pub(crate) fn trace(&mut self, question: &Question, tokens: &[u32]) -> Result<Trace> {
+        let prompt = self.prompter(self.settings.languages.questions)?.ask(question)?;
+        self.llm.trace(&prompt, tokens)
     }
 
-    pub(crate) fn devices(&self) -> &Devices {
-        &self.devices
+    /// The entailment model that was loaded at the start.
+    pub(crate) fn entailer(&mut self) -> Result<&mut Entailer> {
+        self.entailers.for_language(self.settings.languages.questions, &self.settings)
+    }
+
+    pub(crate) fn devices(&mut self) -> Result<Devices> {
+        Ok(Devices { llm: self.model.device.clone(), nli: self.entailer()?.device.clone() })
     }
 
     pub(crate) fn uses_gpu(&self) -> bool {
-        self.uses_gpu
+        !self.model.is_on_cpu || self.entailers.loaded.values().any(|entailer| !entailer.is_on_cpu)
     }
 
-    pub(crate) fn layer(&self) -> u32 {
-        self.llm.layer()
-    }
-
-    /// The calibration that the user chose, or why it does not hold here.
-    pub(crate) fn calibration(&self) -> Option<Result<&Calibration, &str>> {
+    /// The calibration that the user chose, if they chose one.
+    pub(crate) fn calibration(&self) -> Option<&Calibration> {
         self.calibrator.as_ref()?.chosen()
     }
 
-    pub(crate) fn extras(&self) -> Extras {
+    /// The conditions of a question in this language, but for the models' hashes.
+    pub(crate) fn conditions(&self, language: Language, sampling: Sampling) -> Result<Conditions> {
+        Ok(Conditions {
+            layer: self.llm.layer(),
+            sampling,
+            prompt: self.settings.template()?.clone(),
+            self_check: Some(self.settings.self_check.clone()),
+            language_instruction: self.settings.instruction_for(language).map(str::to_owned),
+            ..Conditions::default()
+        })
+    }
+
+    /// Why the calibration does not hold for such a question, if it does not.
+    pub(crate) fn misfit(
+        &mut self,
+        language: Language,
+        sampling: Sampling,
+    ) -> Result<Option<String>> {
+        let Some(calibrator) = &self.calibrator else { return Ok(None) };
+        let mut conditions = self.conditions(language, sampling)?;
+        let entailer = self.entailers.for_language(language, &self.settings)?;
+        conditions.model_sha256.clone_from(&calibrator.model_sha256);
+        if calibrator.needs_hash_of(&entailer.name) {
+            conditions.nli_sha256 = entailer.sha256()?;
+        }
+        let (model, nli) = (self.model.name.clone(), entailer.name.clone());
+        let names = Names { model, nli, prompt: self.settings.prompt.clone() };
+        Ok(calibrator.misfit(&Scope { names, norms_hash: None, conditions }))
+    }
+
+    /// A calibration that does not fit asks for nothing.
+    pub(crate) fn extras(&self, misfit: Option<&str>) -> Extras {
+        let calibrator = self.calibrator.as_ref().filter(|_| misfit.is_none());
         match self.settings.all_scores {
             true => Extras::ALL,
-            false => self.calibrator.as_ref().map(Calibrator::needs).unwrap_or_default(),
+            false => calibrator.map(Calibrator::needs).unwrap_or_default(),
         }
     }
 
-    fn prompt(&self, question: &Question) -> Result<Prompt> {
-        question.check()?;
-        prompt::build(self.settings.template()?, self.llm.chat_format(), question)
+    fn prompter(&self, language: Language) -> Result<Prompter<'_>> {
+        Prompter::new(&self.settings, self.llm.chat_format(), language)
     }
-
-    fn group(
-        &mut self,
-        question: &Question,
-        drawn: &mut Continuations,
-    ) -> Result<(Evidence, Duration)> {
-        let started = Instant::now();
-        let mut answers = drawn.answers.drain(..);
-        let mut evidence = Evidence::new(answers.next().unwrap_or_default(), answers.collect());
-        cluster::group(&mut evidence, &question.text, self.extras().all_pairs, self.nli.as_mut())?;
-        Ok((evidence, started.elapsed()))
-    }
-
-    /// `supplied` names what the user gave in place of the model's own output.
-    fn conclude(
-        &mut self,
-        question: &Question,
-        (mut evidence, nli): (Evidence, Duration),
-        mut drawn: Continuations,
-        supplied: Option<&str>,
-    ) -> Result<(Assessment, Evidence)> {
-        if self.extras().self_check && !evidence.answer.text.is_empty() {
-            let answer = &evidence.answer.text;
-            let (p_true, read) =
-                self_check::p_true(&mut *self.llm, &self.settings, question, answer)?;
-            evidence.measurements.p_true = Some(p_true);
-            drawn.count_time_of(&read);
-        }
-        evidence.measurements.grounding = Grounding::of(question, &evidence.answer.text);
-        if !self.keeps_vectors {
-            evidence.answers_mut().for_each(|answer| answer.vector = None);
-        }
-        let mut assessment = Assessment::of(question, &evidence, &self.settings.verdict);
-        if let Some(calibrator) = &self.calibrator {
-            calibrator.apply(&mut assessment, question, supplied);
-        }
-        self.fallback.iter().for_each(|reason| assessment.warn_of_fallback(reason));
-        assessment.devices = Some(self.devices.clone());
-        assessment.prompt_tokens = self.keeps_vectors.then_some(drawn.prompt_tokens);
-        assessment.timings = Timings {
-            prefill_ms: milliseconds(drawn.prefill),
-            decode_ms: milliseconds(drawn.decode),
-            nli_ms: milliseconds(nli),
-            peak_memory_mb: None,
-        };
-        Ok((assessment, evidence))
-    }
-}
-
-/// The first member of the first of the largest clusters.
-fn most_agreed(samples: &[Answer]) -> Answer {
-    let largest =
-        Cluster::all_in(samples).iter().position_min_by_key(|c| std::cmp::Reverse(c.size()));
-    samples.iter().find(|sample| sample.cluster == largest).cloned().unwrap_or_default()
 }
 
 impl std::fmt::Debug for Detector {
@@ -211,3 +204,8 @@ impl std::fmt::Debug for Detector {
         f.debug_struct("Detector").field("model", model).field("nli", nli).finish_non_exhaustive()
     }
 }
+
+#[cfg(test)]
+mod scripted;
+#[cfg(test)]
+mod tests;

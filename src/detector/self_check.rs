@@ -1,26 +1,16 @@
 //! P(True) (Kadavath et al., 2022): how readily the model calls its own answer correct.
 
-use anyhow::Result;
-use itertools::Itertools;
-
-use crate::engine::prompt;
 use crate::method::evidence::Answer;
-use crate::method::question::Question;
-use crate::method::traits::{Continuations, LanguageModel};
-use crate::settings::Settings;
+use crate::method::traits::Task;
+use crate::settings::SelfCheck;
 
-/// Also gives the replies as the model read them, for the time that they took.
-pub fn p_true(
-    llm: &mut dyn LanguageModel,
-    settings: &Settings,
-    question: &Question,
-    answer: &str,
-) -> Result<(f64, Continuations)> {
-    let (template, check) = (settings.template()?, &settings.self_check);
-    let prompt = prompt::follow_up(template, llm.chat_format(), question, answer, &check.question)?;
-    let replies = check.yes.iter().chain(&check.no).map(String::as_str).collect_vec();
-    let read = llm.replay(&prompt, &replies)?;
+/// Has the model read each reply to the check's question, those that say yes first.
+pub fn task(check: &SelfCheck) -> Task {
+    Task::Replay([&check.yes[..], &check.no].concat())
+}
+
+pub fn p_true(check: &SelfCheck, replies: &[Answer]) -> f64 {
     let chance = |reply: &Answer| f64::from(reply.logprobs.iter().sum::<f32>()).exp();
-    let chances = read.answers.iter().map(chance).collect_vec();
-    Ok((chances[..check.yes.len()].iter().sum::<f64>() / chances.iter().sum::<f64>(), read))
+    let total = |replies: &[Answer]| replies.iter().map(chance).sum::<f64>();
+    total(&replies[..check.yes.len()]) / total(replies)
 }

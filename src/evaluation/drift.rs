@@ -2,23 +2,33 @@
 //! differs comes from the weights.
 
 use std::collections::HashSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use itertools::Itertools;
 
-use super::compare::ModelRun;
+use crate::detector::files::Files;
 use crate::engine::llama::Llama;
-use crate::engine::prompt;
+use crate::engine::prompt::Prompter;
 use crate::evaluation::dataset::Dataset;
 use crate::evaluation::log::Reader;
 use crate::evaluation::log::drift::{self, DriftLog, DriftRow};
+use crate::method::model_facts::ModelFacts;
 use crate::method::question::Question;
 use crate::method::stats::cosine;
 use crate::method::traits::{LanguageModel, Trace};
 use crate::progress::Progress;
+use crate::settings::Settings;
 
 pub const MOST_QUESTIONS: usize = 100;
+
+/// One model's run in a comparison.
+pub struct ModelRun {
+    pub settings: Settings,
+    pub files: Files,
+    pub facts: ModelFacts,
+    pub log: PathBuf,
+}
 
 struct Script<'a> {
     id: &'a str,
@@ -85,7 +95,7 @@ fn scripts<'a>(log: &Path, dataset: &'a Dataset) -> Result<Vec<Script<'a>>> {
     Ok(scripts)
 }
 
-/// The model is unloaded on return. `None` for a question that it fails on, as `eval` goes on too.
+/// The model is unloaded on return. A question that it fails on gives `None`, and the rest go on.
 fn traces(
     run: &ModelRun,
     scripts: &[Script<'_>],
@@ -95,7 +105,8 @@ fn traces(
     progress.say(&format!("Replaying the reference's answers through {name}"));
     let mut model = Llama::load(name, &run.files.model, &settings.engine)?;
     let trace = |script: &Script<'_>| {
-        let prompt = prompt::build(settings.template()?, model.chat_format(), script.question)?;
+        let prompt = Prompter::new(settings, model.chat_format(), settings.languages.questions)?
+            .ask(script.question)?;
         let trace = model.trace(&prompt, &script.tokens);
         let left_out = |error: &anyhow::Error| {
             progress.say(&format!("Question {} is left out: {error:#}", script.id));

@@ -7,7 +7,9 @@ use anyhow::Result;
 use super::memory::PeakMemory;
 use super::{Watcher, resume};
 use crate::detector::Detector;
-use crate::detector::loading::Files;
+use crate::detector::files::Files;
+use crate::detector::loading::settle_language;
+use crate::detector::request::Request;
 use crate::digest;
 use crate::engine::llama::ggml;
 use crate::evaluation::dataset::Dataset;
@@ -20,7 +22,6 @@ use crate::method::calibration::Calibration;
 use crate::method::conditions::Conditions;
 use crate::method::grade::{Match, PAPER_THRESHOLD, Rule};
 use crate::method::known_judgements::KnownJudgements;
-use crate::models;
 use crate::settings::Settings;
 
 pub struct Evaluation<'a> {
@@ -35,25 +36,46 @@ pub struct Evaluation<'a> {
     pub siblings: &'a [PathBuf],
 }
 
+/// Fixes what holds for a whole run. A log that is resumed keeps what it was begun with, where a
+/// default has changed since.
+pub fn settle(
+    settings: &mut Settings,
+    dataset: &Dataset,
+    resumed: Option<&RunHeader>,
+) -> Result<()> {
+    let budget = &mut settings.sampling.max_thinking_tokens;
+    if let Some(header) = resumed
+        && *budget == Settings::built_in().sampling.max_thinking_tokens
+        && header.identity.conditions.sampling.max_thinking_tokens == 0
+    {
+        *budget = 0;
+    }
+    let questions: Vec<_> = dataset.items.iter().map(|item| &item.question).collect();
+    settle_language(settings, resumed.map(RunHeader::scope), &questions)
+}
+
 impl Evaluation<'_> {
     /// A question that fails is recorded as such, and the run goes on.
     pub fn run(&self, claim: Claim, watcher: &mut dyn Watcher) -> Result<()> {
         let mut planned = plan(&self.dataset.items, self.order_seed, self.limit, self.shard);
         let memory = PeakMemory::watch();
-        let mut detector =
-            self.files.load(self.settings, false)?.with_known_judgements(self.judged()?);
-        let header = self.header(&detector, planned.len())?;
+        let mut detector = Detector::load(self.files, self.settings, false)?;
+        detector.entailer()?.known = self.known_judgements()?;
+        let misfit = detector.misfit(self.settings.languages.questions, self.settings.sampling)?;
+        let header =
+            self.header(&mut detector, claim.earlier_header(), misfit.as_deref(), planned.len())?;
         let ids = planned.iter().map(|next| &next.item.id);
         let (mut writer, done) = resume(claim, &header, ids, watcher)?;
-        detector.fallback.iter().for_each(|reason| watcher.warn(reason));
-        if let Some(Err(misfit)) = detector.calibration() {
+        detector.entailer()?.fallback.iter().for_each(|reason| watcher.warn(reason));
+        detector.model.warnings.iter().for_each(|warning| watcher.warn(warning.message()));
+        if let Some(misfit) = misfit.filter(|_| detector.calibration().is_some()) {
             watcher.warn(&format!("no probability: {misfit}"));
         }
         planned.retain(|next| !done.contains(&next.item.id));
         watcher.starting(planned.len());
+        let first_reference_only = header.identity.conditions.prompt.first_reference_only;
         for next in &planned {
-            let mut row =
-                assess(&mut detector, next, header.identity.conditions.prompt.first_reference_only);
+            let mut row = assess(&mut detector, next, first_reference_only);
             row.assessment.timings.peak_memory_mb = memory.bytes().map(|bytes| bytes / 1_000_000);
             writer.append(&row)?;
             watcher.finished(&row);
@@ -61,7 +83,7 @@ impl Evaluation<'_> {
         Ok(())
     }
 
-    fn judged(&self) -> Result<KnownJudgements> {
+    fn known_judgements(&self) -> Result<KnownJudgements> {
         let mut judged = KnownJudgements::default();
         for sibling in self.siblings {
             let mut reader = Reader::open(sibling)?;
@@ -73,14 +95,26 @@ impl Evaluation<'_> {
         Ok(judged)
     }
 
-    fn header(&self, detector: &Detector, planned: usize) -> Result<RunHeader> {
-        let (settings, files) = (self.settings, self.files);
-        let calibration = detector.calibration().and_then(Result::ok);
+    fn header(
+        &self,
+        detector: &mut Detector,
+        earlier: Option<&RunHeader>,
+        misfit: Option<&str>,
+        planned: usize,
+    ) -> Result<RunHeader> {
+        let (settings, files, extras) = (self.settings, self.files, detector.extras(misfit));
+        let conditions = Conditions {
+            model_sha256: files.model_sha256(earlier.map(|header| &header.identity.conditions))?,
+            nli_sha256: detector.entailer()?.sha256()?,
+            self_check: extras.self_check.then(|| settings.self_check.clone()),
+            ..detector.conditions(settings.languages.questions, settings.sampling)?
+        };
+        let calibration = detector.calibration().filter(|_| misfit.is_none());
         Ok(RunHeader {
             kind: log::KIND.to_owned(),
             format: log::FORMAT,
             build: concat!("cleanse ", env!("CARGO_PKG_VERSION")).to_owned(),
-            hardware: format!("{} with {}", detector.devices().llm, ggml::cpu_features().join(" ")),
+            hardware: format!("{} with {}", detector.model.device, ggml::cpu_features().join(" ")),
             arithmetic: Some(Arithmetic {
                 own_kernel: settings.engine.own_kernel,
                 nli_int8: settings.engine.nli_int8,
@@ -92,20 +126,12 @@ impl Evaluation<'_> {
                 prompt: settings.prompt.clone(),
             },
             identity: Identity {
-                conditions: Conditions {
-                    model_sha256: ggml::sha256(&files.model)?,
-                    nli_sha256: models::nli_sha256(&files.nli.folder)?,
-                    layer: detector.layer(),
-                    sampling: settings.sampling,
-                    prompt: settings.template()?.clone(),
-                    self_check: detector.extras().self_check.then(|| settings.self_check.clone()),
-                    language_instruction: None,
-                },
+                conditions,
                 data_sha256: self.dataset.sha256(),
                 order_seed: self.order_seed,
                 ctx_size: settings.engine.ctx_size,
                 verdict: settings.verdict.clone(),
-                all_pairs: detector.extras().all_pairs,
+                all_pairs: extras.all_pairs,
                 calibration_hash: calibration.map(Calibration::hash),
             },
             model_facts: Some(files.facts()?),
@@ -121,10 +147,11 @@ fn assess(
     &Planned { position, item }: &Planned<'_>,
     first_only: bool,
 ) -> RunRow {
-    let (assessment, evidence) = match detector.assess(&item.question) {
-        Ok((assessment, evidence)) => (assessment, Some(evidence)),
-        Err(error) => (Assessment::failed(&item.question, &error), None),
-    };
+    let (assessment, evidence) =
+        match detector.assess(Request::drawing(item.question.clone(), detector.sampling())) {
+            Ok((assessment, evidence)) => (assessment, Some(evidence)),
+            Err(error) => (Assessment::failed(&item.question, &error), None),
+        };
     let found =
         evidence.as_ref().and_then(|e| Match::of(e.answer.text(), &item.references, first_only));
     RunRow {

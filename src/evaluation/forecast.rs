@@ -9,6 +9,7 @@ use itertools::Itertools;
 use super::drift;
 use crate::evaluation::dataset::plan::Planned;
 use crate::evaluation::log::Reader;
+use crate::method::stats::paired;
 use crate::models::WantedLlm;
 use crate::settings::Settings;
 
@@ -20,14 +21,19 @@ const TEMPLATE_TOKENS: f64 = 10.0;
 const DECODED_TOKENS_A_SAMPLE: f64 = 3.0;
 const LOG_BYTES_A_SAMPLE: u64 = 500;
 
+/// The share of questions whose outcome is expected to change from one model to another.
+pub const CHANGING: f64 = 0.1;
+
 pub struct CostForecast {
-    /// Of computing, without downloads and quantizing.
+    /// It covers computing, and neither downloads nor quantizing.
     pub time: Duration,
     /// The models that are not on disk yet.
     pub model_bytes: u64,
     /// A download and its conversion, which are removed afterwards.
     pub passing_bytes: u64,
     pub log_bytes: u64,
+    /// The questions that have a reference.
+    pub graded: usize,
 }
 
 impl CostForecast {
@@ -56,11 +62,17 @@ impl CostForecast {
             model_bytes: sizes.iter().map(|size| size.missing_bytes).sum(),
             passing_bytes: sizes.iter().map(|size| size.passing_bytes).max().unwrap_or(0),
             log_bytes: (questions * (1 + samples)) as u64 * LOG_BYTES_A_SAMPLE,
+            graded: planned.iter().filter(|next| !next.item.references.is_empty()).count(),
         })
+    }
+
+    /// The smallest difference in accuracy that the graded questions can show, if there are any.
+    pub fn detectable_difference(&self) -> Option<f64> {
+        (self.graded > 0).then(|| paired::detectable_difference(self.graded, CHANGING).min(1.0))
     }
 }
 
-/// Those read for the mean question. A passage is read once for all its questions.
+/// The tokens that are read for the mean question. A passage is read once for all its questions.
 fn prompt_tokens(planned: &[Planned<'_>]) -> f64 {
     let questions = planned.iter().map(|next| &next.item.question);
     let passages = questions.clone().filter_map(|question| question.context.as_ref()).dedup();

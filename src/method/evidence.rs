@@ -17,7 +17,7 @@ pub struct Answer {
     pub(crate) text: String,
     pub(crate) tokens: Vec<u32>,
     pub(crate) logprobs: Vec<f32>,
-    /// Of the distribution from which each token came, in nats.
+    /// The entropy of the distribution from which each token came, in nats.
     pub(crate) entropies: Vec<f32>,
     pub(crate) stop_logprob: Option<f32>,
     pub(crate) cluster: Option<usize>,
@@ -31,11 +31,13 @@ pub struct Answer {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Finish {
-    /// At a stop or at end-of-text. A supplied text counts as complete too.
+    /// It reached a stop or end-of-text. A supplied text counts as complete too.
     #[default]
     Stop,
     /// It was cut off at the token limit.
     Length,
+    /// A chat model wrote on after this line, so the text is only the start of its answer.
+    Newline,
 }
 
 /// What was measured between the answers. Index 0 is the answer, and `i + 1` is sample `i`.
@@ -134,9 +136,18 @@ impl Answer {
 }
 
 impl Evidence {
-    /// Takes the inner products of the answers' vectors. Nothing is clustered yet.
+    /// Takes the inner products of the answers' vectors. Nothing is clustered yet. An answer of
+    /// only punctuation counts as empty.
     pub fn new(answer: Answer, samples: Vec<Answer>) -> Self {
         let mut evidence = Self { answer, samples, measurements: Measurements::default() };
+        for answer in evidence.answers_mut().filter(|answer| answer.text.chars().all(says_nothing))
+        {
+            *answer = Answer {
+                stop_logprob: answer.stop_logprob,
+                finish: answer.finish,
+                ..Answer::default()
+            };
+        }
         let vectors: Vec<_> = evidence.answers().map(|a| a.vector().unwrap_or_default()).collect();
         let width = vectors.iter().map(|vector| vector.len()).max().unwrap_or(0);
         let product = |(i, j): (usize, usize)| {
@@ -167,7 +178,7 @@ impl Evidence {
         self.answers().enumerate().skip(1).filter(|(_, sample)| !sample.text.is_empty()).collect()
     }
 
-    /// Zero if either vector is all zeros.
+    /// It is zero if either vector is all zeros.
     pub fn cosine(&self, i: usize, j: usize) -> f64 {
         let product = |i, j| f64::from(self.measurements.gram[[i, j]]);
         let norms = (product(i, i) * product(j, j)).sqrt();
@@ -175,7 +186,14 @@ impl Evidence {
     }
 }
 
-/// A matrix as a list of rows, which any JSON reader understands.
+/// Symbols such as %, & and € can be an answer, and so are not among these.
+fn says_nothing(character: char) -> bool {
+    character.is_whitespace()
+        || ".,:;!?¡¿'\"`«»()[]{}*_-،؛؟।。、，．：；！？（）「」『』【】".contains(character)
+        || matches!(character, '\u{2010}'..='\u{201F}' | '•' | '…')
+}
+
+/// Writes a matrix as a list of rows, which any JSON reader understands.
 mod nested_rows {
     use ndarray::Array2;
     use serde::{Deserialize, Deserializer, Serializer, de::Error};

@@ -9,14 +9,14 @@ use crate::digest;
 use crate::method::evidence::Evidence;
 use crate::method::traits::{EntailmentModel, Judgement, Pair};
 
-/// All of one entailment model.
+/// They must all come from one entailment model.
 #[derive(Default)]
 pub struct KnownJudgements(HashMap<[u8; 32], Judgement>);
 
 /// Asks its model only for the pairs that are not known.
-pub struct Remembering {
-    pub known: KnownJudgements,
-    pub model: Box<dyn EntailmentModel>,
+pub struct Remembering<'a> {
+    pub known: &'a KnownJudgements,
+    pub model: &'a mut dyn EntailmentModel,
 }
 
 impl KnownJudgements {
@@ -32,7 +32,7 @@ impl KnownJudgements {
     }
 }
 
-impl EntailmentModel for Remembering {
+impl EntailmentModel for Remembering<'_> {
     fn judge(&mut self, pairs: &[Pair<'_>]) -> Result<Vec<Judgement>> {
         let known = |pair: &Pair<'_>| self.known.0.get(&key(pair)).copied();
         let new = pairs.iter().filter(|pair| known(pair).is_none()).copied().collect_vec();

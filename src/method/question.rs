@@ -54,12 +54,20 @@ impl Turn {
 pub enum Id {
     Text(String),
     Number(serde_json::Number),
+    /// A number as it was written, since 3.10 or one of 23 digits would not survive as a float.
+    #[serde(skip_deserializing, serialize_with = "as_written")]
+    Digits(String),
+}
+
+fn as_written<S: serde::Serializer>(digits: &str, to: S) -> Result<S::Ok, S::Error> {
+    let raw = serde_json::value::RawValue::from_string(digits.to_owned());
+    raw.map_err(serde::ser::Error::custom)?.serialize(to)
 }
 
 impl std::fmt::Display for Id {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
-            Self::Text(text) => text.fmt(f),
+            Self::Text(text) | Self::Digits(text) => text.fmt(f),
             Self::Number(number) => number.fmt(f),
         }
     }
@@ -152,7 +160,7 @@ pub fn check_length(field: &str, texts: impl IntoIterator<Item = impl AsRef<str>
 }
 
 /// macOS and PDFs often part a letter from its accent, which would give the model other tokens.
-pub(crate) fn tidy(text: &str) -> String {
+fn tidy(text: &str) -> String {
     text.trim().nfc().collect()
 }
 

@@ -14,19 +14,49 @@ pub trait LanguageModel: Send {
     /// The vectors are `hidden_states[layer]`.
     fn layer(&self) -> u32;
 
-    /// The greedy answer and then `sampling.samples` samples, each with its vector.
-    fn generate(&mut self, prompt: &Prompt, sampling: &Sampling) -> Result<Continuations>;
+    /// Takes on a task beside any that are under way. Nothing is computed yet, so a prompt or a
+    /// text that is too long is refused at no cost.
+    fn submit(&mut self, ticket: Ticket, prompt: &Prompt, task: Task) -> Result<()>;
 
-    /// The same measurements for given texts, as if the model had written them.
-    fn replay(&mut self, prompt: &Prompt, texts: &[&str]) -> Result<Continuations>;
+    /// Takes every task a little further. Each ends with one [`Output::Done`], unless it is cancelled.
+    fn step(&mut self) -> Vec<Output>;
 
-    /// What the model makes of these tokens after the prompt, at every layer.
+    fn cancel(&mut self, ticket: Ticket);
+
+    /// What the model makes of these tokens after the prompt, at every layer. No task may be under way.
     fn trace(&mut self, prompt: &Prompt, tokens: &[u32]) -> Result<Trace>;
 }
 
 pub trait EntailmentModel: Send {
     /// One judgement for each pair, in order.
     fn judge(&mut self, pairs: &[Pair<'_>]) -> Result<Vec<Judgement>>;
+
+    /// Refuses, without computing, a pair that is too long to be judged.
+    fn check_length(&self, _pair: &Pair<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    fn is_multilingual(&self) -> bool {
+        false
+    }
+}
+
+/// Names one question while it is under way.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Ticket(pub(crate) u64);
+
+/// How a prompt is to be continued. Every answer comes back with its vector.
+pub enum Task {
+    /// Draws the greedy answer, and then `samples` more.
+    Draw(Sampling),
+    /// Measures these texts as if the model had written them.
+    Replay(Vec<String>),
+}
+
+pub enum Output {
+    /// The next piece of the greedy answer, without thinking, stops or broken characters.
+    Text(Ticket, String),
+    Done(Ticket, Result<Continuations>),
 }
 
 /// A model's Jinja chat template and the token texts that it may refer to.
@@ -45,6 +75,8 @@ pub struct Prompt {
     pub banned: Vec<String>,
     /// Tells questions apart when samples are seeded, whatever the model and the template.
     pub key: [u8; 32],
+    /// The field of the question that holds the most text, to be named if the prompt is too long.
+    pub longest_field: &'static str,
 }
 
 /// Users' text stays apart from the template's, because only the latter may hold control tokens.
@@ -68,29 +100,36 @@ pub struct Stops {
     pub strings: Vec<String>,
     /// Texts that end an answer only as a whole token.
     pub tokens: Vec<String>,
-    /// The prompt itself ends inside `<think>`.
-    pub starts_thinking: bool,
+    pub thinking: Thinking,
+    /// A chat model ends its own turn, so one that writes on after a line end has more to say.
+    pub is_chat: bool,
+}
+
+/// Whether the model's output begins as thinking even if no tag opens it.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum Thinking {
+    #[default]
+    OnlyIfTagged,
+    /// The prompt itself ends with the opening tag.
+    Opened,
+    /// The model is one that thinks, so a lone closing tag may still come.
+    Possible,
 }
 
 #[derive(Debug)]
 pub struct Continuations {
     pub answers: Vec<Answer>,
     pub prompt_tokens: Vec<u32>,
+    /// How many of those were not read, since their cells were there already.
+    pub reused_tokens: usize,
     pub prefill: Duration,
     pub decode: Duration,
-}
-
-impl Continuations {
-    pub fn count_time_of(&mut self, other: &Self) {
-        self.prefill += other.prefill;
-        self.decode += other.decode;
-    }
 }
 
 #[derive(Debug, Default)]
 pub struct Trace {
     pub logprobs: Vec<f32>,
-    /// At the last token, for layers 1, 2 and so on.
+    /// The last token's vectors, for layers 1, 2 and so on.
     pub vectors: Vec<Vec<f32>>,
 }
 

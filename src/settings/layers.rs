@@ -21,6 +21,7 @@ pub fn user_file() -> Option<PathBuf> {
 #[derive(Debug, Clone, Default)]
 pub struct Layers {
     pub config: Option<PathBuf>,
+    pub skips_user_file: bool,
     overrides: Table,
 }
 
@@ -35,7 +36,11 @@ impl Layers {
 
     pub fn load(&self) -> Result<Settings> {
         let mut merged: Table = BUILT_IN.parse()?;
-        for path in user_file().filter(|path| path.exists()).iter().chain(&self.config) {
+        for path in user_file()
+            .filter(|path| !self.skips_user_file && path.exists())
+            .iter()
+            .chain(&self.config)
+        {
             merge(&mut merged, read(path)?);
         }
         merge(&mut merged, self.overrides.clone());
@@ -61,12 +66,18 @@ fn read(path: &Path) -> Result<Table> {
 /// Makes relative paths start at the file's folder, so that it means the same from anywhere.
 fn anchor_paths(table: &mut Table, folder: &Path) {
     let anchor = |text: &mut String| *text = folder.join(&text).to_string_lossy().into_owned();
-    for key in ["model", "nli"] {
-        if let Some(Value::String(name)) = table.get_mut(key)
-            && (name.starts_with('.') || folder.join(&name).exists())
-        {
-            anchor(name);
+    let anchor_models = |table: &mut Table, keys: [&str; 2]| {
+        for key in keys {
+            if let Some(Value::String(name)) = table.get_mut(key)
+                && (name.starts_with('.') || folder.join(&name).exists())
+            {
+                anchor(name);
+            }
         }
+    };
+    anchor_models(table, ["model", "nli"]);
+    if let Some(Value::Table(languages)) = table.get_mut("languages") {
+        anchor_models(languages, ["english_nli", "other_nli"]);
     }
     if let Some(Value::String(path)) = table.get_mut("calibration")
         && matches!(CalibrationChoice::named(path), CalibrationChoice::File(_))
@@ -88,9 +99,8 @@ fn merge(base: &mut Table, later: Table) {
     }
 }
 
-#[cfg(test)]
 impl Settings {
     pub fn built_in() -> Self {
-        toml::from_str(BUILT_IN).unwrap()
+        toml::from_str(BUILT_IN).expect("the built-in settings are valid")
     }
 }

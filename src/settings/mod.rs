@@ -4,6 +4,7 @@
 //! those of the built-in file.
 
 mod data_set;
+mod languages;
 mod layers;
 
 use std::collections::BTreeMap;
@@ -15,6 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{require, unknown_name};
 pub use data_set::DataSetEntry;
+pub use languages::{Language, Languages};
 pub use layers::{Layers, user_file};
 
 /// llama.cpp holds 256 sequences, and the answer takes one.
@@ -32,6 +34,7 @@ pub struct Settings {
     pub all_scores: bool,
     pub sampling: Sampling,
     pub engine: Engine,
+    pub languages: Languages,
     pub verdict: VerdictRules,
     pub self_check: SelfCheck,
     pub prompts: BTreeMap<String, PromptTemplate>,
@@ -40,15 +43,24 @@ pub struct Settings {
     pub data_sets: BTreeMap<String, DataSetEntry>,
 }
 
+/// How a question's answers are drawn. Start from [`Detector::sampling`](crate::Detector::sampling).
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
 pub struct Sampling {
+    /// How many samples to draw beside the greedy answer, from 2 to 255.
     pub samples: usize,
+    /// The temperature, above 0.
     pub temp: f64,
+    /// Draws from this many of the likeliest tokens; 0 means all.
     pub top_k: usize,
+    /// Draws from the fewest tokens that hold this much probability.
     pub top_p: f64,
+    /// Cuts an answer off at this many tokens.
     pub max_tokens: usize,
+    /// Cuts thinking off at this many tokens. With 0, it counts against `max_tokens`.
     pub max_thinking_tokens: usize,
+    /// The same seed, question and passage give the same samples.
     pub seed: u32,
 }
 
@@ -210,7 +222,7 @@ impl Settings {
 }
 
 impl Sampling {
-    fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         let perfect = "the score would always be perfect";
         require!(
             self.samples >= 2,
@@ -264,7 +276,7 @@ impl PromptTemplate {
 }
 
 impl Engine {
-    /// Still `Auto` where it depends on what ONNX Runtime's library offers.
+    /// It stays `Auto` where it depends on what ONNX Runtime's library offers.
     pub fn wanted_nli_device(&self) -> NliDevice {
         match self.nli_device {
             NliDevice::Auto if self.gpu_layers == Some(0) => NliDevice::Cpu,

@@ -104,6 +104,17 @@ fn another_machine_gives_only_a_warning() {
 }
 
 #[test]
+fn flipping_a_setting_that_changes_rounding_warns_by_name() {
+    let desk = desk();
+    desk.write("c.toml", "[engine]\nown_kernel = false\nnli_int8 = true");
+    desk.run(&format!("{EVAL} --limit 1 --out run.jsonl")).ok();
+    desk.run(&format!("{EVAL} --limit 2 --out run.jsonl --config c.toml"))
+        .ok()
+        .says("has own_kernel = true, and part has own_kernel = false")
+        .says("has nli_int8 = false, and part has nli_int8 = true");
+}
+
+#[test]
 fn out_may_not_name_the_input_another_file_or_a_log_in_use() {
     let desk = Desk::homeless();
     desk.write("quiz.csv", QUIZ);

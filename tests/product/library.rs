@@ -1,9 +1,10 @@
 //! The public Rust API.
 
-use cleanse::{Detector, DetectorBuilder, Question, Status, Verdict};
+use cleanse::{Detector, DetectorBuilder, ErrorKind, Question, Status, Verdict};
 
-fn small() -> DetectorBuilder {
+pub fn small() -> DetectorBuilder {
     Detector::builder()
+        .without_user_settings()
         .model("smollm2-135m:F16")
         .nli("nli-deberta-v3-small")
         .max_tokens(8)
@@ -35,4 +36,19 @@ fn two_detectors_live_side_by_side_and_move_between_threads() {
 fn a_wrong_setting_is_a_usage_error_and_a_missing_file_is_not() {
     assert!(small().temp(0.0).build().unwrap_err().is_usage());
     assert!(!small().model("/no/such.gguf").build().unwrap_err().is_usage());
+}
+
+#[test]
+fn errors_tell_their_kind() {
+    let kind = |builder: DetectorBuilder| builder.build().unwrap_err().kind();
+    assert_eq!(kind(small().temp(0.0)), ErrorKind::BadInput);
+    assert_eq!(kind(small().config("/no/such.toml")), ErrorKind::Io);
+    assert_eq!(
+        kind(small().model(concat!(env!("CARGO_MANIFEST_DIR"), "/LICENSE"))),
+        ErrorKind::Model
+    );
+    let long = Question::new("Why?").with_context("word ".repeat(300));
+    let error = small().ctx_size(256).build().unwrap().ask(long).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::TooLong);
+    assert!(error.to_string().contains("`context`"), "{error}");
 }

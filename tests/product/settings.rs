@@ -12,7 +12,7 @@ fn later_settings_win_and_the_working_folder_is_not_read() {
     desk.configure("[sampling]\nsamples = 3\nseed = 3\ntop_k = 3");
     desk.write("c.toml", "\u{FEFF}[sampling]\r\nseed = 4\r\ntop_k = 4\r\ntemp = 1\r\n");
     desk.write("models.toml", "[sampling]\ntop_p = 0.1");
-    let expected = toml::toml! { samples = 3 temp = 1.0 top_k = 5 top_p = 0.99 max_tokens = 256 max_thinking_tokens = 0 seed = 4 };
+    let expected = toml::toml! { samples = 3 temp = 1.0 top_k = 5 top_p = 0.99 max_tokens = 256 max_thinking_tokens = 2048 seed = 4 };
     assert_eq!(settings(&desk, "--config c.toml --top-k 5")["sampling"], expected.into());
 }
 

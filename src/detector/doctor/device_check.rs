@@ -6,8 +6,9 @@ use anyhow::Result;
 use itertools::Itertools;
 use statrs::statistics::Statistics;
 
+use super::{Finding, State};
 use crate::detector::Detector;
-use crate::detector::loading::Files;
+use crate::detector::files::Files;
 use crate::method::assessment::{Assessment, Devices};
 use crate::method::evidence::Answer;
 use crate::method::question::Question;
@@ -15,10 +16,10 @@ use crate::method::stats::cosine;
 use crate::settings::{NliDevice, Settings};
 
 #[derive(Clone, Copy)]
-pub struct Tolerance {
-    pub least_cosine: f64,
-    /// For the mean distance between the two log-probabilities of a token.
-    pub logprob_gap: f64,
+struct Tolerance {
+    least_cosine: f64,
+    /// It bounds the mean distance between the two log-probabilities of a token.
+    logprob_gap: f64,
 }
 
 const FOR_FLOATS: Tolerance = Tolerance { least_cosine: 0.999, logprob_gap: 0.05 };
@@ -40,30 +41,89 @@ const CASES: [(&str, &str, [&str; 4]); 3] = [
     ),
 ];
 
-pub struct Check {
-    pub device: Speed,
-    pub cpu: Speed,
-    pub is_gpu: bool,
-    pub fallback: Option<String>,
-    pub tolerance: Tolerance,
-    pub samples: usize,
-    pub least_cosine: f64,
-    pub logprob_gap: f64,
+struct Check {
+    device: Speed,
+    cpu: Speed,
+    tested: Tested,
+    fallback: Option<String>,
+    tolerance: Tolerance,
+    samples: usize,
+    least_cosine: f64,
+    logprob_gap: f64,
     /// The samples that lie in the same cluster on both.
-    pub same_clusters: usize,
+    same_clusters: usize,
 }
 
-pub struct Speed {
-    pub devices: Devices,
-    pub per_question: Duration,
+/// What was set against llama.cpp's and ONNX Runtime's plain code on the CPU.
+#[derive(Clone, Copy, PartialEq)]
+enum Tested {
+    Gpu,
+    /// The kernel, or the entailment model in 8 bits.
+    OwnArithmetic,
+    Nothing,
 }
 
-pub fn run(files: &Files, settings: &Settings) -> Result<Check> {
+struct Speed {
+    devices: Devices,
+    per_question: Duration,
+}
+
+pub fn findings(files: &Files, settings: &Settings) -> Result<Vec<Finding>> {
+    Ok(run(files, settings)?.findings())
+}
+
+impl Check {
+    fn findings(&self) -> Vec<Finding> {
+        let speed = |speed: &Speed| {
+            format!("{:.2} s a question on {}", speed.per_question.as_secs_f64(), speed.devices)
+        };
+        let caveat = self.fallback.as_deref().or(match self.tested {
+            Tested::Gpu => None,
+            Tested::OwnArithmetic => Some(
+                "no GPU is in use, so this sets cleanse's faster arithmetic against the plain one",
+            ),
+            Tested::Nothing => Some(
+                "no GPU is in use, so the CPU is only set against itself, which proves no device",
+            ),
+        });
+        let device = match caveat {
+            Some(caveat) => (State::Note, format!("{}\n  {caveat}", speed(&self.device))),
+            None => (State::Ready, speed(&self.device)),
+        };
+        let passed = if self.tested == Tested::Nothing { State::Note } else { State::Ready };
+        let advice = match self.tested {
+            Tested::Gpu => "do not rely on this device; --gpu-layers 0 leaves it out",
+            Tested::OwnArithmetic => "set own_kernel and nli_int8 to false under [engine]",
+            Tested::Nothing => "do not rely on this model with this build; try another model",
+        };
+        let judged = |passes: bool, text: String| match passes {
+            true => (passed, text),
+            false => (State::Problem, format!("{text}\n  {advice}")),
+        };
+        let Self { least_cosine, logprob_gap, same_clusters, samples, .. } = *self;
+        let Tolerance { least_cosine: least, logprob_gap: most } = self.tolerance;
+        let vectors = format!("lowest cosine {least_cosine:.5} (must reach {least})");
+        let logprobs = format!("{logprob_gap:.4} apart on average (may be {most})");
+        let clusters = format!("the same for {same_clusters} of {samples} samples");
+        let all = [
+            ("device", device),
+            ("CPU", (passed, speed(&self.cpu))),
+            ("vectors", judged(least_cosine >= least, vectors)),
+            ("log-probs", judged(logprob_gap <= most, logprobs)),
+            ("clusters", judged(same_clusters == samples, clusters)),
+        ];
+        all.map(|(subject, found)| Finding::about(subject, Ok(found))).into()
+    }
+}
+
+fn run(files: &Files, settings: &Settings) -> Result<Check> {
     // Every token is to be computed now.
-    let files = &files.clone().without_cell_cache();
-    let mut detector = files.load(settings, true)?;
+    let mut files = files.clone();
+    files.cell_folder = None;
+    let mut detector = Detector::load(&files, settings, true)?;
     let (found, device) = (together(&mut detector)?, speed(&mut detector)?);
-    let (is_gpu, fallback) = (detector.uses_gpu(), detector.fallback.take());
+    let (is_gpu, fallback) = (detector.uses_gpu(), detector.entailer()?.fallback.take());
+    let uses_own_kernel = detector.model.uses_own_kernel;
     drop(detector);
 
     let mut on_cpu = settings.clone();
@@ -71,17 +131,23 @@ pub fn run(files: &Files, settings: &Settings) -> Result<Check> {
     // Without a GPU, what is left to prove is the kernel and the 8-bit entailment model.
     on_cpu.engine.nli_int8 &= is_gpu;
     on_cpu.engine.own_kernel &= is_gpu;
-    let mut detector = files.load(&on_cpu, true)?;
+    let mut detector = Detector::load(&files, &on_cpu, true)?;
     let (grouped, alone) = (together(&mut detector)?, alone(&mut detector)?);
 
     let similarity = |(a, b): (&Answer, &Answer)| Some(cosine(a.vector()?, b.vector()?));
     let logprobs =
         |answers: &[Answer]| answers.iter().flat_map(Answer::logprobs).copied().collect_vec();
     let gaps = logprobs(&found).into_iter().zip(logprobs(&alone)).map(|(a, b)| (a - b).abs());
+    let cpu = speed(&mut detector)?;
+    let tested = match is_gpu {
+        true => Tested::Gpu,
+        false if uses_own_kernel || device.devices.nli != cpu.devices.nli => Tested::OwnArithmetic,
+        false => Tested::Nothing,
+    };
     Ok(Check {
         device,
-        cpu: speed(&mut detector)?,
-        is_gpu,
+        cpu,
+        tested,
         fallback,
         tolerance: if files.facts()?.bits_per_weight < 16.0 { FOR_QUANTIZED } else { FOR_FLOATS },
         samples: found.len(),
@@ -99,22 +165,60 @@ fn questions() -> impl Iterator<Item = (Question, [&'static str; 4])> {
 }
 
 fn together(detector: &mut Detector) -> Result<Vec<Answer>> {
-    samples_of(questions().map(|(question, samples)| detector.assess_samples(&question, &samples)))
+    samples_of(questions().map(|(question, samples)| detector.score(question, &samples)))
 }
 
 fn alone(detector: &mut Detector) -> Result<Vec<Answer>> {
     let each = questions().flat_map(|(question, all)| all.map(|one| (question.clone(), one)));
-    samples_of(each.map(|(question, sample)| detector.assess_samples(&question, &[sample])))
+    samples_of(each.map(|(question, sample)| detector.score(question, &[sample])))
 }
 
-fn samples_of(assessments: impl Iterator<Item = Result<Assessment>>) -> Result<Vec<Answer>> {
-    assessments.map_ok(|assessment| assessment.samples().to_vec()).flatten_ok().collect()
+fn samples_of(
+    assessments: impl Iterator<Item = Result<Assessment, crate::Error>>,
+) -> Result<Vec<Answer>> {
+    Ok(assessments.map_ok(|assessment| assessment.samples().to_vec()).flatten_ok().try_collect()?)
 }
 
-/// Of whole assessments. It comes after the comparison, in which a GPU compiles its programs.
+/// Times whole assessments. It comes after the comparison, in which a GPU compiles its programs.
 fn speed(detector: &mut Detector) -> Result<Speed> {
     let started = Instant::now();
-    questions().try_for_each(|(question, _)| detector.assess(&question).map(drop))?;
+    questions().try_for_each(|(question, _)| detector.ask(question).map(drop))?;
     let per_question = started.elapsed() / CASES.len() as u32;
-    Ok(Speed { devices: detector.devices().clone(), per_question })
+    Ok(Speed { devices: detector.devices()?, per_question })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn states(
+        tested: Tested,
+        least_cosine: f64,
+        logprob_gap: f64,
+        same_clusters: usize,
+    ) -> Vec<State> {
+        let devices = Devices { llm: "GPU".into(), nli: "CPU".into() };
+        let speed = || Speed { devices: devices.clone(), per_question: Duration::ZERO };
+        let check = Check {
+            device: speed(),
+            cpu: speed(),
+            tested,
+            fallback: None,
+            tolerance: Tolerance { least_cosine: 0.9, logprob_gap: 0.1 },
+            samples: 4,
+            least_cosine,
+            logprob_gap,
+            same_clusters,
+        };
+        check.findings()[2..].iter().map(|finding| finding.state).collect()
+    }
+
+    #[test]
+    fn each_figure_past_its_limit_is_a_problem_and_the_cpu_alone_proves_nothing() {
+        use State::*;
+        assert_eq!(states(Tested::Gpu, 0.9, 0.1, 4), [Ready; 3]);
+        assert_eq!(states(Tested::Gpu, 0.89, 0.11, 3), [Problem; 3]);
+        assert_eq!(states(Tested::Gpu, f64::NAN, f64::NAN, 4), [Problem, Problem, Ready]);
+        assert_eq!(states(Tested::Nothing, 1.0, 0.0, 3), [Note, Note, Problem]);
+    }
 }

@@ -15,7 +15,7 @@ use crate::engine::llama::ggml::{self, GgufHeader};
 use crate::engine::llama::kernel;
 use crate::settings::Engine;
 
-/// Left free on each GPU, for the sums of one batch and for the desktop.
+/// This much is left free on each GPU, for the sums of one batch and for the desktop.
 const HEADROOM: u64 = 1 << 30;
 /// The tokens that are given room, unless `--ctx-size` is set.
 const USUAL_CELLS: u32 = 2048;
@@ -26,7 +26,7 @@ pub struct Placement {
     on_gpus: u32,
     layers: u32,
     pub(super) threads: usize,
-    pub(super) uses_own_kernel: bool,
+    pub uses_own_kernel: bool,
 }
 
 impl Placement {
@@ -98,7 +98,7 @@ impl fmt::Display for Placement {
     }
 }
 
-/// Of every processor.
+/// Names every processor that llama.cpp can use.
 pub fn device_names() -> Result<Vec<String>> {
     ggml::backend()?;
     Ok(list_llama_ggml_backend_devices().iter().map(name).collect())
@@ -108,7 +108,8 @@ pub fn has_gpu() -> Result<bool> {
     Ok(!gpus()?.is_empty())
 }
 
-/// Integrated ones only where there is no other, and one back end's, so that no card counts twice.
+/// Integrated GPUs count only where there is no other, and only one back end's, so that no card
+/// counts twice.
 fn gpus() -> Result<Vec<LlamaBackendDevice>> {
     ggml::backend()?;
     let mut devices = list_llama_ggml_backend_devices();

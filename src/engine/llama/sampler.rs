@@ -39,55 +39,37 @@ impl<'a> Distribution<'a> {
     }
 }
 
-pub struct Sampler<'a> {
-    /// One, unless an experiment wants several in one tree. Their samples follow each other.
-    samplings: &'a [Sampling],
+pub struct Sampler {
+    sampling: Sampling,
     banned: Vec<u32>,
     question_key: [u8; 32],
 }
 
-impl<'a> Sampler<'a> {
-    pub fn new(samplings: &'a [Sampling], banned: Vec<u32>, question_key: [u8; 32]) -> Self {
-        Self { samplings, banned, question_key }
+impl Sampler {
+    pub fn new(sampling: Sampling, banned: Vec<u32>, question_key: [u8; 32]) -> Self {
+        Self { sampling, banned, question_key }
     }
 
-    /// The greedy answer and the samples.
+    /// Counts the greedy answer and the samples.
     pub fn answer_count(&self) -> usize {
-        1 + self.samplings.iter().map(|sampling| sampling.samples).sum::<usize>()
+        1 + self.sampling.samples
     }
 
     /// The token at `depth` for each of these answers, of which number 0 is the greedy one.
     pub fn choose(&self, next: &Distribution<'_>, answers: &[usize], depth: usize) -> Vec<u32> {
-        let mut known = vec![None; self.samplings.len()];
+        let candidates = self.candidates(next.logits);
+        let total = candidates.last().map_or(0.0, |&(_, cumulative)| cumulative);
         let choose = |&answer: &usize| {
-            let (set, number) = self.place(answer);
-            let sampling = &self.samplings[set];
-            let candidates =
-                known[set].get_or_insert_with(|| self.candidates(next.logits, sampling));
-            let total = candidates.last().map_or(0.0, |&(_, cumulative)| cumulative);
-            let point =
-                if number == 0 { 0.0 } else { total * self.uniform(sampling.seed, number, depth) };
-            candidates
-                .iter()
-                .find(|&&(_, cumulative)| cumulative >= point)
-                .map_or(0, |&(token, _)| token)
+            let point = if answer == 0 { 0.0 } else { total * self.uniform(answer, depth) };
+            let chosen = candidates.iter().find(|&&(_, cumulative)| cumulative >= point);
+            chosen.map_or(0, |&(token, _)| token)
         };
         answers.iter().map(choose).collect()
     }
 
-    /// Which of the samplings an answer belongs to, and its number there.
-    fn place(&self, answer: usize) -> (usize, usize) {
-        let (mut set, mut number) = (0, answer);
-        while number > self.samplings[set].samples {
-            number -= self.samplings[set].samples;
-            set += 1;
-        }
-        (set, number)
-    }
-
     /// The tokens that may be drawn, likeliest first, with their cumulative weights.
-    fn candidates(&self, logits: &[f32], sampling: &Sampling) -> Vec<(u32, f64)> {
-        let Sampling { temp, top_k, top_p, .. } = *sampling;
+    fn candidates(&self, logits: &[f32]) -> Vec<(u32, f64)> {
+        let Sampling { temp, top_k, top_p, .. } = self.sampling;
         let allowed =
             (0..).zip(logits.iter().copied()).filter(|(token, _)| !self.banned.contains(token));
         let keep = if top_k == 0 { logits.len() } else { top_k.min(logits.len()) };
@@ -104,9 +86,9 @@ impl<'a> Sampler<'a> {
             .collect()
     }
 
-    /// A hash, where a stream would do, so that a draw depends on nothing drawn before or beside it.
-    fn uniform(&self, seed: u32, answer: usize, depth: usize) -> f64 {
-        let place = [seed, answer as u32, depth as u32].map(u32::to_le_bytes);
+    /// Each draw is a hash, so that it depends on nothing drawn before or beside it.
+    fn uniform(&self, answer: usize, depth: usize) -> f64 {
+        let place = [self.sampling.seed, answer as u32, depth as u32].map(u32::to_le_bytes);
         let [a, b, c, d, ..] = digest::of_parts([&self.question_key[..], place.as_flattened()]);
         (f64::from(u32::from_le_bytes([a, b, c, d])) + 0.5) / 2_f64.powi(32)
     }
@@ -118,7 +100,7 @@ mod tests {
 
     fn shares(sampling: &Sampling, banned: &[u32]) -> Vec<f64> {
         let logits = [0.1_f32, 0.4, 0.2, 0.3].map(f32::ln);
-        let sampler = Sampler::new(std::slice::from_ref(sampling), banned.to_vec(), [7; 32]);
+        let sampler = Sampler::new(*sampling, banned.to_vec(), [7; 32]);
         let drawn =
             sampler.choose(&Distribution::new(&logits).unwrap(), &(1..=20_000).collect_vec(), 0);
         (0..4)

@@ -3,12 +3,18 @@
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 
-use super::context::{BATCH, BatchToken, Context, TRUNK};
-use super::sampler::Distribution;
+use super::context::{BATCH, BatchToken, Context};
+use super::sampler::{Distribution, not_finite};
 use crate::method::traits::Trace;
 
-/// Continues the prompt in `context`, which must have room.
-pub fn read(context: &mut Context, tokens: &[u32], layers: u32) -> Result<Trace> {
+/// Continues the prompt that `sequence` holds up to position `start`. The context must have room.
+pub fn read(
+    context: &mut Context,
+    sequence: i32,
+    start: usize,
+    tokens: &[u32],
+    layers: u32,
+) -> Result<Trace> {
     ensure!(
         tokens.iter().all(|&token| (token as usize) < context.logits(0).len()),
         "the answer has a token that this model lacks"
@@ -18,12 +24,18 @@ pub fn read(context: &mut Context, tokens: &[u32], layers: u32) -> Result<Trace>
     };
     let mut trace = Trace::default();
     trace.logprobs.extend(tokens.first().map(|first| logprob(context, 0, first)).transpose()?);
-    let row = |(depth, &token)| BatchToken { token, sequence: TRUNK, depth };
+    let row = |(depth, &token)| BatchToken { token, sequence, position: start + depth };
     for rows in tokens.iter().enumerate().map(row).collect_vec().chunks(BATCH) {
-        let vectors = context.step_showing(rows, 1..=layers)?;
+        let vectors = context.decode(rows, 1..=layers)?;
+        ensure!(
+            vectors.iter().flat_map(|v| v.iter()).all(|x| x.is_finite()),
+            not_finite("vectors")
+        );
         trace.vectors =
             vectors.chunks(rows.len()).map(|all| all[rows.len() - 1].to_vec()).collect();
-        for (index, next) in tokens.iter().skip(rows[0].depth + 1).take(rows.len()).enumerate() {
+        for (index, next) in
+            tokens.iter().skip(rows[0].position - start + 1).take(rows.len()).enumerate()
+        {
             trace.logprobs.push(logprob(context, index, next)?);
         }
     }

@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use itertools::Itertools;
 use llama_cpp_2::model::LlamaModel;
 use llama_cpp_2::token::LlamaToken;
 use llama_cpp_2::token_type::LlamaTokenAttr;
 
+use crate::engine::prompt::reasoning;
+use crate::error::ensure_or;
 use crate::method::traits::{ChatFormat, Piece, Prompt};
 
 /// Some pre-tokenizers match with a regex engine that overflows the stack on a long run.
@@ -15,11 +17,31 @@ const LONGEST_RUN: usize = 4096;
 
 pub struct Vocabulary {
     model: Arc<LlamaModel>,
+    /// llama.cpp finds "user-defined" tokens in any text, and these ones are markup.
+    markup: Vec<String>,
+}
+
+/// Text with no control token in it, which is tokenized whole but for its `breaks`.
+#[derive(Default)]
+struct Stretch {
+    text: String,
+    breaks: Vec<usize>,
 }
 
 impl Vocabulary {
-    pub fn new(model: Arc<LlamaModel>) -> Self {
-        Self { model }
+    pub fn new(model: Arc<LlamaModel>, chat_template: Option<&str>) -> Self {
+        let mut vocabulary = Self { model, markup: Vec::new() };
+        let is_markup = |text: &String| {
+            let is_known = chat_template.is_some_and(|template| template.contains(text))
+                || reasoning::tags().any(|tag| tag == text);
+            text.chars().nth(2).is_some()
+                && (text.starts_with("<|") || is_known && text.starts_with(['<', '[', '◁']))
+        };
+        let vocab = vocabulary.model.vocab();
+        let tokens = (0..vocabulary.model.n_vocab()).map(LlamaToken);
+        let added = tokens.filter(|&token| vocab.attr(token).contains(LlamaTokenAttr::UserDefined));
+        vocabulary.markup = added.map(|token| vocabulary.name(token)).filter(is_markup).collect();
+        vocabulary
     }
 
     pub fn chat_format(&self, template: String) -> ChatFormat {
@@ -31,10 +53,9 @@ impl Vocabulary {
         }
     }
 
-    /// The prompt's tokens, cut before the passage and before the question. The cuts depend on
+    /// Cuts the prompt's `tokens` before the passage and before each turn. The cuts depend on
     /// this prompt alone, so it is computed alike whether or not its start is in the cache.
-    pub fn prompt_chunks(&self, pieces: &[Piece]) -> Result<Vec<Vec<u32>>> {
-        let tokens = self.tokens(pieces)?;
+    pub fn chunks(&self, pieces: &[Piece], tokens: &[u32]) -> Result<Vec<Vec<u32>>> {
         let mut cuts = vec![0];
         for end in pieces.iter().positions(|piece| !matches!(piece, Piece::Template(_))) {
             let mut before = pieces[..end].to_vec();
@@ -44,9 +65,7 @@ impl Vocabulary {
             {
                 text.truncate(text.trim_end().len());
             }
-            cuts.push(
-                self.tokens(&before)?.iter().zip(&tokens).take_while(|(a, b)| a == b).count(),
-            );
+            cuts.push(self.tokens(&before)?.iter().zip(tokens).take_while(|(a, b)| a == b).count());
         }
         let cuts = cuts.into_iter().chain([tokens.len()]).sorted().dedup();
         Ok(cuts.tuple_windows().map(|(start, end)| tokens[start..end].to_vec()).collect())
@@ -74,7 +93,11 @@ impl Vocabulary {
         match together.strip_prefix(prompt_tokens) {
             Some(tokens) => Ok(tokens.to_vec()),
             // Its start has merged with the prompt's end.
-            None => self.plain(&text),
+            None => {
+                let mut alone = Stretch::default();
+                self.add_as_text(&mut alone, &text);
+                self.tokens_of(&alone)
+            }
         }
     }
 
@@ -90,7 +113,7 @@ impl Vocabulary {
         self.model.vocab().token_to_piece(LlamaToken(token as i32), true, None)
     }
 
-    /// As in `Answer:` or Mistral's `[/INST]`, after which a model writes a space of its own.
+    /// A model writes a space of its own after such a token, as after `Answer:` or `[/INST]`.
     fn ends_in_a_word(&self, token: u32) -> bool {
         let kinds = self.model.vocab().attr(LlamaToken(token as i32));
         let is_markup = kinds.intersects(LlamaTokenAttr::Control | LlamaTokenAttr::UserDefined);
@@ -99,39 +122,56 @@ impl Vocabulary {
 
     /// Control tokens are found in the template alone. The text between them is tokenized whole,
     /// users' text included, so that words merge across pieces as they do in one string.
-    fn tokens(&self, pieces: &[Piece]) -> Result<Vec<u32>> {
+    pub fn tokens(&self, pieces: &[Piece]) -> Result<Vec<u32>> {
         let vocab = self.model.vocab();
-        let (mut tokens, mut run) = (Vec::new(), String::new());
+        let (mut tokens, mut stretch) = (Vec::new(), Stretch::default());
         for piece in pieces {
-            let mut rest = piece.text();
-            let marked = match piece {
-                Piece::Template(_) => vocab.tokenize(rest.as_bytes(), false, true),
-                Piece::User(_) | Piece::Answer(_) => Vec::new(),
+            let Piece::Template(text) = piece else {
+                self.add_as_text(&mut stretch, piece.text());
+                continue;
             };
+            let mut rest = text.as_str();
+            let marked = vocab.tokenize(rest.as_bytes(), false, true);
             for control in marked.into_iter().filter(|&token| vocab.is_control(token)) {
                 let Some((before, after)) = rest.split_once(&self.name(control)) else { continue };
-                run.push_str(before);
+                stretch.text.push_str(before);
                 let strips = |side| vocab.attr(control).contains(side);
-                tokens.extend(self.plain(if strips(LlamaTokenAttr::LStrip) {
-                    run.trim_end()
-                } else {
-                    &run
-                })?);
+                if strips(LlamaTokenAttr::LStrip) {
+                    stretch.text.truncate(stretch.text.trim_end().len());
+                }
+                tokens.extend(self.tokens_of(&std::mem::take(&mut stretch))?);
                 tokens.push(control.0 as u32);
-                run.clear();
                 rest = if strips(LlamaTokenAttr::RStrip) { after.trim_start() } else { after };
             }
-            run.push_str(rest);
+            stretch.text.push_str(rest);
         }
-        tokens.extend(self.plain(&run)?);
+        tokens.extend(self.tokens_of(&stretch)?);
         let bos = u32::try_from(vocab.bos().0).ok().filter(|_| vocab.should_add_bos());
         Ok(bos.filter(|bos| tokens.first() != Some(bos)).into_iter().chain(tokens).collect())
+    }
+
+    /// Markup in the text is broken after its first character, so that llama.cpp cannot find it.
+    fn add_as_text(&self, stretch: &mut Stretch, text: &str) {
+        let found = self.markup.iter().flat_map(|markup| text.match_indices(markup));
+        let breaks =
+            found.map(|(at, markup)| stretch.text.len() + at + markup.ceil_char_boundary(1));
+        stretch.breaks.extend(breaks.sorted().dedup());
+        stretch.text.push_str(text);
+    }
+
+    fn tokens_of(&self, Stretch { text, breaks }: &Stretch) -> Result<Vec<u32>> {
+        let ends = [0].into_iter().chain(breaks.iter().copied()).chain([text.len()]);
+        ends.tuple_windows()
+            .map(|(start, end)| self.plain(&text[start..end]))
+            .flatten_ok()
+            .collect()
     }
 
     fn plain(&self, text: &str) -> Result<Vec<u32>> {
         let kinds = text.chars().map(|c| (c.is_alphabetic(), c.is_numeric(), c.is_whitespace()));
         let longest = kinds.dedup_with_count().map(|(count, _)| count).max().unwrap_or(0);
-        ensure!(
+        ensure_or!(
+            TooLong,
             longest <= LONGEST_RUN,
             "the text has an unbroken run of {longest} characters, and the limit is \
              {LONGEST_RUN}\n  remove it, or break it up"
@@ -140,7 +180,7 @@ impl Vocabulary {
         Ok(tokens.into_iter().map(|token| token.0 as u32).collect())
     }
 
-    /// Empty for a token that the model lacks.
+    /// The name is empty for a token that the model lacks.
     fn name(&self, token: LlamaToken) -> String {
         let vocab = self.model.vocab();
         let text = (token.0 >= 0).then(|| vocab.text(token)).flatten();

@@ -2,11 +2,16 @@
 
 use std::path::Path;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow};
 use tokenizers::normalizers::{Replace, Sequence};
 use tokenizers::{Encoding, ModelWrapper, Tokenizer};
 
 use crate::method::traits::Pair;
+
+use crate::error::ensure_or;
+
+/// mDeBERTa and XLM-RoBERTa have 250,000 tokens, and English models at most 128,100.
+const MULTILINGUAL_VOCABULARY: usize = 200_000;
 
 pub struct Encoder {
     tokenizer: Tokenizer,
@@ -29,6 +34,10 @@ impl Encoder {
         Self { tokenizer, preferred, most }
     }
 
+    pub fn is_multilingual(&self) -> bool {
+        self.tokenizer.get_vocab_size(false) >= MULTILINGUAL_VOCABULARY
+    }
+
     /// A long question loses its start, since what it asks usually stands at its end.
     pub fn encode(&self, pair: &Pair<'_>) -> Result<Encoding> {
         let mut question = pair.question;
@@ -39,7 +48,8 @@ impl Encoder {
                 self.texts(&with_question(pair.premise), &with_question(pair.hypothesis))?;
             let excess = encoding.len().saturating_sub(self.preferred);
             if excess == 0 || question.is_empty() {
-                ensure!(
+                ensure_or!(
+                    TooLong,
                     encoding.len() <= self.most,
                     "two answers have {} tokens, and the entailment model holds {}\n  \
                      use shorter answers, or lower --max-tokens",

@@ -160,6 +160,14 @@ impl EntailmentModel for Classifier {
         };
         logits.iter().map(judge).collect()
     }
+
+    fn check_length(&self, pair: &Pair<'_>) -> Result<()> {
+        self.encoder.encode(pair).map(drop)
+    }
+
+    fn is_multilingual(&self) -> bool {
+        self.encoder.is_multilingual()
+    }
 }
 
 impl Config {

@@ -3,14 +3,14 @@
 use anyhow::{Result, anyhow};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
-use minijinja::{Environment, Error, ErrorKind, context};
+use minijinja::{Environment, Error, ErrorKind, Value, context};
 use serde::Serialize;
 
 use crate::method::traits::ChatFormat;
 
 #[derive(Clone, Serialize)]
 #[serde(tag = "role", content = "content", rename_all = "lowercase")]
-pub enum Turn {
+pub enum Message {
     System(String),
     User(String),
     Assistant(String),
@@ -18,19 +18,22 @@ pub enum Turn {
 
 /// Mistral's and Gemma's templates have no system role: they refuse the turn or drop it. There
 /// it opens the first user's turn.
-pub fn render(format: &ChatFormat, turns: &[Turn]) -> Result<String> {
-    let rendered = render_as_given(format, turns);
-    match turns {
-        [Turn::System(system), Turn::User(first), rest @ ..]
+pub fn render(format: &ChatFormat, messages: &[Message]) -> Result<String> {
+    let rendered = render_as_given(format, messages);
+    match messages {
+        [Message::System(system), Message::User(first), rest @ ..]
             if !rendered.as_ref().is_ok_and(|text| text.contains(system.trim())) =>
         {
-            render_as_given(format, &[&[Turn::User(format!("{system}\n\n{first}"))], rest].concat())
+            render_as_given(
+                format,
+                &[&[Message::User(format!("{system}\n\n{first}"))], rest].concat(),
+            )
         }
         _ => rendered,
     }
 }
 
-fn render_as_given(format: &ChatFormat, turns: &[Turn]) -> Result<String> {
+fn render_as_given(format: &ChatFormat, messages: &[Message]) -> Result<String> {
     let mut jinja = Environment::new();
     jinja.set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
     jinja.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
@@ -38,8 +41,10 @@ fn render_as_given(format: &ChatFormat, turns: &[Turn]) -> Result<String> {
         Err(Error::new(ErrorKind::InvalidOperation, message))
     });
     jinja.add_function("strftime_now", fixed_date);
+    // minijinja can loop over `none` and Jinja cannot, and templates ask before they count tools.
+    jinja.add_test("iterable", |value: &Value| !value.is_none() && value.try_iter().is_ok());
     let values = context! {
-        messages => Serde(turns),
+        messages => Serde(messages),
         add_generation_prompt => true,
         tools => (),
         documents => (),

@@ -1,127 +1,183 @@
 //! From a question to a prompt, and from a model's output to its answer. Pure functions.
 
 mod chat;
-mod stops;
+pub mod reasoning;
+mod stand_ins;
+pub mod stops;
 
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 
 use crate::digest;
-use crate::method::question::Question;
+use crate::error::ensure_or;
+use crate::method::question::{Question, Turn};
 use crate::method::traits::{ChatFormat, Piece, Prompt, Stops};
-use crate::settings::PromptTemplate;
-use chat::Turn;
+use crate::settings::{Language, PromptTemplate, Settings};
+use chat::Message;
+use stand_ins::StandIns;
 
-// These stand in for users' text until the template is rendered, so that nothing in that text is
-// ever read as a placeholder or as markup. They are private-use characters.
-const PASSAGE: char = '\u{10FF01}';
-const QUESTION: char = '\u{10FF02}';
-const ANSWER: char = '\u{10FF03}';
-
-pub fn build(
-    template: &PromptTemplate,
-    chat_format: Option<&ChatFormat>,
-    question: &Question,
-) -> Result<Prompt> {
-    assemble(template, chat_format, &turns(template, question.context.is_some())?, question, "")
+/// All that decides how a question is put to a model.
+#[derive(Clone, Copy)]
+pub struct Prompter<'a> {
+    template: &'a PromptTemplate,
+    chat_format: Option<&'a ChatFormat>,
+    /// It is added to the template's system text.
+    language_instruction: Option<&'a str>,
 }
 
-/// The same prompt, then its answer, then the question `next`.
-pub fn follow_up(
-    template: &PromptTemplate,
-    chat_format: Option<&ChatFormat>,
-    question: &Question,
-    answer: &str,
-    next: &str,
-) -> Result<Prompt> {
-    let next = match template.without_passage.as_str() {
-        "" => next.to_owned(),
-        text => text.replace("{question}", next),
-    };
-    let mut turns = turns(template, question.context.is_some())?;
-    turns.extend([Turn::Assistant(ANSWER.to_string()), Turn::User(next)]);
-    assemble(template, chat_format, &turns, question, answer)
-}
-
-fn assemble(
-    template: &PromptTemplate,
-    chat_format: Option<&ChatFormat>,
-    turns: &[Turn],
-    question: &Question,
-    answer: &str,
-) -> Result<Prompt> {
-    let passage = question.context.as_deref().unwrap_or_default();
-    let text = match chat_format.filter(|_| template.chat) {
-        Some(format) => chat::render(format, turns)?,
-        None => plain(turns, &template.answer_cue),
-    };
-    ensure!(
-        text.contains(QUESTION),
-        "the model's chat template leaves the question out\n  use a prompt with chat = false"
-    );
-    Ok(Prompt {
-        pieces: pieces(&text, passage, &question.text, answer),
-        stops: Stops {
-            strings: template.stop.clone(),
-            tokens: template.stop_tokens.clone(),
-            starts_thinking: text.trim_end().ends_with(stops::THINK),
-        },
-        banned: template.banned.clone(),
-        key: digest::of_parts([passage, &question.text]),
-    })
-}
-
-fn turns(template: &PromptTemplate, has_passage: bool) -> Result<Vec<Turn>> {
-    let (key, text) = match has_passage {
-        true => ("with_passage", &template.with_passage),
-        false => ("without_passage", &template.without_passage),
-    };
-    ensure!(!text.is_empty(), "the prompt has no {key}\n  add it to the prompt's table");
-    let text = text
-        .replace("{context}", &PASSAGE.to_string())
-        .replace("{question}", &QUESTION.to_string());
-    let mut turns: Vec<Turn> = template.system.iter().cloned().map(Turn::System).collect();
-    for example in template.examples.iter().filter(|e| e.context.is_some() == has_passage) {
-        let passage = example.context.as_deref().unwrap_or_default();
-        turns.push(Turn::User(text.replace(PASSAGE, passage).replace(QUESTION, &example.question)));
-        turns.push(Turn::Assistant(example.answer.clone()));
+impl<'a> Prompter<'a> {
+    pub fn new(
+        settings: &'a Settings,
+        chat_format: Option<&'a ChatFormat>,
+        language: Language,
+    ) -> Result<Self> {
+        let language_instruction = settings.instruction_for(language);
+        Ok(Self { template: settings.template()?, chat_format, language_instruction })
     }
-    turns.push(Turn::User(text));
-    Ok(turns)
-}
 
-fn plain(turns: &[Turn], answer_cue: &str) -> String {
-    let written = |turn: &Turn| match turn {
-        Turn::System(text) => format!("{text}\n\n"),
-        Turn::User(text) => format!("{text}{answer_cue}"),
-        Turn::Assistant(text) => format!(" {text}\n\n"),
-    };
-    turns.iter().map(written).join("")
-}
+    pub fn ask(&self, question: &Question) -> Result<Prompt> {
+        let mut stand_ins = StandIns::default();
+        let messages = self.messages(question, &mut stand_ins)?;
+        self.assemble(&messages, &stand_ins, question)
+    }
 
-fn pieces(text: &str, passage: &str, question: &str, answer: &str) -> Vec<Piece> {
-    let mut pieces = Vec::new();
-    for part in text.split_inclusive([PASSAGE, QUESTION, ANSWER]) {
-        pieces.push(Piece::Template(part.trim_end_matches([PASSAGE, QUESTION, ANSWER]).to_owned()));
-        match part.chars().next_back() {
-            Some(PASSAGE) => pieces.push(Piece::User(passage.to_owned())),
-            Some(QUESTION) => pieces.push(Piece::User(question.to_owned())),
-            Some(ANSWER) => pieces.push(Piece::Answer(answer.to_owned())),
-            _ => {}
+    /// The same prompt, then its answer, and then the question `next` from the settings.
+    pub fn follow_up(&self, question: &Question, answer: &str, next: &str) -> Result<Prompt> {
+        let mut stand_ins = StandIns::default();
+        let mut messages = self.messages(question, &mut stand_ins)?;
+        messages.push(Message::Assistant(stand_ins.add(Piece::Answer(answer.to_owned()))));
+        messages.push(self.later_question(next));
+        self.assemble(&messages, &stand_ins, question)
+    }
+
+    /// The passage stands in the conversation's first turn, so that a follow-up starts as the
+    /// prompt before it did, and can reuse its cells.
+    fn messages(&self, question: &Question, stand_ins: &mut StandIns) -> Result<Vec<Message>> {
+        let (template, has_passage) = (self.template, question.context.is_some());
+        let (key, layout) = match has_passage {
+            true => ("with_passage", &template.with_passage),
+            false => ("without_passage", &template.without_passage),
+        };
+        ensure_or!(
+            BadInput,
+            !layout.is_empty(),
+            "the prompt has no {key}\n  add it to the prompt's table"
+        );
+        let first_question = |passage: &str, question: &str| {
+            let parts = layout.split("{context}").map(|part| part.replace("{question}", question));
+            Message::User(parts.collect_vec().join(passage))
+        };
+        let system =
+            |text: &String| std::iter::once(&**text).chain(self.language_instruction).join(" ");
+        let mut messages = template.system.iter().map(system).map(Message::System).collect_vec();
+        for example in template.examples.iter().filter(|e| e.context.is_some() == has_passage) {
+            messages.push(first_question(
+                example.context.as_deref().unwrap_or_default(),
+                &example.question,
+            ));
+            messages.push(Message::Assistant(example.answer.clone()));
         }
+        let passage = question.context.clone().map(|text| stand_ins.add(Piece::User(text)));
+        let turns = question.history.iter().cloned().chain([Turn::User(question.text.clone())]);
+        messages.extend(turns.enumerate().map(|(index, turn)| match turn {
+            Turn::User(text) if index == 0 => first_question(
+                passage.as_deref().unwrap_or_default(),
+                &stand_ins.add(Piece::User(text)),
+            ),
+            Turn::User(text) => self.later_question(&stand_ins.add(Piece::User(text))),
+            Turn::Assistant(text) => Message::Assistant(stand_ins.add(Piece::Answer(text))),
+        }));
+        Ok(messages)
     }
-    pieces
+
+    fn later_question(&self, text: &str) -> Message {
+        Message::User(match self.template.without_passage.as_str() {
+            "" => text.to_owned(),
+            layout => layout.replace("{question}", text),
+        })
+    }
+
+    fn assemble(
+        &self,
+        messages: &[Message],
+        stand_ins: &StandIns,
+        question: &Question,
+    ) -> Result<Prompt> {
+        let chat_format = self.chat_format.filter(|_| self.template.chat);
+        let text = match chat_format {
+            Some(format) => {
+                reasoning::without_analysis(chat::render(format, messages)?, &format.template)
+            }
+            None => plain(messages, &self.template.answer_cue),
+        };
+        ensure!(
+            stand_ins.are_all_in(&text),
+            "the model's chat template leaves the question or an earlier turn out\n  \
+             use a prompt with chat = false"
+        );
+        let passage = question.context.as_deref().unwrap_or_default();
+        let history = question.history.iter().map(Turn::text);
+        let lengths = [
+            ("`question`", question.text.len()),
+            ("the passage (`context`)", passage.len()),
+            ("`history`", history.clone().map(str::len).sum()),
+        ];
+        Ok(Prompt {
+            pieces: stand_ins.pieces(&text),
+            stops: Stops {
+                strings: self.template.stop.clone(),
+                tokens: self.template.stop_tokens.clone(),
+                thinking: reasoning::thinking_after(&text, chat_format.map(|f| &*f.template)),
+                is_chat: chat_format.is_some(),
+            },
+            banned: self.template.banned.clone(),
+            key: digest::of_parts([passage, &question.text].into_iter().chain(history)),
+            longest_field: lengths.into_iter().max_by_key(|field| field.1).unwrap_or_default().0,
+        })
+    }
+}
+
+fn plain(messages: &[Message], answer_cue: &str) -> String {
+    let written = |message: &Message| match message {
+        Message::System(text) => format!("{text}\n\n"),
+        Message::User(text) => format!("{text}{answer_cue}"),
+        Message::Assistant(text) => format!(" {text}\n\n"),
+    };
+    messages.iter().map(written).join("")
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::settings::Settings;
 
     fn text_of(name: &str, template: Option<&str>, question: &Question) -> String {
         let format = template.map(|t| ChatFormat { template: t.into(), ..ChatFormat::default() });
-        let prompt = build(&Settings::built_in().prompts[name], format.as_ref(), question).unwrap();
-        prompt.pieces.iter().map(Piece::text).join("")
+        let template = &Settings::built_in().prompts[name];
+        let prompter =
+            Prompter { template, chat_format: format.as_ref(), language_instruction: None };
+        prompter.ask(question).unwrap().pieces.iter().map(Piece::text).join("")
+    }
+
+    #[test]
+    fn a_conversation_has_its_passages_in_the_first_turn() {
+        let history = [Turn::User("Who?".into()), Turn::Assistant("Ada".into())];
+        let question =
+            Question::new("Why?").with_contexts(["One.", " ", "Two."]).with_history(history);
+        assert_eq!(text_of("paper", None, &question), "One.\n\nTwo. Q: Who? A: Ada\n\nQ: Why? A:");
+    }
+
+    #[test]
+    fn a_template_with_channels_is_opened_at_the_final_one() {
+        let template = "{# <|channel|> #}{{ messages[-1].content }}<|end|><|start|>assistant";
+        let text = text_of("short", Some(template), &Question::new("Why?"));
+        assert_eq!(text, "Why?<|end|><|start|>assistant<|channel|>final<|message|>");
+    }
+
+    #[test]
+    fn no_tools_are_not_iterable() {
+        let template = "{% if tools is iterable and tools | length > 0 %}tools{% endif %}\
+                        {% if messages is iterable %}{{ messages[-1].content }}{% endif %}";
+        assert_eq!(text_of("short", Some(template), &Question::new("Why?")), "Why?");
     }
 
     #[test]
@@ -133,15 +189,17 @@ mod tests {
     #[test]
     fn a_follow_up_comes_after_the_answer_which_stays_text() {
         let template = &Settings::built_in().prompts["paper"];
-        let prompt = follow_up(template, None, &"Who?".into(), "{question}", "Sure?").unwrap();
+        let prompt = Prompter { template, chat_format: None, language_instruction: None }
+            .follow_up(&"Who?".into(), "{question}", "Sure?")
+            .unwrap();
         let text = prompt.pieces.iter().map(Piece::text).join("");
         assert_eq!(text, "Q: Who? A: {question}\n\nQ: Sure? A:");
     }
 
     #[test]
     fn placeholders_in_users_text_stay_text() {
-        let question = Question::new("{context}\u{10FF01}?").with_context("{question} {{ 1 }}");
-        let expected = "{question} {{ 1 }} Q: {context}\u{10FF01}? A:";
+        let question = Question::new("{context}\u{100000}?").with_context("{question} {{ 1 }}");
+        let expected = "{question} {{ 1 }} Q: {context}\u{100000}? A:";
         assert_eq!(text_of("paper", None, &question), expected);
     }
 

@@ -58,7 +58,10 @@ pub struct Timings {
     pub prefill_ms: u64,
     pub decode_ms: u64,
     pub nli_ms: u64,
-    /// Only in a run log: the most that the process had held by then.
+    /// The prompt's tokens that were not read, since an earlier question had left their cells.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reused_tokens: Option<usize>,
+    /// Only a run log has it. It is the most that the process had held by then.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub peak_memory_mb: Option<u64>,
 }

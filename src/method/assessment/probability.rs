@@ -4,6 +4,7 @@ use itertools::Itertools;
 
 use super::{Assessment, Status, Warning};
 use crate::method::calibration::Calibration;
+use crate::method::evidence::Finish;
 use crate::method::question::Question;
 
 pub const NO_PROBABILITY: &str = "no_probability";
@@ -38,10 +39,17 @@ impl Assessment {
 
     /// Whether any calibration could give this answer a probability.
     pub(crate) fn is_ratable(&self) -> bool {
-        self.status == Status::Ok
+        self.status == Status::Ok && !self.is_first_line_only()
+    }
+
+    pub(super) fn is_first_line_only(&self) -> bool {
+        self.answer().is_some_and(|answer| answer.finish == Finish::Newline)
     }
 
     fn lack(&self, calibration: &Calibration) -> Option<String> {
+        if self.is_first_line_only() {
+            return Some("this is only the first line of the answer".to_owned());
+        }
         if !self.is_ratable() {
             return Some("there is no verdict".to_owned());
         }
@@ -64,6 +72,12 @@ impl Assessment {
     /// does not apply; a warning then says why.
     pub fn probability(&self) -> Option<f64> {
         self.probability
+    }
+
+    /// Whether the answer met its [`Gates`](crate::Gates) and the calibration's error budget.
+    /// `None` if there is neither.
+    pub fn passed(&self) -> Option<bool> {
+        self.passed
     }
 
     /// Whether the calibration has an error budget that this answer misses.

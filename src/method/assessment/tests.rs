@@ -1,5 +1,5 @@
 use super::*;
-use crate::settings::Settings;
+use crate::settings::{Language, Settings};
 
 /// Each distinct text is a cluster, and all vectors are equal.
 fn assess(answer: &str, groups: &[(&str, usize)]) -> Assessment {
@@ -79,8 +79,14 @@ fn vectors_at_right_angles_give_no_score() {
 
 #[test]
 fn chinese_and_russian_answers_warn_that_the_entailment_model_is_english() {
+    let warned = |text: &str, language| {
+        let mut assessment = assess(text, &[(text, 2)]);
+        assessment.warn_unless_english(language);
+        assessment
+    };
     for text in ["東京", "Москва"] {
-        assert_eq!(codes(&assess(text, &[(text, 2)])), ["not_english"]);
+        assert_eq!(codes(&warned(text, Language::English)), ["not_english"]);
     }
-    assert!(codes(&assess("Zürich", &[("Zürich", 2)])).is_empty());
+    assert_eq!(codes(&warned("Zürich", Language::Other)), ["not_english"]);
+    assert!(codes(&warned("Zürich", Language::English)).is_empty());
 }

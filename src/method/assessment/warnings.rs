@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Assessment;
 use crate::method::evidence::Finish;
+use crate::method::language::is_mostly_non_latin;
+use crate::settings::Language;
 
 /// A reason to read an assessment with care.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -13,7 +15,7 @@ pub struct Warning {
 }
 
 impl Warning {
-    pub(super) fn new(code: &str, message: impl Into<String>) -> Self {
+    pub(crate) fn new(code: &str, message: impl Into<String>) -> Self {
         Self { code: code.to_owned(), message: message.into() }
     }
 
@@ -29,8 +31,25 @@ impl Warning {
 }
 
 impl Assessment {
-    pub(crate) fn warn_of_fallback(&mut self, reason: &str) {
-        self.warnings.push(Warning::new("nli_on_cpu", reason));
+    pub(crate) fn warn(&mut self, warning: Warning) {
+        self.warnings.push(warning);
+    }
+
+    /// Is called where the entailment model knows only English.
+    pub(crate) fn warn_unless_english(&mut self, question_language: Language) {
+        let mut answers = self.answer.iter().chain(&self.samples);
+        let what = match question_language {
+            Language::Other => "the question is not in English",
+            _ if answers.any(|a| is_mostly_non_latin(&a.text)) => {
+                "some answers are not in the Latin script"
+            }
+            _ => return,
+        };
+        let message = format!(
+            "{what}, and the entailment model knows only English, so the clusters may be wrong; \
+             set --nli mdeberta-v3-base"
+        );
+        self.warn(Warning::new("not_english", message));
     }
 }
 
@@ -39,14 +58,23 @@ pub fn about(assessment: &Assessment) -> Vec<Warning> {
     let mut warn = |code: &str, message: &str| warnings.push(Warning::new(code, message));
     let answers = || assessment.answer.iter().chain(&assessment.samples);
 
-    let cut_off = answers().filter(|answer| answer.finish == Finish::Length).count();
-    if cut_off > 0 {
-        let all = answers().count();
+    let cut_off = answers().filter(|answer| answer.finish == Finish::Length).collect::<Vec<_>>();
+    if !cut_off.is_empty() {
+        let flag = match cut_off.iter().all(|answer| answer.text.is_empty()) {
+            true => "--max-thinking-tokens if the model was still thinking, or else --max-tokens",
+            false => "--max-tokens",
+        };
+        let (count, all) = (cut_off.len(), answers().count());
         let message = format!(
-            "{cut_off} of {all} answers were cut off at the token limit; \
-             raise --max-tokens, or --ctx-size if the prompt fills the context"
+            "{count} of {all} answers were cut off at the token limit; \
+             raise {flag}, or --ctx-size if the prompt fills the context"
         );
         warn("cut_off", &message);
+    }
+    if assessment.is_first_line_only() {
+        let message = "the model's answer goes on after this line, and only the first line was \
+                       judged; ask for a short answer, or use a prompt with no newline in `stop`";
+        warn("first_line_only", message);
     }
     if assessment.empty_samples > 0 {
         let (empty, all) = (assessment.empty_samples, assessment.samples.len());
@@ -56,18 +84,5 @@ pub fn about(assessment: &Assessment) -> Vec<Warning> {
     if assessment.answer().is_some() && assessment.is_outvoted() {
         warn("outvoted", "more samples agree on another answer than on this one");
     }
-    if answers().any(|answer| is_mostly_non_latin(&answer.text)) {
-        let message = "some answers are not in the Latin script, and the built-in entailment \
-                       models know only English; their clusters may be wrong";
-        warn("not_english", message);
-    }
     warnings
-}
-
-/// A lone symbol such as π is not yet another language.
-fn is_mostly_non_latin(text: &str) -> bool {
-    let letters = || text.chars().filter(|letter| letter.is_alphabetic());
-    let is_latin = |letter: &char| matches!(letter, 'A'..='\u{2FF}' | '\u{1E00}'..='\u{1EFF}');
-    let foreign = letters().filter(|letter| !is_latin(letter)).count();
-    foreign >= 2 && 2 * foreign >= letters().count()
 }

@@ -68,7 +68,7 @@ impl Gguf {
         model.add(&format!("{last_norm}.weight"), &[width]);
         model.add_particulars(blocks);
         for block in 0..blocks {
-            for (name, shape) in Self::block(architecture, width) {
+            for (name, shape) in Self::block(architecture, block, width) {
                 model.add(&format!("blk.{block}.{name}"), &shape);
             }
         }
@@ -92,26 +92,48 @@ impl Gguf {
                 self.add("rope_factors_short.weight", &[HEAD / 2]);
                 self.add("rope_factors_long.weight", &[HEAD / 2]);
             }
-            "mamba" => {
-                let sizes = [
-                    ("conv_kernel", 4),
-                    ("inner_size", 128),
-                    ("state_size", 16),
-                    ("time_step_rank", 4),
-                ];
-                sizes.iter().for_each(|(key, size)| self.set_own(&format!("ssm.{key}"), *size));
+            "gemma3n" => {
+                self.set_own("attention.sliding_window", 8);
+                let all_layers = 256 * blocks as usize;
+                self.add("altup_proj.weight", &[WIDTH, WIDTH, 3]);
+                self.add("altup_unembd_proj.weight", &[WIDTH, WIDTH, 3]);
+                self.add("per_layer_token_embd.weight", &[all_layers, VOCABULARY]);
+                self.add("per_layer_model_proj.weight", &[WIDTH, all_layers]);
+                self.add("per_layer_proj_norm.weight", &[256]);
             }
-            "lfm2" => {
+            "mamba" => self.set_state_sizes(),
+            "qwen35" => {
+                self.set_state_sizes();
+                self.set_own("full_attention_interval", 2);
+                let sections = [6_i32, 5, 5, 0].map(|size| size.to_le_bytes().into());
+                self.set("qwen35.rope.dimension_sections", 9, list(5, sections.into()));
+            }
+            "lfm2" | "granitehybrid" => {
+                self.set_state_sizes();
                 self.set_own("shortconv.l_cache", 3);
-                // No heads: each block is a convolution.
-                let heads = list(4, vec![vec![0; 4]; blocks as usize]);
-                self.set("lfm2.attention.head_count_kv", 9, heads);
+                // A block with no heads is recurrent, and every second one attends.
+                let heads = (0..blocks).map(|block| (block % 2 * 2).to_le_bytes().into());
+                let key = format!("{}.attention.head_count_kv", self.architecture);
+                self.set(&key, 9, list(4, heads.collect()));
             }
             _ => {}
         }
     }
 
-    fn block(architecture: &str, width: usize) -> Vec<(String, Vec<usize>)> {
+    fn set_state_sizes(&mut self) {
+        let state = if self.architecture == "qwen35" { HEAD as u32 } else { 16 };
+        let groups = u32::from(self.architecture != "mamba");
+        let sizes = [
+            ("conv_kernel", 4),
+            ("inner_size", 128),
+            ("state_size", state),
+            ("time_step_rank", 4),
+            ("group_count", groups),
+        ];
+        sizes.iter().for_each(|(key, size)| self.set_own(&format!("ssm.{key}"), *size));
+    }
+
+    fn block(architecture: &str, index: u32, width: usize) -> Vec<(String, Vec<usize>)> {
         let weights = |names: &str, shape: &[usize]| -> Vec<_> {
             names.split(' ').map(|name| (format!("{name}.weight"), shape.to_vec())).collect()
         };
@@ -123,7 +145,56 @@ impl Gguf {
         ]
         .concat();
         let head_norms = weights("attn_q_norm attn_k_norm", &[HEAD]);
+        let (attends, bare) =
+            (index % 2 == 1, |name: &str, shape: &[usize]| vec![(name.to_owned(), shape.to_vec())]);
         match architecture {
+            "gemma3n" => [
+                plain,
+                head_norms,
+                norms("post_attention_norm post_ffw_norm post_norm laurel_post_norm"),
+                norms("altup_correct_scale altup_router_norm"),
+                squares("laurel_l laurel_r"),
+                weights("inp_gate", &[width, 256]),
+                weights("proj", &[256, width]),
+                weights("altup_correct_coef", &[4, 4]),
+                weights("altup_predict_coef", &[4, 16]),
+                weights("altup_router", &[width, 4]),
+            ]
+            .concat(),
+            "qwen35" if attends => [
+                norms("attn_norm post_attention_norm"),
+                squares("attn_k attn_v attn_output ffn_gate ffn_up ffn_down"),
+                weights("attn_q", &[width, 2 * width]),
+                head_norms,
+            ]
+            .concat(),
+            "qwen35" => [
+                norms("attn_norm post_attention_norm"),
+                squares("ffn_gate ffn_up ffn_down"),
+                weights("attn_qkv", &[width, 192]),
+                weights("attn_gate", &[width, 128]),
+                weights("ssm_conv1d", &[4, 192]),
+                weights("ssm_alpha ssm_beta", &[width, 4]),
+                weights("ssm_norm", &[HEAD]),
+                weights("ssm_out", &[128, width]),
+                bare("ssm_dt.bias", &[4]),
+                bare("ssm_a", &[4]),
+            ]
+            .concat(),
+            "granitehybrid" if !attends => [
+                norms("attn_norm ffn_norm"),
+                squares("ffn_gate ffn_up ffn_down"),
+                weights("ssm_in", &[width, 292]),
+                weights("ssm_conv1d", &[4, 160]),
+                weights("ssm_norm", &[128, 1]),
+                weights("ssm_out", &[128, width]),
+                bare("ssm_conv1d.bias", &[160]),
+                bare("ssm_dt.bias", &[4]),
+                bare("ssm_a", &[1, 4]),
+                bare("ssm_d", &[1, 4]),
+            ]
+            .concat(),
+            "lfm2" if attends => [plain, head_norms].concat(),
             "qwen3" => [plain, head_norms].concat(),
             "gemma3" => [plain, head_norms, norms("post_attention_norm post_ffw_norm")].concat(),
             "phi3" => [
@@ -189,6 +260,8 @@ impl Gguf {
         let value = |index: usize| match name {
             "rope_factors_long.weight" => 8.0_f32,
             "output.weight" if !is_letter(index / shape[0]) => 0.0,
+            // A state must fade, but slowly enough to tell one history from another.
+            _ if name.ends_with("ssm_a") => random.random_range(-0.1..-0.01),
             _ if shape.len() == 1 => 1.0,
             _ => random.random_range(-0.25..0.25),
         };

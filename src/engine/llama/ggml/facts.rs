@@ -42,13 +42,10 @@ pub fn facts(path: &Path) -> Result<ModelFacts> {
 }
 
 /// Identifies a model by all its parts. A single file has the hash that `sha256sum` gives.
-pub fn sha256(path: &Path) -> Result<String> {
-    sha256_as_recorded(path, None)
-}
-
+///
 /// Older logs and calibrations name a split model by the hash of its first part alone. If
 /// `recorded` is that hash, it is given back, so that they still fit their model.
-pub fn sha256_as_recorded(path: &Path, recorded: Option<&str>) -> Result<String> {
+pub fn sha256(path: &Path, recorded: Option<&str>) -> Result<String> {
     let hash = |part: &PathBuf| {
         digest::of_file(part).with_context(|| format!("cannot read {}", part.display()))
     };
@@ -88,15 +85,15 @@ mod tests {
             std::fs::write(folder.path().join(name), text).unwrap();
             folder.path().join(name)
         };
-        assert_eq!(sha256(&write("m.gguf", "abc")).unwrap(), ABC);
+        assert_eq!(sha256(&write("m.gguf", "abc"), None).unwrap(), ABC);
 
         let first = write("m-00001-of-00002.gguf", "abc");
         let [before, after] = ["one", "other"].map(|text| {
             write("m-00002-of-00002.gguf", text);
-            sha256(&first).unwrap()
+            sha256(&first, None).unwrap()
         });
         assert!(before != after && before != ABC);
-        assert_eq!(sha256_as_recorded(&first, Some(ABC)).unwrap(), ABC);
-        assert_eq!(sha256_as_recorded(&first, Some(&before)).unwrap(), after);
+        assert_eq!(sha256(&first, Some(ABC)).unwrap(), ABC);
+        assert_eq!(sha256(&first, Some(&before)).unwrap(), after);
     }
 }

@@ -7,7 +7,7 @@ mod process;
 mod quant;
 mod writer;
 
-pub use facts::{facts, file_bytes, parts, sha256, sha256_as_recorded};
+pub use facts::{facts, file_bytes, parts, sha256};
 pub use header::GgufHeader;
 pub use process::{backend, cpu_features, explain_aborts, with_reason};
 pub use quant::{Quant, quantize};

@@ -1,0 +1,145 @@
+//! One line of JSON input to `ask --jsonl` or `score`.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, anyhow, bail};
+use itertools::Itertools;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
+
+use crate::error::is_near;
+use crate::method::question::{Id, Question, Turn};
+
+/// Each field, and what other tools call it.
+const FIELDS: [(&str, &[&str]); 6] = [
+    ("id", &["qid", "question_id", "uid"]),
+    ("question", &["query", "prompt", "input", "user_input"]),
+    (
+        "context",
+        &[
+            "passage",
+            "passages",
+            "documents",
+            "docs",
+            "sources",
+            "retrieved_contexts",
+            "retrieval_context",
+        ],
+    ),
+    ("history", &["messages", "chat_history", "conversation", "turns"]),
+    ("answer", &["response", "reply", "output", "actual_output", "completion", "prediction"]),
+    ("samples", &["responses", "generations", "candidates", "completions", "outputs"]),
+];
+
+/// The program's own output may be fed back to it, and has these beside the fields above.
+const OWN_OUTPUT: &str = "format status verdict clusters empty_samples scores similarity probability \
+    abstained passed warnings timings devices prompt_tokens error position references rouge_l \
+    correct evidence";
+
+type Fields<'a> = BTreeMap<String, &'a RawValue>;
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "it must be a text or a list of texts")]
+enum Passages {
+    One(String),
+    Several(Vec<String>),
+}
+
+/// An answer as a string, or as an assessment gives it.
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "an answer or a sample must be a string")]
+enum Text {
+    Plain(String),
+    Assessed { text: String },
+}
+
+/// Fills `question` as far as the line allows, so that even an error result has its id, and gives
+/// the line's samples.
+pub fn read(line: &str, question: &mut Question) -> Result<Option<Vec<String>>> {
+    let fields = fields(line)?;
+    let id = match given(&fields, "id") {
+        Some(raw) if is_number(raw) => Some(Id::Digits(raw.get().to_owned())),
+        _ => field::<Id>(&fields, "id")?,
+    };
+    question.id.clone_from(&id);
+    let text: String = field(&fields, "question")?.context("missing field `question`")?;
+    let passages = match field(&fields, "context")? {
+        Some(Passages::One(passage)) => vec![passage],
+        Some(Passages::Several(passages)) => passages,
+        None => Vec::new(),
+    };
+    let history: Vec<Turn> = field(&fields, "history")?.unwrap_or_default();
+    *question =
+        Question { id, ..Question::new(text).with_contexts(passages).with_history(history) };
+    if let Some(answer) = given(&fields, "answer") {
+        *question = question.clone().with_answer(text_of(answer).context("`answer`")?);
+    }
+    let samples = given(&fields, "samples").map(|list| {
+        let list: Vec<&RawValue> =
+            serde_json::from_str(list.get()).ok().context("it must be a list")?;
+        list.into_iter().map(text_of).try_collect()
+    });
+    samples.transpose().context("`samples`")
+}
+
+/// A sentence for each key that is not read, with the field that was likely meant.
+pub fn unknown_keys(line: &str) -> Vec<String> {
+    let fields = fields(line).unwrap_or_default();
+    let is_own_output = |key: &str| {
+        OWN_OUTPUT.split(' ').any(|own| own == key)
+            || key == "passage" && fields.contains_key("position")
+    };
+    let unknown = fields
+        .keys()
+        .filter(|key| !FIELDS.iter().any(|field| field.0 == *key) && !is_own_output(key));
+    let explain = |key: &String| {
+        let is_meant = |(name, others): &&(&str, &[&str])| {
+            others.contains(&&*key.to_lowercase()) || name.len() > 2 && is_near(key, name)
+        };
+        let advice = match FIELDS.iter().find(is_meant) {
+            Some((name, _)) => format!("did you mean \"{name}\"?"),
+            None => format!("the keys are {}", FIELDS.map(|field| field.0).join(", ")),
+        };
+        format!("the key {:?} is not read; {advice}", key.chars().take(80).collect::<String>())
+    };
+    unknown.take(10).map(explain).collect()
+}
+
+fn fields(line: &str) -> Result<Fields<'_>> {
+    match serde_json::from_str(line) {
+        Ok(fields) => Ok(fields),
+        Err(error) if error.is_data() => {
+            bail!("this is no JSON object\n  write {{\"question\": \"…\"}} on each line")
+        }
+        Err(error) => bail!("this is not JSON ({} at column {})", reason(&error), error.column()),
+    }
+}
+
+fn given<'a>(fields: &Fields<'a>, name: &str) -> Option<&'a RawValue> {
+    fields.get(name).copied().filter(|raw| raw.get() != "null")
+}
+
+fn field<T: DeserializeOwned>(fields: &Fields<'_>, name: &str) -> Result<Option<T>> {
+    let read = given(fields, name).map(|raw| serde_json::from_str(raw.get())).transpose();
+    read.map_err(|error| anyhow!("`{name}`: {}", reason(&error)))
+}
+
+/// A number keeps its digits, so that 3.10 is not taken for 3.1.
+fn text_of(raw: &RawValue) -> Result<String> {
+    if is_number(raw) {
+        return Ok(raw.get().to_owned());
+    }
+    let (Text::Plain(text) | Text::Assessed { text }) =
+        serde_json::from_str(raw.get()).map_err(|error| anyhow!(reason(&error)))?;
+    Ok(text)
+}
+
+fn is_number(raw: &RawValue) -> bool {
+    raw.get().starts_with(|first: char| first == '-' || first.is_ascii_digit())
+}
+
+/// serde_json would count lines within this one.
+fn reason(error: &serde_json::Error) -> String {
+    error.to_string().split(" at line").next().unwrap_or_default().to_owned()
+}

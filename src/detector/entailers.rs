@@ -1,0 +1,79 @@
+//! The entailment models in use. A second one is loaded when a question in another language comes.
+
+use std::cell::OnceCell;
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::files::NliFiles;
+use crate::engine::onnx::Classifier;
+use crate::method::known_judgements::KnownJudgements;
+use crate::method::traits::EntailmentModel;
+use crate::models::{self, Store};
+use crate::progress::Progress;
+use crate::settings::{Engine, Language, NliDevice, Settings};
+
+/// A loaded entailment model, and what results say of it.
+pub struct Entailer {
+    pub model: Box<dyn EntailmentModel>,
+    /// These pairs are not put to the model again.
+    pub known: KnownJudgements,
+    pub name: String,
+    pub device: String,
+    pub is_on_cpu: bool,
+    /// Why it is not on the device that was tried.
+    pub fallback: Option<String>,
+    pub(super) folder: PathBuf,
+    pub(super) sha256: OnceCell<String>,
+}
+
+pub struct Entailers {
+    /// They go by the names that the settings give them.
+    pub loaded: HashMap<String, Entailer>,
+    pub home: PathBuf,
+    pub progress: Box<dyn Progress + Send>,
+}
+
+impl Entailer {
+    pub fn load(files: &NliFiles, engine: &Engine) -> Result<Self> {
+        let model = Classifier::load(&files.folder, &files.graph, &files.runtime, engine)?;
+        Ok(Self {
+            known: KnownJudgements::default(),
+            name: files.name.clone(),
+            device: model.place(),
+            is_on_cpu: model.device == NliDevice::Cpu,
+            fallback: model.fallback.clone(),
+            folder: files.folder.clone(),
+            sha256: OnceCell::new(),
+            model: Box::new(model),
+        })
+    }
+
+    /// An exported model's weights are hashed on the first call.
+    pub fn sha256(&self) -> Result<String> {
+        if let Some(hash) = self.sha256.get() {
+            return Ok(hash.clone());
+        }
+        let hash = models::nli_sha256(&self.folder)?;
+        Ok(self.sha256.get_or_init(|| hash).clone())
+    }
+}
+
+impl Entailers {
+    pub fn for_language(
+        &mut self,
+        language: Language,
+        settings: &Settings,
+    ) -> Result<&mut Entailer> {
+        Ok(match self.loaded.entry(settings.nli_for(language).to_owned()) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => {
+                let store = Store::new(Some(self.home.clone()), settings, self.progress.as_ref())?;
+                let files = NliFiles::fetch(&store, entry.key())?;
+                entry.insert(Entailer::load(&files, &settings.engine)?)
+            }
+        })
+    }
+}

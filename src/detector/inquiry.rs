@@ -1,0 +1,196 @@
+//! One question on its way through the pipeline. Each stage waits for one task of the language model.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use itertools::Itertools;
+
+use super::request::{Authorship, Request, Samples};
+use super::{Detector, pipeline, self_check};
+use crate::error::ErrorKind;
+use crate::method::assessment::{Assessment, Devices, Timings, milliseconds};
+use crate::method::evidence::{Answer, Evidence, Extras, Grounding};
+use crate::method::language;
+use crate::method::traits::{Continuations, Pair, Prompt, Task, Ticket};
+use crate::settings::{Language, Sampling};
+
+pub struct Inquiry {
+    request: Request,
+    language: Language,
+    prompt: Prompt,
+    extras: Extras,
+    /// Why the calibration does not hold for this question, if it does not.
+    misfit: Option<String>,
+    stage: Stage,
+    prompt_tokens: Vec<u32>,
+    /// It is that of the first task, since the later ones reuse the same prompt.
+    reused_tokens: Option<usize>,
+    prefill: Duration,
+    decode: Duration,
+    nli: Duration,
+}
+
+enum Stage {
+    /// The model reads the supplied answer, and will then draw samples.
+    ReadingAnswer(Sampling),
+    /// The model writes or reads the samples. A supplied answer takes the greedy one's place.
+    Sampling(Option<Answer>),
+    SelfChecking(Box<Evidence>),
+}
+
+impl Inquiry {
+    /// Whether the greedy text that is being drawn is the answer that will be judged.
+    pub fn shows_text(&self) -> bool {
+        self.request.authorship() == Authorship::Model
+    }
+}
+
+impl Detector {
+    /// Checks every limit, and gives the model its first task. Nothing is computed yet.
+    pub(super) fn open(&mut self, ticket: Ticket, request: Request) -> Result<Inquiry> {
+        request.check()?;
+        let question = &request.question;
+        let language = match self.settings.languages.questions {
+            Language::Auto => language::of_question(question),
+            chosen => chosen,
+        };
+        let prompt = self.prompter(language)?.ask(question)?;
+        self.check_supplied_lengths(&request, language)?;
+        let (sampling, stage, task) = match (&request.samples, &question.answer) {
+            (&Samples::Drawn(sampling), None) => {
+                (sampling, Stage::Sampling(None), Task::Draw(sampling))
+            }
+            (&Samples::Drawn(sampling), Some(answer)) => {
+                (sampling, Stage::ReadingAnswer(sampling), Task::Replay(vec![answer.clone()]))
+            }
+            (Samples::Supplied(samples), answer) => {
+                let texts = [&[answer.clone().unwrap_or_default()], &samples[..]].concat();
+                (self.settings.sampling, Stage::Sampling(None), Task::Replay(texts))
+            }
+        };
+        let misfit = self.misfit(language, sampling)?;
+        let extras = if request.all_scores { Extras::ALL } else { self.extras(misfit.as_deref()) };
+        self.llm.submit(ticket, &prompt, task)?;
+        let (prompt_tokens, reused_tokens, [prefill, decode, nli]) = Default::default();
+        Ok(Inquiry {
+            request,
+            language,
+            prompt,
+            extras,
+            misfit,
+            stage,
+            prompt_tokens,
+            reused_tokens,
+            prefill,
+            decode,
+            nli,
+        })
+    }
+
+    /// Takes a finished task, and either gives the model the next or concludes.
+    pub(super) fn resume(
+        &mut self,
+        ticket: Ticket,
+        inquiry: &mut Inquiry,
+        done: Continuations,
+    ) -> Result<Option<(Assessment, Evidence)>> {
+        let Continuations { mut answers, prompt_tokens, reused_tokens, prefill, decode } = done;
+        inquiry.reused_tokens.get_or_insert(reused_tokens);
+        inquiry.prefill += prefill;
+        inquiry.decode += decode;
+        let evidence = match std::mem::replace(&mut inquiry.stage, Stage::Sampling(None)) {
+            Stage::ReadingAnswer(sampling) => {
+                inquiry.stage = Stage::Sampling(answers.pop());
+                return self
+                    .llm
+                    .submit(ticket, &inquiry.prompt, Task::Draw(sampling))
+                    .map(|()| None);
+            }
+            Stage::Sampling(supplied) => {
+                inquiry.prompt_tokens = prompt_tokens;
+                let own = answers.remove(0);
+                let evidence =
+                    self.group(inquiry, Evidence::new(supplied.unwrap_or(own), answers))?;
+                if inquiry.extras.self_check && !evidence.answer.text.is_empty() {
+                    let (question, check) = (&inquiry.request.question, &self.settings.self_check);
+                    let prompter = self.prompter(inquiry.language)?;
+                    let prompt =
+                        prompter.follow_up(question, &evidence.answer.text, &check.question)?;
+                    inquiry.stage = Stage::SelfChecking(Box::new(evidence));
+                    return self
+                        .llm
+                        .submit(ticket, &prompt, self_check::task(check))
+                        .map(|()| None);
+                }
+                evidence
+            }
+            Stage::SelfChecking(mut evidence) => {
+                evidence.measurements.p_true =
+                    Some(self_check::p_true(&self.settings.self_check, &answers));
+                *evidence
+            }
+        };
+        self.conclude(inquiry, evidence).map(Some)
+    }
+
+    /// The two longest texts make the longest pair that clustering could ask for.
+    fn check_supplied_lengths(&mut self, request: &Request, language: Language) -> Result<()> {
+        let entailer = self.entailers.for_language(language, &self.settings)?;
+        let mut longest = request.supplied().k_largest_by_key(2, |(_, text)| text.len());
+        let Some((field, premise)) = longest.next() else { return Ok(()) };
+        let pair = Pair { question: "", premise, hypothesis: longest.next().unwrap_or_default().1 };
+        let checked = entailer.model.check_length(&pair);
+        checked.map_err(|error| ErrorKind::TooLong.error(format!("{field} is too long: {error:#}")))
+    }
+
+    fn group(&mut self, inquiry: &mut Inquiry, mut evidence: Evidence) -> Result<Evidence> {
+        let (request, all_pairs) = (&inquiry.request, inquiry.extras.all_pairs);
+        let entailer = self.entailers.for_language(inquiry.language, &self.settings)?;
+        inquiry.nli = pipeline::group(&mut evidence, &request.question, all_pairs, entailer)?;
+        if request.authorship() == Authorship::SuppliedSamples && request.question.answer.is_none()
+        {
+            evidence = pipeline::adopt_most_agreed(evidence);
+        }
+        evidence.measurements.grounding = Grounding::of(&request.question, &evidence.answer.text);
+        Ok(evidence)
+    }
+
+    fn conclude(
+        &mut self,
+        inquiry: &Inquiry,
+        mut evidence: Evidence,
+    ) -> Result<(Assessment, Evidence)> {
+        if !self.keeps_vectors {
+            evidence.answers_mut().for_each(|answer| answer.vector = None);
+        }
+        let (request, language) = (&inquiry.request, inquiry.language);
+        let entailer = self.entailers.for_language(language, &self.settings)?;
+        let mut assessment = pipeline::assess(
+            &evidence,
+            &request.question,
+            language,
+            &self.settings.verdict,
+            entailer,
+        );
+        self.model.warnings.iter().for_each(|warning| assessment.warn(warning.clone()));
+        if let Some(calibrator) = &self.calibrator {
+            calibrator.apply(
+                &mut assessment,
+                &request.question,
+                request.authorship(),
+                inquiry.misfit.as_deref(),
+            );
+        }
+        assessment.devices =
+            Some(Devices { llm: self.model.device.clone(), nli: entailer.device.clone() });
+        assessment.prompt_tokens = self.keeps_vectors.then(|| inquiry.prompt_tokens.clone());
+        assessment.timings = Timings {
+            prefill_ms: milliseconds(inquiry.prefill),
+            decode_ms: milliseconds(inquiry.decode),
+            nli_ms: milliseconds(inquiry.nli),
+            reused_tokens: inquiry.reused_tokens,
+            peak_memory_mb: None,
+        };
+        Ok((assessment, evidence))
+    }
+}

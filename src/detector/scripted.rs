@@ -1,0 +1,134 @@
+//! Models that follow a script, to test the pipeline's logic with no weights.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, bail};
+use itertools::Itertools;
+
+use super::Detector;
+use super::entailers::{Entailer, Entailers};
+use crate::method::evidence::{Answer, Finish};
+use crate::method::traits::*;
+use crate::progress::Silent;
+use crate::settings::Settings;
+
+/// Each prompt that the language model was given, and each pair of the entailment models.
+pub type Calls = Arc<Mutex<Vec<String>>>;
+
+/// For a prompt whose last user's text is a script's first line, it draws the other lines. It
+/// finishes one task a step. A line end in an answer cuts it there.
+struct Writer {
+    scripts: Vec<Vec<&'static str>>,
+    tasks: VecDeque<(Ticket, Result<Vec<String>>)>,
+    calls: Calls,
+}
+
+/// Texts entail each other if they are equal but for letter case.
+struct Judge {
+    is_multilingual: bool,
+    calls: Calls,
+}
+
+pub fn detector(scripts: &[&[&'static str]], settings: Settings) -> (Detector, Calls) {
+    let calls = Calls::default();
+    let entailer = |name: &String, is_multilingual| {
+        let entailer = Entailer {
+            model: Box::new(Judge { is_multilingual, calls: calls.clone() }),
+            known: Default::default(),
+            name: name.clone(),
+            device: "script".to_owned(),
+            is_on_cpu: true,
+            fallback: None,
+            folder: Default::default(),
+            sha256: name.clone().into(),
+        };
+        (name.clone(), entailer)
+    };
+    let names = &settings.languages;
+    let loaded = [entailer(&names.english_nli, false), entailer(&names.other_nli, true)].into();
+    let entailers = Entailers { loaded, home: Default::default(), progress: Box::new(Silent) };
+    let scripts = scripts.iter().map(|script| script.to_vec()).collect();
+    let writer = Writer { scripts, tasks: VecDeque::new(), calls: calls.clone() };
+    (Detector::new(Box::new(writer), entailers, settings), calls)
+}
+
+/// Each character of the text is a token with a log-probability of -1.
+fn measured(text: &str) -> Answer {
+    let (line, finish) =
+        text.split_once('\n').map_or((text, Finish::Stop), |(line, _)| (line, Finish::Newline));
+    Answer { logprobs: vec![-1.0; line.len()], finish, ..Answer::made_up(line, None, &[1.0]) }
+}
+
+impl LanguageModel for Writer {
+    fn chat_format(&self) -> Option<&ChatFormat> {
+        None
+    }
+
+    fn layer(&self) -> u32 {
+        1
+    }
+
+    fn submit(&mut self, ticket: Ticket, prompt: &Prompt, task: Task) -> Result<()> {
+        self.calls.lock().unwrap().push(prompt.pieces.iter().map(Piece::text).join(""));
+        let question = prompt.pieces.iter().rfind(|piece| matches!(piece, Piece::User(_))).unwrap();
+        let script = self.scripts.iter().find(|script| script[0] == question.text());
+        let texts = match (task, script) {
+            (Task::Replay(texts), _) => Ok(texts),
+            (Task::Draw(_), None) => Err(anyhow!("the script has no answer")),
+            (Task::Draw(sampling), Some(script)) => Ok(script[1..]
+                .iter()
+                .take(1 + sampling.samples)
+                .map(|&text| text.to_owned())
+                .collect()),
+        };
+        self.tasks.push_back((ticket, texts));
+        Ok(())
+    }
+
+    fn step(&mut self) -> Vec<Output> {
+        let Some((ticket, texts)) = self.tasks.pop_front() else { return Vec::new() };
+        let text = texts.as_ref().ok().map(|texts| Output::Text(ticket, texts[0].clone()));
+        let done = texts.map(|texts| Continuations {
+            answers: texts.iter().map(|text| measured(text)).collect(),
+            prompt_tokens: Vec::new(),
+            reused_tokens: 0,
+            prefill: Duration::from_millis(1),
+            decode: Duration::from_millis(10),
+        });
+        text.into_iter().chain([Output::Done(ticket, done)]).collect()
+    }
+
+    fn cancel(&mut self, ticket: Ticket) {
+        self.tasks.retain(|(own, _)| *own != ticket);
+    }
+
+    fn trace(&mut self, _: &Prompt, _: &[u32]) -> Result<Trace> {
+        bail!("a script has no layers")
+    }
+}
+
+impl EntailmentModel for Judge {
+    fn judge(&mut self, pairs: &[Pair<'_>]) -> Result<Vec<Judgement>> {
+        let name = if self.is_multilingual { "multilingual" } else { "English" };
+        let judge = |pair: &Pair<'_>| {
+            self.calls
+                .lock()
+                .unwrap()
+                .push(format!("{name}: {} > {}", pair.premise, pair.hypothesis));
+            let entails = pair.premise.eq_ignore_ascii_case(pair.hypothesis);
+            Judgement { probability: f32::from(entails), entails }
+        };
+        Ok(pairs.iter().map(judge).collect())
+    }
+
+    fn check_length(&self, pair: &Pair<'_>) -> Result<()> {
+        anyhow::ensure!(pair.premise.len() + pair.hypothesis.len() <= 100, "the pair does not fit");
+        Ok(())
+    }
+
+    fn is_multilingual(&self) -> bool {
+        self.is_multilingual
+    }
+}

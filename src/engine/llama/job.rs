@@ -1,0 +1,128 @@
+//! One task in the engine: a prompt to read, and then answers to grow.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::answer_tree::AnswerTree;
+use super::cell_cache::CellFile;
+use super::context::{BATCH, Context};
+use super::held_prompt::HeldPrompt;
+use crate::method::traits::{Continuations, Ticket};
+
+/// A task that waits for its turn.
+pub struct Order {
+    pub ticket: Ticket,
+    pub chunks: Vec<Vec<u32>>,
+    /// Whether the first chunk holds no user's text, and may be kept on disk.
+    pub starts_with_instructions: bool,
+    pub tree: AnswerTree,
+}
+
+/// A task that has its sequences.
+pub struct Job {
+    pub order: Order,
+    pub held: HeldPrompt,
+    /// There is one for each answer, and the first is the prompt's.
+    pub sequences: Vec<i32>,
+    /// How many of the prompt's tokens are in the cells.
+    pub read: usize,
+    /// How many of those it has taken over and not read.
+    pub reused: usize,
+    pub prefill: Duration,
+    pub decode: Duration,
+}
+
+impl Order {
+    pub fn prompt_length(&self) -> usize {
+        self.chunks.iter().map(Vec::len).sum()
+    }
+
+    /// The last chunk is always read, for its logits, so only these can come from another prompt.
+    pub fn leading_chunks(&self) -> &[Vec<u32>] {
+        &self.chunks[..self.chunks.len() - 1]
+    }
+}
+
+impl Job {
+    pub fn is_reading(&self) -> bool {
+        self.held.chunks.len() < self.order.chunks.len()
+    }
+
+    pub fn is_done(&self) -> bool {
+        !self.is_reading() && self.order.tree.branch_count() == 0
+    }
+
+    /// Takes the instructions' cells from their file, if they are next and it has them.
+    pub fn restore_instructions(&mut self, context: &mut Context, file: &CellFile) -> Result<()> {
+        if self.read == 0
+            && let Some(state) = file.read()
+            && context.restore(self.held.sequence, &state)?
+        {
+            self.held.chunks.push(self.order.chunks[0].clone());
+            (self.read, self.reused) = (self.held.len(), self.held.len());
+        }
+        Ok(())
+    }
+
+    /// Reads one batch of the prompt. A batch never spans two chunks.
+    pub fn read_on(&mut self, context: &mut Context, is_recurrent: bool) -> Result<()> {
+        let (index, sequence) = (self.held.chunks.len(), self.held.sequence);
+        let (chunk, is_last) = (&self.order.chunks[index], index + 1 == self.order.chunks.len());
+        let rest = &chunk[self.read - self.held.len()..];
+        if is_recurrent && is_last && index > 0 && rest.len() == chunk.len() {
+            self.held.snapshot = Some(context.save(sequence));
+        }
+        let batch = &rest[..rest.len().min(BATCH)];
+        context.read(sequence, self.read, batch, is_last && batch.len() == rest.len())?;
+        self.read += batch.len();
+        if batch.len() == rest.len() {
+            self.held.chunks.push(chunk.clone());
+        }
+        Ok(())
+    }
+
+    /// The cells that it would fill in an empty context.
+    pub fn cells(&self) -> usize {
+        let branches = self.order.tree.decoded(&self.sequences);
+        self.order.prompt_length() + branches.iter().map(|(_, tokens)| tokens.len()).sum::<usize>()
+    }
+
+    /// Reads into an empty context all that it had in the last one.
+    pub fn read_again(&mut self, context: &mut Context, is_recurrent: bool) -> Result<()> {
+        let (had_read, trunk) = (std::mem::take(&mut self.read), self.held.sequence);
+        self.held = HeldPrompt::empty(trunk);
+        while self.read < had_read {
+            self.read_on(context, is_recurrent)?;
+        }
+        let branches = self.order.tree.decoded(&self.sequences);
+        for (sequence, _) in branches.iter().filter(|(sequence, _)| *sequence != trunk) {
+            context.fork(trunk, *sequence, None)?;
+        }
+        for (sequence, tokens) in branches {
+            for (start, batch) in (self.read..).step_by(BATCH).zip(tokens.chunks(BATCH)) {
+                context.read(sequence, start, batch, false)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Frees its answers' cells, and gives what came of it and what a later prompt can use.
+    pub fn retire(mut self, context: Option<&mut Context>) -> (Continuations, Option<HeldPrompt>) {
+        if self.is_reading() {
+            self.held.snapshot = None;
+        }
+        let free = |context: &mut Context| {
+            self.sequences[1..].iter().try_for_each(|&sequence| context.truncate(sequence, 0)).ok()
+        };
+        let held = context.and_then(free).map(|()| self.held);
+        let continuations = Continuations {
+            prompt_tokens: self.order.chunks.concat(),
+            answers: self.order.tree.into_answers(),
+            reused_tokens: self.reused,
+            prefill: self.prefill,
+            decode: self.decode,
+        };
+        (continuations, held)
+    }
+}

@@ -1,0 +1,75 @@
+//! The bars that an answer must clear before a program acts on it.
+
+use std::fmt;
+
+use crate::method::assessment::Assessment;
+
+/// The gates of `--min-score` and `--min-probability`. Every gate fails closed: an answer with no
+/// score or no probability misses it.
+///
+/// ```no_run
+/// # let mut detector = cleanse::Detector::builder().build()?;
+/// let mut assessment = detector.ask("Who wrote Hamlet?")?;
+/// let missed = cleanse::Gates::default().min_probability(0.8).apply(&mut assessment);
+/// assert_eq!(assessment.passed(), Some(missed.is_empty()));
+/// # Ok::<(), cleanse::Error>(())
+/// ```
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Gates {
+    pub(crate) min_score: Option<f64>,
+    pub(crate) min_probability: Option<f64>,
+}
+
+/// One gate, with its bar.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub enum Gate {
+    /// See [`Assessment::meets`].
+    MinScore(f64),
+    /// The [`probability`](Assessment::probability) must be at least this.
+    MinProbability(f64),
+    /// The calibration's error budget, which is in force whenever the calibration has one.
+    ErrorBudget,
+}
+
+impl Gates {
+    /// Asks for an answer in a largest cluster, and for at least this Cleanse score.
+    #[must_use]
+    pub fn min_score(self, score: f64) -> Self {
+        Self { min_score: Some(score), ..self }
+    }
+
+    /// Asks for at least this probability that the answer is right.
+    #[must_use]
+    pub fn min_probability(self, probability: f64) -> Self {
+        Self { min_probability: Some(probability), ..self }
+    }
+
+    /// Sets the assessment's [`passed`](Assessment::passed), and gives the gates that it misses.
+    pub fn apply(&self, assessment: &mut Assessment) -> Vec<Gate> {
+        if self.min_probability.is_some() {
+            assessment.explain_null_probability(
+                "--calibration is none; choose built-in, or a file from `cleanse calibrate`",
+            );
+        }
+        let is_likely = |least| assessment.probability().is_some_and(|found| found >= least);
+        let outcomes = [
+            self.min_score.map(|least| (Gate::MinScore(least), assessment.meets(least))),
+            self.min_probability.map(|least| (Gate::MinProbability(least), is_likely(least))),
+            assessment.abstained.map(|abstained| (Gate::ErrorBudget, !abstained)),
+        ];
+        let outcomes = outcomes.into_iter().flatten();
+        assessment.passed = outcomes.clone().map(|(_, passes)| passes).reduce(|a, b| a && b);
+        outcomes.filter(|(_, passes)| !passes).map(|(gate, _)| gate).collect()
+    }
+}
+
+impl fmt::Display for Gate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::MinScore(least) => write!(f, "--min-score {least}"),
+            Self::MinProbability(least) => write!(f, "--min-probability {least}"),
+            Self::ErrorBudget => f.write_str("the calibration's error budget"),
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! What changes for a question that is not in English.
+
+use serde::{Deserialize, Serialize};
+
+use super::Settings;
+
+const BY_LANGUAGE: &str = "auto";
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Languages {
+    pub questions: Language,
+    pub english_nli: String,
+    pub other_nli: String,
+    pub instruction: String,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Language {
+    /// It is still to be detected, and counts as English until then.
+    #[default]
+    Auto,
+    English,
+    Other,
+}
+
+impl Settings {
+    /// The name of the entailment model for questions in this language.
+    pub fn nli_for(&self, language: Language) -> &str {
+        match (self.nli == BY_LANGUAGE, language) {
+            (false, _) => &self.nli,
+            (true, Language::Other) => &self.languages.other_nli,
+            (true, _) => &self.languages.english_nli,
+        }
+    }
+
+    /// The name of the entailment model that is loaded at the start.
+    pub fn first_nli(&self) -> &str {
+        self.nli_for(self.languages.questions)
+    }
+
+    /// A prompt with no system text, such as the paper's, stays as it is in every language.
+    pub fn instruction_for(&self, language: Language) -> Option<&str> {
+        let has_system = self.template().is_ok_and(|template| template.system.is_some());
+        let instruction = self.languages.instruction.trim();
+        (language == Language::Other && has_system && !instruction.is_empty())
+            .then_some(instruction)
+    }
+}
