@@ -62,7 +62,8 @@ fn every_public_file_is_read_whole() {
 #[test]
 fn the_hash_of_a_file_is_the_one_in_the_logs_of_earlier_releases() {
     let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");
-    let log = std::fs::read_to_string(fixtures.join("run-format-1.jsonl")).unwrap();
+    let log =
+        std::fs::read_to_string(fixtures.join("compare-format-1/smollm2-135m-F16.jsonl")).unwrap();
     let hash = Dataset::read(&fixtures.join("quiz.csv"), &Options::default()).unwrap().sha256();
     assert!(log.contains(&format!("\"data_sha256\":\"{hash}\"")));
 }
