@@ -32,6 +32,7 @@ mod progress;
 #[cfg(test)]
 mod reference_files;
 mod render;
+mod safe_text;
 mod settings;
 mod text_file;
 mod threads;

@@ -2,9 +2,8 @@
 
 use itertools::Itertools;
 
-use super::Run;
 use super::detection::ranking;
-use crate::method::score::Score;
+use super::{Case, Run};
 use crate::method::stats::bootstrap::Weights;
 use crate::method::stats::ranking::Observation;
 
@@ -13,7 +12,6 @@ const BINS: usize = 20;
 const MOST_POINTS: usize = 400;
 
 pub struct Curves {
-    pub score: Score,
     pub roc: Vec<[f64; 2]>,
     pub coverage: Vec<[f64; 2]>,
     pub histogram: Option<Histogram>,
@@ -27,11 +25,10 @@ pub struct Histogram {
 }
 
 impl Curves {
-    pub fn of(score: Score, run: &Run) -> Self {
-        let ranking = ranking(run, |case| score.confidence(&case.scores), |case| case.correct);
+    pub fn of(run: &Run, confidence: impl Fn(&Case) -> Option<f64>) -> Self {
+        let ranking = ranking(run, confidence, |case| case.correct);
         let levels = ranking.levels(&Weights::once_each(run.passages));
         Self {
-            score,
             roc: thinned(&levels.roc_curve()),
             coverage: levels.coverage_curve(),
             histogram: Histogram::of(ranking.observations()),

@@ -9,7 +9,7 @@ use super::detection::{Detection, ProbabilitySummary, ScoreSummary, ranking};
 use super::{Case, Cost, Run};
 use crate::method::evidence::Extras;
 use crate::method::grade::{Match, Rule};
-use crate::method::score::{AnyScore, Score};
+use crate::method::score::{AnyScore, Direction, Score};
 use crate::method::stats::bootstrap::{Estimate, Weights, estimate};
 use crate::method::stats::{mean, weighted_mean};
 
@@ -80,11 +80,29 @@ impl Summary {
             warnings: run.warnings.clone(),
         };
         summary.explain_gaps(run.header.identity.extras());
+        summary.explain_directions();
         summary
     }
 
     pub fn of_score(&self, score: Score) -> &ScoreSummary {
         &self.scores[&score.into()]
+    }
+
+    pub fn has_few_passages(&self) -> bool {
+        self.passages < FEWEST_PASSAGES
+    }
+
+    /// A score in which low is confident looks worse than chance until the user says so.
+    fn explain_directions(&mut self) {
+        for (score, found) in &self.scores {
+            let is_backwards =
+                found.metrics.auroc.and_then(|auroc| auroc.high).is_some_and(|high| high < 0.5);
+            if let (AnyScore::Added(name, Direction::High), true) = (score, is_backwards) {
+                self.notes.push(format!(
+                    "{name} is higher on wrong answers; if that is meant, add --low-is-confident {name}."
+                ));
+            }
+        }
     }
 
     /// Says what was left out, and why a figure is missing.
@@ -119,7 +137,7 @@ impl Summary {
         self.notes.extend(
             all.map(|all| format!("Every answer is {all}, so AUROC and PRR are undefined.")),
         );
-        if self.graded > 0 && self.passages < FEWEST_PASSAGES {
+        if self.graded > 0 && self.has_few_passages() {
             let passages = self.passages;
             self.notes.push(format!(
                 "Intervals need {FEWEST_PASSAGES} or more passages to be reliable, and this run has {passages}."

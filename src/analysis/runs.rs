@@ -7,9 +7,10 @@ use anyhow::Result;
 use itertools::Itertools;
 use serde::Serialize;
 
+use super::added::name_for;
 use crate::evaluation::log::{Reader, RunHeader, RunRow};
 use crate::method::assessment::{Cluster, Status, Timings, Verdict};
-use crate::method::grade::{Grader, Match};
+use crate::method::grade::{Match, Rule};
 use crate::method::score::{AllScores, AnyScore, Score};
 
 pub struct Run {
@@ -66,19 +67,20 @@ pub struct Case {
 }
 
 impl Case {
-    fn of(row: RunRow, grader: &Grader, first_only: bool) -> Self {
+    fn of(row: RunRow, added: Vec<(String, Option<f64>)>, rule: Rule, first_only: bool) -> Self {
         let (id, answer, assessment) = (row.id(), row.answer_text(), &row.assessment);
         let found = answer.and_then(|answer| Match::of(answer, &row.references, first_only));
+        let added = added.into_iter().map(|(name, value)| (name_for(&name), value));
         let logged = *assessment.scores();
         let built_in = row.whole_evidence().map_or(logged, |evidence| logged.completed(&evidence));
         Self {
-            correct: answer.and_then(|_| grader.verdict(&id, found)),
+            correct: found.map(|found| rule.accepts(found)),
             rouge_l: found.map(|found| found.rouge_l),
             question: assessment.question().to_owned(),
             answer: answer.map(str::to_owned),
             status: assessment.status(),
             verdict: assessment.verdict(),
-            scores: AllScores { built_in, added: Default::default() },
+            scores: AllScores { built_in, added: added.collect() },
             probability: assessment.probability(),
             abstained: assessment.abstained,
             clusters: assessment.clusters().to_vec(),
@@ -141,7 +143,7 @@ impl Run {
 }
 
 /// Shards with one identity are one run. Any other log is a run of its own.
-pub fn join(paths: &[PathBuf], grader: &Grader, limit: Option<usize>) -> Result<Vec<Run>> {
+pub fn join(paths: &[PathBuf], rule: Rule, limit: Option<usize>) -> Result<Vec<Run>> {
     let mut groups: Vec<Vec<(&PathBuf, RunHeader)>> = Vec::new();
     for path in paths {
         let header = Reader::open(path)?.header;
@@ -156,17 +158,17 @@ pub fn join(paths: &[PathBuf], grader: &Grader, limit: Option<usize>) -> Result<
             None => groups.push(vec![(path, header)]),
         }
     }
-    groups.iter().map(|logs| read(logs, grader, limit)).collect()
+    groups.iter().map(|logs| read(logs, rule, limit)).collect()
 }
 
-fn read(logs: &[(&PathBuf, RunHeader)], grader: &Grader, limit: Option<usize>) -> Result<Run> {
+fn read(logs: &[(&PathBuf, RunHeader)], rule: Rule, limit: Option<usize>) -> Result<Run> {
     let header = logs[0].1.clone();
     let mut warnings = about_shards(logs);
     warnings.extend(logs.iter().find_map(|(_, other)| header.other_arithmetic(other)));
     let (mut cases, mut ids, mut repeats) = (Vec::new(), HashSet::new(), 0);
     for (path, RunHeader { planned, .. }) in logs {
         let (mut reader, mut rows) = (Reader::open(path)?, 0);
-        while let Some(row) = reader.next_row()? {
+        while let Some((row, added)) = reader.next_row_with_additions()? {
             rows += 1;
             if limit.is_some_and(|limit| row.position >= limit) {
                 continue;
@@ -174,13 +176,20 @@ fn read(logs: &[(&PathBuf, RunHeader)], grader: &Grader, limit: Option<usize>) -
             match ids.insert(row.id()) {
                 true => cases.push(Case::of(
                     row,
-                    grader,
+                    added,
+                    rule,
                     header.identity.conditions.prompt.first_reference_only,
                 )),
                 false => repeats += 1,
             }
         }
         let name = path.display();
+        if !reader.unread_numbers.is_empty() {
+            warnings.push(format!(
+                "fields of {name} that are not read: {}; a score of your own belongs in a row's \"scores\"",
+                reader.unread_numbers.iter().take(10).join(", ")
+            ));
+        }
         if rows < limit.unwrap_or(usize::MAX).min(*planned) {
             warnings.push(format!(
                 "{name} is unfinished, with {rows} of {planned} questions; its command resumes it"

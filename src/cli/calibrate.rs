@@ -1,62 +1,96 @@
 //! `cleanse calibrate`
 
+use std::ffi::OsStr;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::{NonEmptyStringValueParser, PossibleValue, TypedValueParser};
+use clap::{Arg, Command};
 
 use super::flags::fraction;
-use super::grading::GradingFlags;
+use super::grading::{AddedScoreFlags, GradingFlags};
 use super::output::{self, Format};
+use super::run_progress::refuse_overwriting;
 use super::{Outcome, messages, print};
-use crate::analysis::{self, calibrate::Fitting};
+use crate::analysis::Loader;
+use crate::analysis::calibrate::Fitting;
+use crate::atomic_file::{self, Target};
 use crate::method::calibration::Calibration;
-use crate::method::score::{AnyScore, Score};
+use crate::method::score::Score;
+use crate::render::Document;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   cleanse calibrate run.jsonl --out calibration.toml --max-error 0.1
   cleanse ask \"Who wrote Hamlet?\" --calibration calibration.toml")]
 pub struct Args {
-    /// Logs of one model and its settings, on one data set or several
+    /// The logs must share one model and its settings, on one data set or several
     #[arg(value_name = "RUN.jsonl", required = true)]
     logs: Vec<PathBuf>,
-    /// The calibration to write
+    /// Write the calibration to this file
     #[arg(short, long, value_name = "CALIBRATION.toml")]
     out: PathBuf,
+    /// Replace the file even if it is no calibration
+    #[arg(long)]
+    force: bool,
     /// Say "not sure" as often as it takes to keep the other answers' error under this share
     #[arg(long, value_name = "SHARE", value_parser = budget)]
     max_error: Option<f64>,
-    /// Combine these scores in place of the usual ones
-    #[arg(long, value_name = "NAME,…", value_delimiter = ',', value_parser = score_names())]
-    scores: Vec<AnyScore>,
+    /// Combine these scores in place of the usual ones; your own may be among them
+    #[arg(long, value_name = "NAME,…", value_delimiter = ',', value_parser = ScoreNames)]
+    scores: Vec<String>,
     /// Read only the first N questions of each run
     #[arg(long, value_name = "N")]
     limit: Option<NonZeroUsize>,
-    /// Of the figures on stdout; svg is the reliability plot
+    /// Print the figures in this format; svg is the reliability plot
     #[arg(short, long, default_value = "table")]
     format: Format,
+    /// Print only this table: fit, reliability or budget
+    #[arg(long, value_name = "NAME")]
+    table: Option<String>,
     #[command(flatten)]
     grading: GradingFlags,
+    #[command(flatten)]
+    added: AddedScoreFlags,
 }
 
 impl Args {
     pub fn run(self) -> Result<Outcome> {
-        let name = self.out.display();
-        ensure!(
-            !self.out.exists() || self.out.is_file() && Calibration::may_replace(&self.out),
-            "{name} is no calibration, so it is left alone\n  give --out another name"
-        );
+        let target = Target::of(&self.out)?;
+        self.protect_files(&target)?;
         let grader = self.grading.grader()?;
-        let runs = analysis::load(&self.logs, &grader, self.limit.map(usize::from))?;
+        let (limit, added) = (self.limit.map(usize::from), self.added.read()?);
+        let runs = Loader { grader: &grader, limit, added, calibration: None }.runs(&self.logs)?;
         output::warn_of(runs.iter());
         let fitting = Fitting::of(&runs, &self.scores, self.max_error, &grader)?;
-        let figures = output::fitting(&fitting, self.format)?;
-        crate::atomic_file::write(&self.out, &fitting.calibration.to_toml()?)?;
+        let figures =
+            self.format.render(&Document::Fitting(&fitting).only(self.table.as_deref())?)?;
+        atomic_file::write(&self.out, fitting.calibration.to_toml()?)?;
+        if target == Target::Stdout {
+            // The figures would make the calibration unreadable.
+            return Ok(Outcome::Done);
+        }
         print(figures)?;
-        messages::note(&format!("Next: cleanse ask --calibration {name}, with the run's settings"));
+        let name = self.out.display();
+        messages::note(&match fitting.combined.iter().find(|score| score.built_in().is_none()) {
+            Some(added) => format!(
+                "Next: cleanse report --calibration {name}, on a log that has {added}; ask cannot compute it"
+            ),
+            None => format!("Next: cleanse ask --calibration {name}, with the run's settings"),
+        });
         Ok(Outcome::Done)
+    }
+
+    fn protect_files(&self, target: &Target) -> Result<()> {
+        let is_taken = matches!(target, Target::File(path) if path.is_file() && !Calibration::may_replace(path));
+        ensure!(
+            self.force || !is_taken,
+            "{} is no calibration, so it is left alone\n  give --out another name, or add --force to replace it",
+            self.out.display()
+        );
+        let mut inputs = self.logs.iter().chain(&self.grading.labels).chain(&self.added.files);
+        inputs.try_for_each(|input| refuse_overwriting(&self.out, input))
     }
 }
 
@@ -65,7 +99,23 @@ fn budget(text: &str) -> Result<f64, &'static str> {
     share.ok_or("give a share above 0 and below 1, such as 0.1 for 10%")
 }
 
-fn score_names() -> impl TypedValueParser<Value = AnyScore> {
-    let names = PossibleValuesParser::new(Score::ALL.map(|score| score.to_string()));
-    names.map(AnyScore::from)
+/// Offers the built-in names to help and completions, and takes any, since a log may add others.
+#[derive(Clone)]
+struct ScoreNames;
+
+impl TypedValueParser for ScoreNames {
+    type Value = String;
+
+    fn parse_ref(
+        &self,
+        command: &Command,
+        flag: Option<&Arg>,
+        name: &OsStr,
+    ) -> Result<String, clap::Error> {
+        NonEmptyStringValueParser::new().parse_ref(command, flag, name)
+    }
+
+    fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue> + '_>> {
+        Some(Box::new(Score::ALL.into_iter().map(|score| PossibleValue::new(score.to_string()))))
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use indicatif::HumanDuration;
 
 use super::data::DataFlags;
@@ -20,6 +20,7 @@ use crate::evaluation::log::Claim;
 use crate::models::Store;
 use crate::models::machine::size;
 use crate::progress::Progress;
+use crate::render::{Document, report_file};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -38,7 +39,10 @@ pub struct Args {
     /// The folder for the logs and report.html
     #[arg(short, long, value_name = "DIR")]
     out: PathBuf,
-    /// The format of what is printed
+    /// Replace DIR/report.html even if it is no report
+    #[arg(long)]
+    force: bool,
+    /// Print the figures in this format
     #[arg(short, long, default_value = "table")]
     format: Format,
     /// Stop after the estimate of time, disk and precision
@@ -75,9 +79,9 @@ impl Args {
         let runs = analysis::load(&job.logs, &grader, self.data.limit())?;
         let study = Study::of(runs, &grader, self.criteria.criteria())?;
         output::warn_of(study.report.runs.iter().map(|(run, _)| run));
-        std::fs::write(&page, output::comparison(&study, Format::Html)? + "\n")
-            .with_context(|| format!("cannot write {}", page.display()))?;
-        print(output::comparison(&study, self.format)?)?;
+        let document = Document::Comparison(&study);
+        report_file::write(&page, &Format::Html.render(&document)?, self.force)?;
+        print(self.format.render(&document)?)?;
         messages::note(&format!("The plots and the changed questions are in {}", page.display()));
         Ok(Outcome::Done)
     }
@@ -90,6 +94,7 @@ impl Args {
             self.out.display()
         );
         run_progress::refuse_overwriting(page, &self.data.path)?;
+        report_file::check(page, self.force)?;
         logs.iter().map(|log| run_progress::claim(log, &self.data.path)).collect()
     }
 }

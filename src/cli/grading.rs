@@ -1,24 +1,26 @@
-//! The flags that say what counts as right, and what a comparison goes by.
+//! The flags that say what counts as right, which scores a user adds, and what a comparison goes by.
 
 use std::path::PathBuf;
 
 use anyhow::Result;
+use itertools::Itertools;
 
 use super::flags::fraction;
+use crate::analysis::AddedScores;
 use crate::analysis::study::{Criteria, Metric};
-use crate::evaluation::dataset::labels;
+use crate::evaluation::dataset::{labels, scores};
 use crate::method::grade::{Grader, PAPER_THRESHOLD, Rule};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Grading")]
 pub struct GradingFlags {
-    /// When an answer counts as right
+    /// Choose when an answer counts as right
     #[arg(long, value_name = "RULE", default_value = "rouge")]
     correct: RuleName,
-    /// The ROUGE-L F1 that a right answer must exceed
+    /// A right answer must exceed this ROUGE-L F1
     #[arg(long, value_name = "F1", default_value_t = PAPER_THRESHOLD, value_parser = fraction)]
     rouge: f64,
-    /// Your own verdicts, which win over the rule: a file with the columns id and correct
+    /// Grade by your own verdicts first, from a file with the columns id and correct
     #[arg(long, value_name = "FILE")]
     pub labels: Option<PathBuf>,
 }
@@ -43,12 +45,30 @@ impl GradingFlags {
 }
 
 #[derive(clap::Args)]
+#[command(next_help_heading = "Your own scores")]
+pub struct AddedScoreFlags {
+    /// Add the scores in a file that has an id column and a column for each score
+    #[arg(long = "scores-file", value_name = "FILE")]
+    pub files: Vec<PathBuf>,
+    /// Take a low value of these added scores as confident, as with an entropy
+    #[arg(long, value_name = "NAME,…", value_delimiter = ',')]
+    low_is_confident: Vec<String>,
+}
+
+impl AddedScoreFlags {
+    pub fn read(&self) -> Result<AddedScores> {
+        let files = self.files.iter().map(|path| scores::read(path)).try_collect()?;
+        Ok(AddedScores { files, low_is_confident: self.low_is_confident.clone() })
+    }
+}
+
+#[derive(clap::Args)]
 #[command(next_help_heading = "Comparing")]
 pub struct CriteriaFlags {
-    /// What the conclusion goes by; auroc and prr are those of the Cleanse score
+    /// Base the conclusion on this figure; auroc and prr are those of the Cleanse score
     #[arg(long, default_value = "undetected")]
     metric: MetricName,
-    /// The loss that still counts as no worse; 0.03 is 3 points
+    /// A loss up to this still counts as no worse; 0.03 is 3 points
     #[arg(long, value_name = "SHARE", default_value_t = 0.03, value_parser = fraction)]
     margin: f64,
     /// A wrong answer is undetected if it passes `ask --min-score` at this value

@@ -1,16 +1,18 @@
 //! What `eval`, `recluster` and `compare` share: the claim on `--out`, and the progress bar.
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use indicatif::{HumanDuration, ProgressBar};
+use itertools::Itertools;
 
 use super::{Outcome, messages};
 use crate::error::require;
 use crate::evaluation::Watcher;
 use crate::evaluation::log::{Claim, RunRow};
-use crate::method::grade::{Grader, Match};
+use crate::method::grade::{Grader, Match, Remark, Rule};
 use crate::render::tables::percent;
 
 /// How often a job whose stderr is a file, as under a scheduler, writes a line.
@@ -30,7 +32,9 @@ pub fn claim(out: &Path, input: &Path) -> Result<Claim> {
 
 /// Shows rate, time left and running accuracy.
 pub struct RunProgress {
-    grader: Grader,
+    rule: Rule,
+    /// Only labels that name their answer count here, since any other may be about another run's.
+    labels: HashMap<String, Vec<Remark<bool>>>,
     first_reference_only: bool,
     bar: ProgressBar,
     last_line: Instant,
@@ -44,8 +48,10 @@ pub struct RunProgress {
 impl RunProgress {
     pub fn new(grader: Grader, first_reference_only: bool) -> Self {
         let (bar, last_line) = (ProgressBar::hidden(), Instant::now());
+        let labels = grader.labels.into_iter().filter(|label| label.answer.is_some());
         Self {
-            grader,
+            rule: grader.rule,
+            labels: labels.into_group_map_by(|label| label.id.clone()),
             first_reference_only,
             bar,
             last_line,
@@ -57,7 +63,7 @@ impl RunProgress {
         }
     }
 
-    /// Like `sum_up`, with the next step.
+    /// Sums the run up, and names the next step.
     pub fn conclude(self, out: &Path) -> Outcome {
         let outcome = self.sum_up(out);
         if outcome == Outcome::Done {
@@ -94,7 +100,10 @@ impl Watcher for RunProgress {
             return;
         };
         let found = Match::of(answer, &row.references, self.first_reference_only);
-        if let Some(is_right) = self.grader.verdict(&row.id(), found) {
+        let mut labels = self.labels.get(&row.id()).into_iter().flatten();
+        let label = labels.find(|label| label.fits(row.assessment.question(), answer));
+        let by_rule = found.map(|found| self.rule.accepts(found));
+        if let Some(is_right) = label.map(|label| label.value).or(by_rule) {
             self.graded += 1;
             self.right += u32::from(is_right);
         }
@@ -120,7 +129,7 @@ impl Watcher for RunProgress {
         if let Some(error) = &row.assessment.error {
             self.warn(&format!("question {} failed: {error}", row.id()));
         }
-        // The mean of the whole run: a question that opens a passage takes many times the others.
+        // The pace is the mean of the whole run, since a question that opens a passage takes many times the others.
         let all = self.bar.length().unwrap_or(self.rows);
         let each = self.bar.elapsed().div_f64((self.rows - self.recalled_rows) as f64);
         let left = HumanDuration(each.mul_f64(all.saturating_sub(self.rows) as f64));

@@ -1,17 +1,43 @@
 //! Figures and questions as CSV, with fractions at full precision and an empty cell for null.
 
 use anyhow::Result;
+use itertools::Itertools;
 
-use super::terminal::harmless_lines;
+use super::{Document, Format};
 use crate::analysis::study::{Change, Comparison, Study};
 use crate::analysis::{Metrics, Report, Run};
 use crate::method::score::Score;
 use crate::method::stats::bootstrap::Estimate;
+use crate::safe_text::in_cell as text;
 
 type NamedCells = Vec<(String, String)>;
 
-/// A row for each run and score.
-pub fn report(report: &Report) -> Result<String> {
+pub struct Csv;
+
+impl Format for Csv {
+    fn render(&self, document: &Document<'_>) -> Result<String> {
+        match document {
+            Document::Figures(figures) => report(figures),
+            Document::Comparison(comparison) => study(comparison),
+            Document::Questions { runs, .. } => questions(runs),
+            Document::Fitting(_) | Document::Picked(_) => Err(document.has_no_form("csv")),
+        }
+    }
+
+    /// A listing of questions does not count, since people write their labels into it.
+    fn wrote(&self, text: &str) -> bool {
+        ["run,model,nli,data,prompt,seed,grader,", "run,model,conclusion,grader,"]
+            .iter()
+            .any(|header| text.starts_with(header))
+    }
+}
+
+pub fn is_listing(text: &str) -> bool {
+    text.starts_with("run,id,question,answer,")
+}
+
+/// Each run and score has a row.
+fn report(report: &Report) -> Result<String> {
     let mut rows = Vec::new();
     for (run, summary) in &report.runs {
         let names = &run.header.names;
@@ -33,7 +59,7 @@ pub fn report(report: &Report) -> Result<String> {
                 ("exact_match", cell(summary.exact_match)),
                 ("token_f1", cell(summary.token_f1)),
                 ("cluster_gap", cell(summary.cluster_gap)),
-                ("score", score),
+                ("score", text(&score)),
                 ("left_out", found.left_out.to_string()),
             ]);
             row.extend(estimates("", found.metrics.all()));
@@ -47,8 +73,8 @@ pub fn report(report: &Report) -> Result<String> {
     write(rows.into_iter())
 }
 
-/// A row for each run, the reference first.
-pub fn study(study: &Study) -> Result<String> {
+/// Each run has a row, the reference first.
+fn study(study: &Study) -> Result<String> {
     let layers = |c: &Comparison| c.drift.as_ref()?.cosine_by_layer.clone();
     let depth = study.others().filter_map(layers).map(|cosines| cosines.len()).max();
     let row = |c: &Comparison| {
@@ -98,7 +124,8 @@ pub fn study(study: &Study) -> Result<String> {
 }
 
 /// With its `correct` column edited, this is a file for `--labels`.
-pub fn questions(runs: &[Run]) -> Result<String> {
+fn questions(runs: &[Run]) -> Result<String> {
+    let added = runs.iter().flat_map(|run| &run.added).unique().collect_vec();
     write(runs.iter().flat_map(|run| {
         run.least_certain_first().into_iter().map(|case| {
             let mut row = named([
@@ -117,6 +144,9 @@ pub fn questions(runs: &[Run]) -> Result<String> {
                 Score::ALL.map(|score| (score.to_string(), cell(score.value(&case.scores)))),
             );
             row.extend(named([("probability", cell(case.probability))]));
+            row.extend(
+                added.iter().map(|score| (score.to_string(), cell(score.value(&case.scores)))),
+            );
             row
         })
     }))
@@ -146,17 +176,11 @@ fn cell(value: Option<impl ToString>) -> String {
     value.map(|value| value.to_string()).unwrap_or_default()
 }
 
-/// A spreadsheet would run text that starts like a formula; an apostrophe keeps it text.
-fn text(text: &str) -> String {
-    let text = harmless_lines(text);
-    if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}") } else { text }
-}
-
 fn write(rows: impl Iterator<Item = NamedCells>) -> Result<String> {
     let mut writer = ::csv::Writer::from_writer(Vec::new());
     for (index, row) in rows.enumerate() {
         if index == 0 {
-            writer.write_record(row.iter().map(|(name, _)| name))?;
+            writer.write_record(row.iter().map(|(name, _)| text(name)))?;
         }
         writer.write_record(row.iter().map(|(_, cell)| cell))?;
     }

@@ -3,15 +3,35 @@
 use anyhow::Result;
 use serde::Serialize;
 
+use super::{Document, Format};
 use crate::analysis::calibrate::Fitting;
 use crate::analysis::study::Study;
 use crate::analysis::{Case, Report, Run, Summary};
 use crate::evaluation::log::RunNames;
+use crate::json_text;
 
 const FORMAT: u32 = 1;
 
+pub struct Json;
+
+impl Format for Json {
+    fn render(&self, document: &Document<'_>) -> Result<String> {
+        match document {
+            Document::Figures(figures) => report(figures, None),
+            Document::Comparison(study) => report(&study.report, Some(study)),
+            Document::Questions { runs, grader } => questions(runs, grader),
+            Document::Fitting(found) => fitting(found),
+            Document::Picked(_) => Err(document.has_no_form("json")),
+        }
+    }
+
+    fn wrote(&self, text: &str) -> bool {
+        text.starts_with(&format!("{{\"format\":{FORMAT},\"grader\":"))
+    }
+}
+
 #[derive(Serialize)]
-struct Document<'a, T> {
+struct Runs<'a, T> {
     format: u32,
     grader: &'a str,
     #[serde(flatten)]
@@ -43,23 +63,23 @@ struct Listing<'a> {
 }
 
 /// With `study`, the report is that study's.
-pub fn report(report: &Report, study: Option<&Study>) -> Result<String> {
+fn report(report: &Report, study: Option<&Study>) -> Result<String> {
     let runs = report
         .runs
         .iter()
         .map(|(run, summary)| (run, Figures { summary, ungraded: run.ungraded() }));
-    document(&report.grader, study, runs)
+    described(&report.grader, study, runs)
 }
 
-pub fn questions(runs: &[Run], grader: &str) -> Result<String> {
-    document(
+fn questions(runs: &[Run], grader: &str) -> Result<String> {
+    described(
         grader,
         None,
         runs.iter().map(|run| (run, Listing { cases: run.least_certain_first() })),
     )
 }
 
-pub fn fitting(fitting: &Fitting) -> Result<String> {
+fn fitting(fitting: &Fitting) -> Result<String> {
     #[derive(Serialize)]
     struct Fitted<'a> {
         format: u32,
@@ -68,25 +88,25 @@ pub fn fitting(fitting: &Fitting) -> Result<String> {
         fitting: &'a Fitting,
     }
     let grader = &fitting.calibration.fitted_on.grader;
-    Ok(serde_json::to_string(&Fitted { format: FORMAT, grader, fitting })?)
+    Ok(json_text::line(&Fitted { format: FORMAT, grader, fitting })?)
 }
 
-fn document<'a, T: Serialize>(
+fn described<'a, T: Serialize>(
     grader: &'a str,
     study: Option<&'a Study>,
     runs: impl Iterator<Item = (&'a Run, T)>,
 ) -> Result<String> {
-    let described = |(run, content): (&'a Run, T)| Described {
+    let describe = |(run, content): (&'a Run, T)| Described {
         label: &run.label,
         names: &run.header.names,
         seed: run.header.identity.conditions.sampling.seed,
         files: &run.files,
         content,
     };
-    Ok(serde_json::to_string(&Document {
+    Ok(json_text::line(&Runs {
         format: FORMAT,
         grader,
         study,
-        runs: runs.map(described).collect(),
+        runs: runs.map(describe).collect(),
     })?)
 }

@@ -1,12 +1,31 @@
 //! Tables as GitHub's Markdown.
 
+use anyhow::Result;
 use itertools::Itertools;
 
-use super::tables::Section;
-use super::terminal::harmless;
+use super::tables::{self, Section};
+use super::{Document, Format};
+use crate::safe_text::harmless;
 
-pub fn sections(sections: &[Section]) -> String {
-    sections.iter().map(section).join("\n\n")
+pub struct Markdown;
+
+impl Format for Markdown {
+    fn render(&self, document: &Document<'_>) -> Result<String> {
+        let sections = document.sections();
+        Ok(document
+            .lead()
+            .map(escaped)
+            .into_iter()
+            .chain(sections.iter().map(section))
+            .join("\n\n"))
+    }
+
+    fn wrote(&self, text: &str) -> bool {
+        let lines = tables::after_conclusion(text).lines().next_array();
+        lines.is_some_and(|[title, _, header]| {
+            title.starts_with("### ") && tables::is_known(title, header)
+        })
+    }
 }
 
 fn section(section: &Section) -> String {
@@ -24,7 +43,7 @@ fn section(section: &Section) -> String {
 }
 
 /// Square brackets stay as they are, for the intervals; `](` is broken so that they make no link.
-pub fn escaped(text: &str) -> String {
+fn escaped(text: &str) -> String {
     let escape = |character: char| match character {
         '<' => "&lt;".to_owned(),
         '&' => "&amp;".to_owned(),

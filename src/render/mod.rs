@@ -1,12 +1,36 @@
-//! Results as people and other programs read them, a file for each format. Computes nothing, and
-//! never imports `run/`, `llm/` or `nli/`.
+//! Results as people and other programs read them, with a file for each [`Format`]. Nothing here
+//! computes a figure or loads a model.
 
 pub mod assessment;
-pub mod csv;
-pub mod html;
-pub mod json;
-pub mod latex;
-pub mod markdown;
-pub mod plot;
+mod csv;
+mod document;
+mod html;
+mod json;
+mod latex;
+mod markdown;
+mod plot;
+pub mod report_file;
+mod svg;
 pub mod tables;
 pub mod terminal;
+
+use anyhow::Result;
+
+pub use self::csv::Csv;
+pub use document::Document;
+pub use html::Html;
+pub use json::Json;
+pub use latex::Latex;
+pub use markdown::Markdown;
+pub use svg::Svg;
+pub use terminal::Terminal;
+
+const FORMATS: [&dyn Format; 7] = [&Terminal, &Json, &Csv, &Markdown, &Latex, &Html, &Svg];
+
+pub trait Format {
+    /// Gives a usage error for a document that has no form in this format.
+    fn render(&self, document: &Document<'_>) -> Result<String>;
+
+    /// Whether `text` is a report in this format, from this release or an earlier one.
+    fn wrote(&self, text: &str) -> bool;
+}

@@ -1,27 +1,30 @@
-//! Output for a terminal: harmless text, wrapping, columns, and a report's tables.
+//! Output for a terminal: wrapping, columns, and a report's tables.
 
+use anyhow::Result;
 use comfy_table::{CellAlignment, ContentArrangement, Table, presets};
 use console::{Term, style};
 use itertools::Itertools;
 
-use super::tables::Section;
+use super::tables::{self, Section};
+use super::{Document, Format};
+pub use crate::safe_text::{harmless, harmless_lines};
 
-/// Text from a user or a model, on one line, with nothing in it that a terminal would obey.
-pub fn harmless(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for character in text.chars() {
-        let reorders = matches!(character, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}');
-        match character.is_control() || reorders {
-            true => shown.extend(character.escape_default()),
-            false => shown.push(character),
-        }
+pub struct Terminal;
+
+impl Format for Terminal {
+    fn render(&self, document: &Document<'_>) -> Result<String> {
+        let tables = document.sections().into_iter().map(|section| table(&section));
+        Ok(document.lead().map(prose).into_iter().chain(tables).join("\n\n"))
     }
-    shown
-}
 
-/// The same for a message that has lines of its own.
-pub fn harmless_lines(message: &str) -> String {
-    message.lines().map(harmless).join("\n")
+    /// A title may be wrapped, and the table under it is indented.
+    fn wrote(&self, text: &str) -> bool {
+        let parts = tables::after_conclusion(text).split_once("\n  ");
+        parts.is_some_and(|(title, rest)| {
+            let header = rest.lines().next().unwrap_or_default();
+            !title.contains("\n\n") && tables::is_known(&title.replace('\n', " "), header)
+        })
+    }
 }
 
 /// Breaks long lines between words, if `terminal` is one. Continuations are indented by `hang`.
@@ -64,24 +67,10 @@ pub fn prose(text: &str) -> String {
     wrapped(&harmless(text), &Term::stdout(), 0)
 }
 
-pub fn sections(sections: &[Section]) -> String {
-    let section = |section: &Section| {
-        let rows = std::iter::once(&section.header).chain(&section.rows).cloned();
-        let mut parts = vec![style(prose(&section.title)).bold().to_string()];
-        parts.push(columns(rows, |column| section.numeric.contains(&column)));
-        parts.extend(section.notes.iter().map(|note| style(prose(note)).dim().to_string()));
-        parts.join("\n")
-    };
-    sections.iter().map(section).join("\n\n")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn escape_codes_are_shown_and_ordinary_text_is_untouched() {
-        assert_eq!(harmless("\x1b[2Ja\r\u{9b}\u{202e}"), r"\u{1b}[2Ja\r\u{9b}\u{202e}");
-        assert_eq!(harmless("Zürich \\ \"東京\""), "Zürich \\ \"東京\"");
-    }
+fn table(section: &Section) -> String {
+    let rows = std::iter::once(&section.header).chain(&section.rows).cloned();
+    let mut parts = vec![style(prose(&section.title)).bold().to_string()];
+    parts.push(columns(rows, |column| section.numeric.contains(&column)));
+    parts.extend(section.notes.iter().map(|note| style(prose(note)).dim().to_string()));
+    parts.join("\n")
 }

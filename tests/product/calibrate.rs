@@ -4,18 +4,8 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde_json::Value;
 
-use crate::support::logs::{log, of_model, row};
+use crate::support::logs::{log, of_model, row, simulated};
 use crate::support::{Desk, assert_near};
-
-/// Cleanse is uniform, and the log-odds of a right answer are 8 (Cleanse − 0.5).
-fn simulated(count: usize, seed: u64) -> String {
-    let mut random = ChaCha8Rng::seed_from_u64(seed);
-    log((0..count).map(|_| {
-        let cleanse: f64 = random.random();
-        let is_right = random.random_bool(1.0 / (1.0 + (4.0 - 8.0 * cleanse).exp()));
-        row(if is_right { "right" } else { "wrong" }, cleanse)
-    }))
-}
 
 fn desk_with(log: String) -> Desk {
     let desk = Desk::homeless();

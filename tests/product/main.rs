@@ -1,5 +1,6 @@
 //! The program and the library as users run them, on the real engines. One binary, to link once.
 
+mod added_scores;
 mod against;
 mod architectures;
 mod ask;
@@ -14,10 +15,13 @@ mod downloads;
 mod eval;
 mod golden;
 mod instructions;
+mod labels;
+mod latex;
 mod layout;
 mod library;
 mod ollama;
 mod other_tools;
+mod outputs;
 mod page;
 mod probability;
 mod reasoning;

@@ -4,12 +4,12 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::support::logs::{log, of_model, row};
+use crate::support::logs::{log, of_model, row, simulated};
 use crate::support::{Desk, tool};
 
 const HOSTILE: &str = "</script><script>document.title='run'</script><img src=x>";
 
-/// What is seen of `report.html` on a wide screen and on a narrow one, when filtered by `kind`.
+/// Tells what is seen of `report.html` on a wide screen and on a narrow one, when filtered by `kind`.
 fn use_page(desk: &Desk, chromium: &Path, kind: &str) -> Value {
     desk.write("drive.html", include_str!("../fixtures/drive-report.html").replace("KIND", kind));
 
@@ -36,6 +36,7 @@ fn the_page_fits_wide_and_narrow_screens_searches_and_keeps_text_as_text() {
     desk.run("report run.jsonl --out report.html").ok();
     let expected = json!({
         "overflows": false,
+        "clipped": 0,
         "title": "Cleanse report: <b>model</b>",
         "injected": 0,
         "requests": 0,
@@ -64,6 +65,7 @@ fn a_comparisons_page_sets_changed_answers_side_by_side() {
     desk.run("report b.jsonl --against a.jsonl --out report.html").ok();
     let expected = json!({
         "overflows": false,
+        "clipped": 0,
         "title": "Cleanse comparison against <b>model</b>",
         "injected": 0,
         "requests": 0,
@@ -74,4 +76,49 @@ fn a_comparisons_page_sets_changed_answers_side_by_side() {
         "filtered": "2 of 62 questions",
     });
     assert_eq!(use_page(&desk, &chromium, "turned wrong"), json!([expected, expected]));
+}
+
+#[test]
+fn the_tables_of_many_runs_with_long_names_are_not_clipped() {
+    let Some(chromium) = tool("chromium") else { return };
+    let desk = Desk::homeless();
+    for run in 0..8 {
+        let name = format!("a_publishers_model_with_a_long_name_and_no_place_to_break_it_{run}");
+        desk.write(&format!("{run}.jsonl"), of_model(&simulated(12, run), &name, 1));
+    }
+    desk.run("report *.jsonl --out report.html").ok();
+    for seen in use_page(&desk, &chromium, "wrong").as_array().unwrap() {
+        assert_eq!((&seen["overflows"], &seen["clipped"]), (&json!(false), &json!(0)));
+    }
+}
+
+#[test]
+fn the_page_opens_with_its_finding_and_plots_the_probability() {
+    let desk = Desk::homeless();
+    // The probability ranks perfectly, and Cleanse wins 3.5 of 4 pairs.
+    let rows = [("right", 0.9, 0.8), ("right", 0.5, 0.7), ("wrong", 0.5, 0.3), ("wrong", 0.1, 0.2)];
+    let rows = rows.map(|(answer, cleanse, probability)| {
+        let mut row = row(answer, cleanse);
+        row["probability"] = probability.into();
+        row
+    });
+    desk.write("run.jsonl", log(rows.iter().cycle().take(40).cloned()));
+    desk.write("few.jsonl", of_model(&log(rows[1..3].to_vec()), "few", 1));
+    desk.write("alike.jsonl", of_model(&log(rows[..2].to_vec()), "alike", 1));
+    let page = |logs: &str| desk.run(&format!("report {logs} -f html")).ok();
+    let html = page("run.jsonl")
+        .prints(
+            "</h1>\n  <p id=\"finding\">smollm2-135m:F16 was right on 20 of 40 graded questions from \
+             quiz.csv (50%). Its probability ranks a right answer above a wrong one 100% of the time \
+             and the Cleanse score 88%, where a coin toss gives 50%.</p>",
+        )
+        .stdout;
+    for title in ["ROC curves", "Accuracy against coverage"] {
+        let plot = html.split_once(title).unwrap().1.split_once("</figure>").unwrap().0;
+        assert!(plot.contains("\nProbability\n"), "{title}");
+    }
+    assert!(html.contains("Reliability (%)") && !html.contains("....."));
+    page("few.jsonl").prints("so few questions prove little.</p>");
+    page("alike.jsonl").prints("(100%). It takes both right and wrong answers");
+    page("run.jsonl few.jsonl").prints("is 50% in each.").prints("between 50% (few) and 88% (smol");
 }

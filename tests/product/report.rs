@@ -124,8 +124,10 @@ fn questions_with_no_reference_are_listed_least_certain_first() {
 
 #[test]
 fn answers_stay_text_in_every_format() {
+    const CONTROLS: [char; 3] = ['\x1b', '\u{9b}', '\u{202e}'];
     let desk = desk_with(
-        ["=1+1", "<script>", "50% & $5_x", "\x1b[2J", "![a](b)|"].map(|answer| row(answer, 0.5)),
+        ["=1+1", "<script>", "50% & $5_x", "\x1b[2J\u{9b}\u{202e}", "![a](b)|"]
+            .map(|answer| row(answer, 0.5)),
     );
     let listed =
         |format: &str| desk.run(&format!("report run.jsonl --questions --format {format}")).ok();
@@ -136,8 +138,9 @@ fn answers_stay_text_in_every_format() {
         .prints(r"| ![a]\(b)\| |");
     listed("latex").prints(r"& 50\% \& \$5\_x &").prints(r"\textless{}script\textgreater{}");
     for format in ["table", "csv", "markdown", "latex", "json"] {
-        assert!(!listed(format).stdout.contains('\x1b'), "{format}");
+        assert!(!listed(format).stdout.contains(CONTROLS), "{format}");
     }
+    assert!(!desk.run("report run.jsonl --format html").ok().stdout.contains(CONTROLS));
 }
 
 #[test]

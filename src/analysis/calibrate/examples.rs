@@ -108,6 +108,11 @@ fn check_runs(runs: &[Run], scores: &[AnyScore]) -> Result<()> {
             "{} has no {score}\n  make a log with `cleanse eval --all-scores`",
             run.files[0]
         );
+        ensure!(
+            run.scores().contains(score),
+            "{} has no {score}\n  add it to every log, or calibrate each on its own",
+            run.files[0]
+        );
     }
     Ok(())
 }

@@ -9,6 +9,7 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::Run;
+use crate::error::unknown_name;
 use crate::method::calibration::{Budget, Calibration, Formula, Origin};
 use crate::method::grade::Grader;
 use crate::method::score::{AnyScore, Score};
@@ -69,14 +70,14 @@ impl Fitting {
     /// With no scores `chosen`, it combines the usual ones.
     pub fn of(
         runs: &[Run],
-        chosen: &[AnyScore],
+        chosen: &[String],
         max_error: Option<f64>,
         by: &Grader,
     ) -> Result<Self> {
         let mut scope = runs[0].header.scope();
         let combined = match chosen {
             [] => usual(runs),
-            _ => chosen.iter().cloned().unique().collect_vec(),
+            _ => chosen.iter().unique().map(|name| named(name, runs)).try_collect()?,
         };
         scope
             .conditions
@@ -109,6 +110,11 @@ impl Fitting {
         let is_everywhere =
             |score: &AnyScore| examples.all.iter().all(|e| score.value(&e.case.scores).is_some());
         let alone = |score: AnyScore| (score.clone(), Quality::of_one(&score, &examples));
+        let mut notes = examples.notes.clone();
+        let unused = runs[0].added.iter().filter(|score| !combined.contains(score)).join(", ");
+        notes.extend((!unused.is_empty()).then(|| {
+            format!("Added scores that join the formula only if --scores names them: {unused}.")
+        }));
         Ok(Self {
             calibration: Calibration::new(formula, budget, origin, scope),
             questions: examples.all.len(),
@@ -116,7 +122,7 @@ impl Fitting {
             scores: runs[0].scores().filter(is_everywhere).map(alone).collect(),
             combined,
             budget: promise,
-            notes: examples.notes.clone(),
+            notes,
         })
     }
 }
@@ -136,6 +142,13 @@ pub fn apply(calibration: &Calibration, run: &mut Run) {
     let lacking = run.cases.iter().all(|case| case.probability.is_none());
     let lack = lacking.then(|| "no question has all of the calibration's scores".to_owned());
     run.warnings.extend(misfit.or(lack).map(|reason| format!("no probability: {reason}")));
+}
+
+fn named(name: &str, runs: &[Run]) -> Result<AnyScore> {
+    let known = runs.iter().flat_map(Run::scores).unique().collect_vec();
+    let names = known.iter().map(AnyScore::to_string).collect_vec();
+    let found = names.iter().position(|known| known == name).map(|at| known[at].clone());
+    found.ok_or_else(|| unknown_name("score", name, names.iter().map(String::as_str)))
 }
 
 fn usual(runs: &[Run]) -> Vec<AnyScore> {

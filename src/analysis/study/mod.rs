@@ -43,7 +43,7 @@ impl Study {
     /// The first of `runs` is the reference. Its drift log is read, if it has one.
     pub fn of(mut runs: Vec<Run>, grader: &Grader, criteria: Criteria) -> Result<Self> {
         let floor = pairing::move_noise_floor_last(&mut runs);
-        pairing::pair(&mut runs, floor, grader)?;
+        pairing::pair(&mut runs, floor)?;
         let report = Report::of(runs, grader);
         let reference = &report.runs[0].0;
         let drift_log = path_for(Path::new(&reference.files[0]));

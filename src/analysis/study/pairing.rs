@@ -7,7 +7,6 @@ use itertools::Itertools;
 
 use crate::analysis::{Case, Run};
 use crate::evaluation::log::{Identity, RunHeader};
-use crate::method::grade::Grader;
 
 /// The noise floor is the run which differs from the reference in its seed alone, if there are
 /// others beside it. Returns its new place.
@@ -23,13 +22,12 @@ pub fn move_noise_floor_last(runs: &mut [Run]) -> Option<usize> {
 }
 
 /// Puts every run's cases in the order of the first's, and gives each run a short label.
-pub fn pair(runs: &mut [Run], floor: Option<usize>, grader: &Grader) -> Result<()> {
+pub fn pair(runs: &mut [Run], floor: Option<usize>) -> Result<()> {
     label(runs, floor);
     let (reference, others) = runs.split_at_mut(1);
     let reference = &reference[0];
     for (index, run) in (1..).zip(others) {
         line_up(run, reference)?;
-        withdraw_labels(run, reference, grader);
         let unlike = unlike(&reference.header, &run.header);
         if !unlike.is_empty() && Some(index) != floor {
             run.warnings.push(format!(
@@ -76,20 +74,6 @@ fn line_up(run: &mut Run, reference: &Run) -> Result<()> {
         counts[1]
     );
     Ok(())
-}
-
-/// A label is a verdict on the reference's answer, and says nothing of another.
-fn withdraw_labels(run: &mut Run, reference: &Run, grader: &Grader) {
-    let mut withdrawn = 0;
-    for (case, first) in run.cases.iter_mut().zip(&reference.cases) {
-        if grader.labels.contains_key(&case.id) && case.answer != first.answer {
-            case.correct = case.found.map(|found| grader.rule.accepts(found));
-            withdrawn += 1;
-        }
-    }
-    run.notes.extend((withdrawn > 0).then(|| {
-        format!("Answers unlike the reference's labelled ones, graded by the rule: {withdrawn}.")
-    }));
 }
 
 /// Lists all that differs but quantization.

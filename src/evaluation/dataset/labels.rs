@@ -1,18 +1,18 @@
-//! A user's own verdicts on answers, by question id.
+//! A user's own verdicts on answers.
 
-use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
 use super::fields::Record;
+use super::remarks;
+use crate::method::grade::Remark;
 
-/// Reads the `id` and `correct` fields. A row whose `correct` is blank has no label.
-pub fn read(path: &Path) -> Result<HashMap<String, bool>> {
-    let mut labels = HashMap::new();
-    for record in super::records(path, &["id"])? {
-        add(&record, &mut labels)
-            .with_context(|| format!("{}, {}", path.display(), record.place))?;
+/// Reads the `correct` field of each row. A row in which it is blank has no label.
+pub fn read(path: &Path) -> Result<Vec<Remark<bool>>> {
+    let mut labels = Vec::new();
+    for record in remarks::records(path)? {
+        labels.extend(label(path, &record).with_context(|| remarks::place(path, &record))?);
     }
     ensure!(
         !labels.is_empty(),
@@ -22,19 +22,13 @@ pub fn read(path: &Path) -> Result<HashMap<String, bool>> {
     Ok(labels)
 }
 
-fn add(record: &Record, labels: &mut HashMap<String, bool>) -> Result<()> {
+fn label(path: &Path, record: &Record) -> Result<Option<Remark<bool>>> {
     let written = record.text("correct")?.or(record.text("label")?).unwrap_or_default();
-    let label = match written.trim().to_lowercase().as_str() {
-        "" => return Ok(()),
+    let is_right = match written.trim().to_lowercase().as_str() {
+        "" => return Ok(None),
         "true" | "1" | "1.0" | "yes" | "y" | "right" | "correct" => true,
         "false" | "0" | "0.0" | "no" | "n" | "wrong" | "incorrect" => false,
         _ => bail!("{written:?} is no verdict\n  write true or false"),
     };
-    let id = record.text("id")?.filter(|id| !id.trim().is_empty()).context("the id is empty")?;
-    let earlier = labels.insert(id.trim().to_owned(), label);
-    ensure!(
-        earlier.is_none_or(|earlier| earlier == label),
-        "{id:?} is labelled both right and wrong"
-    );
-    Ok(())
+    remarks::remark(path, record, is_right).map(Some)
 }

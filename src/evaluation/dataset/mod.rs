@@ -14,6 +14,8 @@ mod official;
 mod passages;
 pub mod plan;
 mod references;
+mod remarks;
+pub mod scores;
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
@@ -26,6 +28,7 @@ use crate::method::question::{Id, Question, Turn};
 pub use choices::AnswerForm;
 use fields::Record;
 pub use file::STDIN;
+pub use file::json::value as python_json;
 use layout::Layout;
 
 /// What the user has said about a file. A column that is not named is found by its usual names.

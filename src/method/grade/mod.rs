@@ -1,12 +1,13 @@
 //! Whether an answer is right. Pure functions.
 
 mod porter;
+mod remark;
 pub mod rouge;
 
-use std::collections::HashMap;
 use std::fmt;
 
 use itertools::Itertools;
+pub use remark::Remark;
 use rouge::Words;
 
 pub const PAPER_THRESHOLD: f64 = 0.7;
@@ -29,10 +30,10 @@ pub enum Rule {
     Contains,
 }
 
-/// A rule, and the user's own verdicts by id, which win over it.
+/// A rule, and the user's own verdicts, which win over it.
 pub struct Grader {
     pub rule: Rule,
-    pub labels: HashMap<String, bool>,
+    pub labels: Vec<Remark<bool>>,
 }
 
 impl Match {
@@ -72,13 +73,6 @@ impl Rule {
             Self::Exact => found.is_exact,
             Self::Contains => found.contains,
         }
-    }
-}
-
-impl Grader {
-    /// `None` with neither a label nor a reference.
-    pub fn verdict(&self, id: &str, found: Option<Match>) -> Option<bool> {
-        self.labels.get(id).copied().or(found.map(|found| self.rule.accepts(found)))
     }
 }
 

@@ -3,11 +3,25 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use anyhow::ensure;
 use serde::ser::SerializeMap;
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::{Direction, Score, Scores};
 use crate::method::evidence::Extras;
+
+/// Each added score costs a thousand resamples in a report.
+pub const MOST_ADDED: usize = 100;
+
+/// Refuses a value whose square would overflow in the statistics.
+pub fn checked_value(value: f64) -> anyhow::Result<f64> {
+    ensure!(
+        value.abs() <= 1e100,
+        "{value:e} lies beyond the limit of 1e100\n  give a smaller number, or no value"
+    );
+    // Adding zero turns −0.0 into 0.0, with which it must tie.
+    Ok(value + 0.0)
+}
 
 /// The values that one answer has.
 pub trait ScoreValues {

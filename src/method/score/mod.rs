@@ -13,7 +13,7 @@ use std::collections::HashMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::method::evidence::Evidence;
-pub use added::{AllScores, AnyScore, ScoreValues};
+pub use added::{AllScores, AnyScore, MOST_ADDED, ScoreValues, checked_value};
 pub use agreement::Similarity;
 pub use catalogue::Score;
 pub use description::Direction;

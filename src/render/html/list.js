@@ -31,6 +31,7 @@ function referencesOf({ references }) {
 function scoresOf(item) {
   return [
     item.scores.cleanse !== null && `Cleanse ${item.scores.cleanse.toFixed(2)}`,
+    item.probability !== null && `probability ${item.probability.toFixed(2)}`,
     item.verdict ?? item.status.replaceAll("_", " "),
   ];
 }

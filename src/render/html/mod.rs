@@ -1,5 +1,6 @@
 //! Pages that need no network.
 
+mod finding;
 mod report;
 mod study;
 
@@ -7,20 +8,39 @@ use anyhow::Result;
 use minijinja::{Environment, Value};
 use serde::Serialize;
 
-pub use report::page as report;
-pub use study::page as study;
+use super::{Document, Format};
+use crate::json_text;
 
 /// A name that ends in `.html` turns escaping on.
-const FILES: [(&str, &str); 8] = [
+const FILES: [(&str, &str); 9] = [
     ("page.html", include_str!("page.html")),
     ("parts.html", include_str!("parts.html")),
     ("report.html", include_str!("report.html")),
     ("study.html", include_str!("study.html")),
     ("page.css", include_str!("page.css")),
+    ("fit.js", include_str!("fit.js")),
     ("list.js", include_str!("list.js")),
     ("questions.js", include_str!("questions.js")),
     ("changes.js", include_str!("changes.js")),
 ];
+
+pub struct Html;
+
+impl Format for Html {
+    fn render(&self, document: &Document<'_>) -> Result<String> {
+        match document {
+            Document::Figures(figures) => report::page(figures),
+            Document::Comparison(comparison) => study::page(comparison),
+            _ => Err(document.has_no_form("html")),
+        }
+    }
+
+    fn wrote(&self, text: &str) -> bool {
+        let titles = ["<title>Cleanse report: ", "<title>Cleanse comparison against "];
+        text.starts_with("<!doctype html>")
+            && text.lines().take(10).any(|line| titles.iter().any(|title| line.starts_with(title)))
+    }
+}
 
 #[derive(Serialize)]
 struct Figure {
@@ -38,5 +58,5 @@ fn render(page: &str, values: Value) -> Result<String> {
 
 /// With no "<" in it, no text can close the script element that holds it.
 fn script_data(data: &impl Serialize) -> Result<Value> {
-    Ok(Value::from_safe_string(serde_json::to_string(data)?.replace('<', "\\u003c")))
+    Ok(Value::from_safe_string(json_text::line(data)?.replace('<', "\\u003c")))
 }

@@ -6,10 +6,11 @@ use minijinja::context;
 use minijinja::value::Serde;
 use serde::Serialize;
 
+use super::finding::finding;
 use super::{Figure, render, script_data};
 use crate::analysis::{Curves, Report, Run, Summary};
 use crate::method::score::Score;
-use crate::render::plot;
+use crate::render::plot::{self, Series};
 use crate::render::tables::{self, Section};
 
 #[derive(Serialize)]
@@ -29,8 +30,11 @@ pub fn page(report: &Report) -> Result<String> {
         .map(|(run, summary)| view(run, summary, &report.grader))
         .try_collect()?;
     let cases = report.runs.iter().map(|(run, _)| run.confident_mistakes_first()).collect_vec();
+    let mut overview = tables::overview(report);
+    overview.retain(|section| !section.is_optional);
     let values = context! {
-        overview => Serde(tables::overview(report)),
+        finding => finding(report),
+        overview => Serde(overview),
         runs => Serde(&views),
         cases => script_data(&cases)?,
     };
@@ -38,9 +42,13 @@ pub fn page(report: &Report) -> Result<String> {
 }
 
 fn view<'a>(run: &'a Run, summary: &'a Summary, grader: &str) -> Result<RunView<'a>> {
-    let curves = Score::PAPER.map(|score| Curves::of(score, run));
+    let of_score = |score: Score| Curves::of(run, |case| score.confidence(&case.scores));
+    let mut curves = Vec::from(Score::PAPER.map(|score| (Series::Score(score), of_score(score))));
+    if summary.probability.is_some() {
+        curves.push((Series::Probability, Curves::of(run, |case| case.probability)));
+    }
     let (mut plots, mut histograms) = (Vec::new(), Vec::new());
-    if curves.iter().any(|curves| !curves.roc.is_empty()) {
+    if curves.iter().any(|(_, curves)| !curves.roc.is_empty()) {
         plots.push(Figure { title: "ROC curves".into(), svg: plot::roc(&curves)? });
         plots.push(Figure {
             title: "Accuracy against coverage".into(),
@@ -57,11 +65,11 @@ fn view<'a>(run: &'a Run, summary: &'a Summary, grader: &str) -> Result<RunView<
         let svg = plot::reliability(&found.reliability)?;
         plots.push(Figure { title: "Reliability of the probability".into(), svg });
     }
-    for Curves { score, histogram, .. } in curves.iter().rev() {
+    for (series, Curves { histogram, .. }) in curves.iter().rev() {
         if let Some(histogram) = histogram {
             histograms.push(Figure {
-                title: score.title().into(),
-                svg: plot::histogram(*score, histogram)?,
+                title: series.title().into(),
+                svg: plot::histogram(*series, histogram)?,
             });
         }
     }
@@ -69,7 +77,10 @@ fn view<'a>(run: &'a Run, summary: &'a Summary, grader: &str) -> Result<RunView<
         label: &run.label,
         provenance: tables::provenance([run], grader),
         warnings: &summary.warnings,
-        tables: tables::details(run, summary, grader),
+        tables: tables::details(run, summary, grader)
+            .into_iter()
+            .map(Section::without_sketch)
+            .collect(),
         plots,
         histograms,
     })

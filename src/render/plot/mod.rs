@@ -10,12 +10,12 @@ use plotters::coord::Shift;
 use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
 
-use super::terminal::harmless;
-pub use report::{coverage, histogram, reliability, roc, sweep, sweeps};
+use crate::safe_text::harmless;
+pub use report::{Series, coverage, histogram, reliability, roc, sweep, sweeps};
 
 const SIZE: (u32, u32) = (420, 340);
 const FONT: (&str, u32) = ("sans-serif", 15);
-// From Okabe and Ito's palette, which colour-blind readers can tell apart.
+// These are from Okabe and Ito's palette, which colour-blind readers can tell apart.
 const RIGHT: RGBColor = RGBColor(0, 114, 178);
 const WRONG: RGBColor = RGBColor(213, 94, 0);
 

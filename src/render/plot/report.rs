@@ -11,19 +11,55 @@ use crate::analysis::{Curves, Histogram, Report, Summary};
 use crate::method::score::{Direction, Score};
 use crate::method::stats::reliability::Reliability;
 
-type Lines = Vec<(Score, Vec<[f64; 2]>)>;
+/// The paper's baselines have these colours, in the order of its table.
+const BASELINES: [RGBColor; 4] =
+    [RGBColor(86, 180, 233), RGBColor(0, 158, 115), RGBColor(230, 159, 0), RGBColor(204, 121, 167)];
 
-pub fn roc(curves: &[Curves]) -> Result<String> {
+/// What one line or one histogram shows.
+#[derive(Clone, Copy)]
+pub enum Series {
+    Score(Score),
+    Probability,
+}
+
+type Lines = Vec<(Series, Vec<[f64; 2]>)>;
+
+impl Series {
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Score(score) => score.title(),
+            Self::Probability => "Probability",
+        }
+    }
+
+    /// Names the value as it is plotted, turned so that higher is more confident.
+    fn axis(self) -> String {
+        let Self::Score(score) = self else { return self.title().to_owned() };
+        match score.direction() {
+            Direction::High => score.title().to_owned(),
+            Direction::Low => format!("−{}", score.title()),
+            Direction::LowLogarithm => format!("−ln {score}"),
+        }
+    }
+
+    fn stroke(self) -> ShapeStyle {
+        let Self::Score(score) = self else { return RIGHT.stroke_width(3) };
+        let baseline = BASELINES.get(score as usize).map(|colour| colour.stroke_width(2));
+        baseline.unwrap_or(RGBColor(33, 37, 41).stroke_width(3))
+    }
+}
+
+pub fn roc(curves: &[(Series, Curves)]) -> Result<String> {
     let axes = Axes {
         x: ("Share of wrong answers accepted", 0.0..1.0),
         y: ("Share of right answers accepted", 0.0..1.0),
     };
-    let lines = curves.iter().map(|curves| (curves.score, curves.roc.clone())).collect();
+    let lines = curves.iter().map(|(series, curves)| (*series, curves.roc.clone())).collect();
     svg(SIZE, |area| draw_lines(area, axes, &lines, SeriesLabelPosition::LowerRight))
 }
 
-pub fn coverage(curves: &[Curves]) -> Result<String> {
-    let lines = curves.iter().map(|curves| (curves.score, curves.coverage.clone())).collect();
+pub fn coverage(curves: &[(Series, Curves)]) -> Result<String> {
+    let lines = curves.iter().map(|(series, curves)| (*series, curves.coverage.clone())).collect();
     let axes = Axes {
         x: ("Share answered, most confident first", 0.0..1.0),
         y: ("Accuracy", span(&lines)),
@@ -41,13 +77,9 @@ pub fn sweeps(report: &Report) -> Result<String> {
     panels(&titles, |index, panel| draw_sweep(panel, &report.runs[index].1))
 }
 
-pub fn histogram(score: Score, histogram: &Histogram) -> Result<String> {
+pub fn histogram(series: Series, histogram: &Histogram) -> Result<String> {
     let Histogram { range, right, wrong } = histogram;
-    let name = match score.direction() {
-        Direction::High => score.title().to_owned(),
-        Direction::Low => format!("−{}", score.title()),
-        Direction::LowLogarithm => format!("−ln {score}"),
-    };
+    let name = series.axis();
     let tallest = right.iter().chain(wrong).copied().fold(0.0, f64::max);
     let axes =
         Axes { x: (&name, range.clone()), y: ("Share of those answers", 0.0..tallest * 1.05) };
@@ -86,7 +118,7 @@ fn draw_sweep(area: &Area<'_>, summary: &Summary) -> Result<()> {
     let line = |score: Score| {
         let points =
             summary.sweep.iter().filter_map(|point| Some([point.threshold, point.auroc[&score]?]));
-        (score, points.collect())
+        (Series::Score(score), points.collect())
     };
     let lines = Score::PAPER.map(line).into();
     let axes = Axes {
@@ -110,17 +142,11 @@ fn draw_lines(
     corner: SeriesLabelPosition,
 ) -> Result<()> {
     let mut chart = chart(area, axes)?;
-    for (score, points) in lines {
-        let stroke = match score {
-            Score::Perplexity => RGBColor(86, 180, 233).stroke_width(2),
-            Score::LnEntropy => RGBColor(0, 158, 115).stroke_width(2),
-            Score::Lexical => RGBColor(230, 159, 0).stroke_width(2),
-            Score::Cosine => RGBColor(204, 121, 167).stroke_width(2),
-            _ => RGBColor(33, 37, 41).stroke_width(3),
-        };
+    for (series, points) in lines {
+        let stroke = series.stroke();
         let line = LineSeries::new(points.iter().map(|&[x, y]| (x, y)), stroke);
         let key = move |(x, y)| PathElement::new([(x, y), (x + 18, y)], stroke);
-        chart.draw_series(line)?.label(score.title()).legend(key);
+        chart.draw_series(line)?.label(series.title()).legend(key);
     }
     legend(&mut chart, corner)
 }

@@ -8,7 +8,7 @@ use plotters::prelude::*;
 
 use super::{Area, Axes, RIGHT, SIZE, WRONG, chart, legend, panels, svg};
 use crate::analysis::study::{Comparison, Metric, Study};
-use crate::render::terminal::harmless;
+use crate::safe_text::harmless;
 
 const REFERENCE: RGBColor = RGBColor(33, 37, 41);
 const MODELS: [RGBColor; 6] = [

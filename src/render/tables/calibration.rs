@@ -2,13 +2,13 @@
 
 use itertools::Itertools;
 
-use super::{MISSING, Section, percent, texts, with_interval};
+use super::{Best, MISSING, Section, kind, percent, texts, with_interval};
 use crate::analysis::ProbabilitySummary;
 use crate::analysis::calibrate::{FOLDS, Fitting, Promise, Quality};
 use crate::method::stats::budget::{CONFIDENCE, fewest_accepted};
 use crate::method::stats::reliability::{Bin, Reliability};
 
-/// The characters from a share of 0 to one of 1.
+/// A sketch takes this many characters from a share of 0 to one of 1.
 const SCALE: usize = 26;
 
 pub fn fitting(fitting: &Fitting) -> Vec<Section> {
@@ -26,14 +26,18 @@ pub fn fitting(fitting: &Fitting) -> Vec<Section> {
     let mut rows = vec![row("Combined", &fitting.cross_validated)];
     rows.extend(best_first.map(|(score, quality)| row(score.title(), quality)));
     let combined = format!("Combined: {}.", fitting.combined.iter().join(", "));
-    let mut sections = vec![Section {
-        title: format!("Cross-validated on {} questions, in {FOLDS} folds", fitting.questions),
-        header: texts(["Score", "AUROC (%)", "Brier", "Calibration error (%)"]),
-        rows,
-        numeric: 1..4,
-        notes: [combined].into_iter().chain(fitting.notes.iter().cloned()).collect(),
-        ..Section::default()
-    }];
+    let mut sections = vec![
+        Section {
+            title: format!("Cross-validated on {} questions, in {FOLDS} folds", fitting.questions),
+            header: texts(["Score", "AUROC (%)", "Brier", "Calibration error (%)"]),
+            rows,
+            numeric: 1..4,
+            notes: [combined].into_iter().chain(fitting.notes.iter().cloned()).collect(),
+            ..Section::of(kind::FIT)
+        }
+        .marking(Best::Highest, [1])
+        .marking(Best::Lowest, [2, 3]),
+    ];
     sections.extend(fitting.cross_validated.reliability.as_ref().map(reliability));
     sections.extend(fitting.budget.as_ref().map(promise));
     let (on, made_for) = (&fitting.calibration.fitted_on, &fitting.calibration.fitted_for);
@@ -80,7 +84,8 @@ fn reliability(found: &Reliability) -> Section {
             found.brier,
             percent(Some(found.calibration_error))
         )],
-        ..Section::default()
+        ends_in_sketch: true,
+        ..Section::of(kind::RELIABILITY)
     }
 }
 
@@ -104,6 +109,6 @@ fn promise(promise: &Promise) -> Section {
         rows: vec![cells.map(percent).into()],
         numeric: 0..4,
         notes: vec![note],
-        ..Section::default()
+        ..Section::of(kind::BUDGET)
     }
 }

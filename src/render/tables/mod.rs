@@ -1,30 +1,35 @@
 //! Figures as tables of text, which the terminal, Markdown, LaTeX and HTML then only typeset.
 
 mod calibration;
+mod kind;
+mod questions;
 mod report;
+mod section;
 mod study;
-
-use std::ops::Range;
-
-use serde::Serialize;
 
 use crate::method::stats::bootstrap::Estimate;
 pub use calibration::fitting;
-pub use report::{details, overview, provenance, questions, report};
+pub use kind::{after_conclusion, is_known};
+pub use questions::listings;
+pub use report::{details, overview, provenance, report};
+use section::Best;
+pub use section::{BETWEEN_FIGURES, Section};
 pub use study::study;
 
 const MISSING: &str = "-";
 
-#[derive(Default, Serialize)]
-pub struct Section {
-    pub title: String,
-    pub header: Vec<String>,
-    pub rows: Vec<Vec<String>>,
-    /// The columns that are set to the right.
-    pub numeric: Range<usize>,
-    pub notes: Vec<String>,
-    /// The runs and the grader, for a table that will stand alone.
-    pub provenance: String,
+/// Among several runs, a run's tables carry its number in their names.
+fn numbered(by_run: Vec<Vec<Section>>) -> Vec<Section> {
+    let (are_several, mut all) = (by_run.len() > 1, Vec::new());
+    for (number, sections) in (1..).zip(by_run) {
+        for mut section in sections {
+            if are_several {
+                section.name = format!("{}-{number}", section.name);
+            }
+            all.push(section);
+        }
+    }
+    all
 }
 
 fn texts<'a>(texts: impl IntoIterator<Item = &'a str>) -> Vec<String> {

@@ -1,41 +1,36 @@
 //! The tables of a report.
 
+use std::ops::Range;
+
 use itertools::Itertools;
 
-use super::{MISSING, Section, calibration, hundredths, percent, signed, texts, with_interval};
-use crate::analysis::{Case, Metrics, Report, Run, ScoreSummary, Summary};
-use crate::method::score::Score;
+use super::{
+    BETWEEN_FIGURES, Best, Section, calibration, hundredths, kind, numbered, percent, questions,
+    signed, texts, with_interval,
+};
+use crate::analysis::{Metrics, Report, Run, ScoreSummary, Summary};
+use crate::method::score::{AnyScore, Score};
 use crate::method::stats::bootstrap::RESAMPLES;
-
-/// `--questions` lists them all.
-const UNGRADED_SHOWN: usize = 20;
 
 /// The comparisons come first, then each run in detail.
 pub fn report(report: &Report) -> Vec<Section> {
-    let mut sections = overview(report);
-    for (run, summary) in &report.runs {
-        sections.extend(details(run, summary, &report.grader));
-        let ungraded = run.ungraded();
-        if !ungraded.is_empty() {
-            let shown = &ungraded[..ungraded.len().min(UNGRADED_SHOWN)];
-            let mut section = questions("Questions with no reference", run, shown, &report.grader);
-            let more = ungraded.len() - shown.len();
-            section
-                .notes
-                .extend((more > 0).then(|| format!("And {more} more; --questions lists all.")));
-            sections.push(section);
-        }
-    }
-    sections
+    let of_run = |(run, summary): &(Run, Summary)| {
+        let mut sections = details(run, summary, &report.grader);
+        sections.extend(questions::ungraded(run, &report.grader));
+        sections
+    };
+    [overview(report), numbered(report.runs.iter().map(of_run).collect())].concat()
 }
 
 pub fn overview(report: &Report) -> Vec<Section> {
     let graded = report.runs.iter().filter(|(_, summary)| summary.graded > 0).count();
     let nli_varies =
         !report.runs.iter().map(|(run, _)| &run.header.identity.conditions.nli_sha256).all_equal();
-    let mut sections = vec![accuracy(report)];
-    sections.extend((graded > 1).then(|| paper_table(report)));
-    sections.extend((graded > 1 && nli_varies).then(|| clustering_models(report)));
+    let mut sections = vec![
+        accuracy(report),
+        Section { is_optional: graded < 2, ..paper_table(report) },
+        Section { is_optional: graded < 2 || !nli_varies, ..clustering_models(report) },
+    ];
     let provenance = provenance(report.runs.iter().map(|(run, _)| run), &report.grader);
     sections.iter_mut().for_each(|section| section.provenance.clone_from(&provenance));
     sections
@@ -74,28 +69,38 @@ fn accuracy(report: &Report) -> Section {
         rows: report.runs.iter().map(row).collect(),
         numeric: 1..6,
         notes: notes.collect(),
-        ..Section::default()
+        ..Section::of(kind::ACCURACY)
     }
+    .marking(Best::Highest, if_data_is_shared(report, 2..6))
+}
+
+/// Runs on different data do not compete.
+fn if_data_is_shared(report: &Report, columns: Range<usize>) -> Range<usize> {
+    let mut data = report.runs.iter().map(|(run, _)| &run.header.identity.data_sha256);
+    if data.all_equal() { columns } else { 0..0 }
 }
 
 fn paper_table(report: &Report) -> Section {
-    let row = |score: Score| {
+    let row = |score: AnyScore| {
         let cell = |(_, summary): &(Run, Summary)| {
-            let Metrics { auroc, pcc, .. } = summary.of_score(score).metrics;
-            [auroc, pcc].map(|estimate| percent(estimate.map(|e| e.value))).join(" / ")
+            let metrics = summary.scores.get(&score).map(|found| &found.metrics);
+            let figures = metrics.map_or([None; 2], |metrics| [metrics.auroc, metrics.pcc]);
+            figures.map(|estimate| percent(estimate.map(|e| e.value))).join(BETWEEN_FIGURES)
         };
         [score.title().to_owned()].into_iter().chain(report.runs.iter().map(cell)).collect()
     };
+    let added = report.runs.iter().flat_map(|(run, _)| &run.added).unique().cloned();
     Section {
         title: "AUROC / PCC (%)".to_owned(),
         header: ["Score".to_owned()]
             .into_iter()
             .chain(report.runs.iter().map(|(run, _)| run.label.clone()))
             .collect(),
-        rows: Score::PAPER.map(row).into(),
+        rows: Score::PAPER.into_iter().map(AnyScore::from).chain(added).map(row).collect(),
         numeric: 1..1 + report.runs.len(),
-        ..Section::default()
+        ..Section::of(kind::PAPER)
     }
+    .marking(Best::Highest, 1..=report.runs.len())
 }
 
 fn clustering_models(report: &Report) -> Section {
@@ -111,8 +116,9 @@ fn clustering_models(report: &Report) -> Section {
         notes: texts([
             "The cluster gap is the mean number of clusters on wrong answers, less that on right ones.",
         ]),
-        ..Section::default()
+        ..Section::of(kind::CLUSTERING)
     }
+    .marking(Best::Highest, if_data_is_shared(report, 1..3))
 }
 
 pub fn details(run: &Run, summary: &Summary, grader: &str) -> Vec<Section> {
@@ -125,17 +131,21 @@ pub fn details(run: &Run, summary: &Summary, grader: &str) -> Vec<Section> {
             .chain(metrics.all().map(|e| with_interval(e, number)))
             .collect()
     };
-    let section = |title: &str, rows, notes| Section {
-        title: format!("{title} (%): {}", run.label),
-        header: texts(["Score", "AUROC", "PCC", "PRR"]),
-        rows,
-        numeric: 1..4,
-        notes,
-        ..Section::default()
+    let section = |kind, title: &str, rows, notes| {
+        Section {
+            title: format!("{title} (%): {}", run.label),
+            header: texts(["Score", "AUROC", "PCC", "PRR"]),
+            rows,
+            numeric: 1..4,
+            notes,
+            ..Section::of(kind)
+        }
+        .marking(Best::Highest, 1..4)
     };
     let probability = summary.probability.as_ref();
     let main = Score::PAPER.map(|score| (score.title(), summary.of_score(score))).into_iter();
     let main = main.chain(probability.map(|found| ("Probability", &found.detection)));
+    let main = main.chain(run.added.iter().map(|score| (score.title(), &summary.scores[score])));
     let own = main.clone().map(|(title, found)| row(title, &found.metrics, percent));
     let differences =
         main.filter_map(|(title, found)| Some(row(title, found.minus_cleanse.as_ref()?, signed)));
@@ -152,8 +162,13 @@ pub fn details(run: &Run, summary: &Summary, grader: &str) -> Vec<Section> {
     ];
     let reading = texts(["A score beats Cleanse where its whole interval lies above zero."]);
     let mut sections = vec![
-        section("Finding wrong answers", own.collect(), notes),
-        section("Paired difference from Cleanse", differences.collect(), reading),
+        section(kind::DETECTION, "Finding wrong answers", own.collect(), notes),
+        section(
+            kind::DIFFERENCES,
+            "Paired difference from Cleanse",
+            differences.collect(),
+            reading,
+        ),
     ];
     sections.extend(probability.map(|found| calibration::in_report(found, &run.label)));
     sections.extend(Some(further(run, summary)).filter(|section| !section.rows.is_empty()));
@@ -177,35 +192,7 @@ fn further(run: &Run, summary: &Summary) -> Section {
         header: texts(["Score", "AUROC", "Less Cleanse's", "PCC", "PRR"]),
         rows: Score::FURTHER.iter().filter_map(row).collect(),
         numeric: 1..5,
-        ..Section::default()
+        ..Section::of(kind::FURTHER)
     }
-}
-
-pub fn questions(title: &str, run: &Run, cases: &[&Case], grader: &str) -> Section {
-    let is_graded = cases.iter().any(|case| case.correct.is_some());
-    let row = |case: &&Case| {
-        let answer =
-            case.error.as_ref().map(|error| format!("(failed: {error})")).or(case.answer.clone());
-        let grade =
-            case.correct.map_or(MISSING, |is_right| if is_right { "right" } else { "wrong" });
-        let mut row = vec![
-            hundredths(case.scores.built_in.cleanse()),
-            case.id.clone(),
-            case.question.clone(),
-        ];
-        row.extend(
-            [answer.unwrap_or_default()].into_iter().chain(is_graded.then(|| grade.to_owned())),
-        );
-        row
-    };
-    Section {
-        title: format!("{title}, least certain first: {}", run.label),
-        header: texts(
-            ["Cleanse", "Id", "Question", "Answer"].into_iter().chain(is_graded.then_some("Grade")),
-        ),
-        rows: cases.iter().map(row).collect(),
-        numeric: 0..1,
-        notes: Vec::new(),
-        provenance: provenance([run], grader),
-    }
+    .marking(Best::Highest, 1..5)
 }

@@ -3,14 +3,21 @@
 use bytesize::ByteSize;
 use itertools::Itertools;
 
-use super::{MISSING, Section, hundredths, percent, provenance, signed, texts, with_interval};
+use super::kind::{self, Kind};
+use super::{
+    Best, MISSING, Section, hundredths, percent, provenance, signed, texts, with_interval,
+};
 use crate::analysis::study::{Change, Comparison, Finding, Metric, Study};
-use crate::method::score::Score;
+use crate::method::score::{AnyScore, Score};
 use crate::method::stats::bootstrap::RESAMPLES;
 
 pub fn study(study: &Study) -> Vec<Section> {
     let mut sections = vec![undetected(study), accuracy(study), cost(study)];
-    sections.extend(Score::PAPER.into_iter().rev().map(|score| detection(study, score)));
+    let paper = Score::PAPER.into_iter().rev();
+    sections.extend(paper.map(|score| detection(study, &score.into(), &score.to_string())));
+    // A table's name becomes a LaTeX label, which cannot hold every name that a user gives.
+    let added = study.report.runs[0].0.added.iter().zip(1..);
+    sections.extend(added.map(|(score, n)| detection(study, score, &format!("added-{n}"))));
     sections.extend(study.threshold.map(|threshold| transfer(study, threshold)));
     sections.extend([clusters(study), ranks(study), drift(study)]);
     let runs = study.report.runs.iter().map(|(run, _)| run);
@@ -38,7 +45,9 @@ fn undetected(study: &Study) -> Section {
     };
     let title =
         format!("Undetected errors (%): wrong, yet passing --min-score {}", criteria.min_score);
-    let mut section = table(title, ["Undetected", "Change", &judged], study.all(), cells);
+    let mut section =
+        table(kind::UNDETECTED, title, ["Undetected", "Change", &judged], study.all(), cells)
+            .marking_among(models(study), Best::Lowest, [1]);
     section.numeric.end -= 1;
     let Comparison { label, passages, paired, .. } = &study.reference;
     section.notes.push(format!(
@@ -72,7 +81,8 @@ fn accuracy(study: &Study) -> Section {
             }
         })
     });
-    Section { notes: notes.collect(), ..table(title, columns, study.all(), cells) }
+    Section { notes: notes.collect(), ..table(kind::ACCURACY, title, columns, study.all(), cells) }
+        .marking_among(models(study), Best::Highest, [1])
 }
 
 fn cost(study: &Study) -> Section {
@@ -86,16 +96,22 @@ fn cost(study: &Study) -> Section {
     let columns = ["Bits a weight", "File", "Peak memory", "Seconds a question"];
     Section {
         notes: texts(["The memory includes the entailment model, and the seconds do not."]),
-        ..table("Cost".to_owned(), columns, study.all(), cells)
+        ..table(kind::COST, "Cost".to_owned(), columns, study.all(), cells)
     }
 }
 
-fn detection(study: &Study, score: Score) -> Section {
+fn detection(study: &Study, score: &AnyScore, suffix: &str) -> Section {
     let cells = |c: &Comparison| {
-        [c.scores[&score.into()].auroc, c.scores[&score.into()].prr].map(|x| shares(c, x)).concat()
+        [c.scores[score].auroc, c.scores[score].prr].map(|x| shares(c, x)).concat()
     };
     let title = format!("Finding wrong answers (%): {}", score.title());
-    table(title, ["AUROC", "Change", "PRR", "Change"], study.all(), cells)
+    let section =
+        table(kind::DETECTION, title, ["AUROC", "Change", "PRR", "Change"], study.all(), cells);
+    Section { name: format!("{}-{suffix}", section.name), ..section }.marking_among(
+        models(study),
+        Best::Highest,
+        [1, 3],
+    )
 }
 
 fn transfer(study: &Study, threshold: f64) -> Section {
@@ -110,7 +126,13 @@ fn transfer(study: &Study, threshold: f64) -> Section {
              wrong. The threshold best parts the reference's right and wrong answers, which \
              flatters the reference a little.",
         ]),
-        ..table(title, ["Coverage", "Change", "Error", "Change"], study.all(), cells)
+        ..table(
+            kind::THRESHOLD,
+            title,
+            ["Coverage", "Change", "Error", "Change"],
+            study.all(),
+            cells,
+        )
     }
 }
 
@@ -122,7 +144,7 @@ fn clusters(study: &Study) -> Section {
         let Change { value, difference, .. } = c.mean_clusters;
         vec![hundredths(value), unless_reference(c, with_interval(difference, change))]
     };
-    table("Clusters a question".to_owned(), ["Mean", "Change"], study.all(), cells)
+    table(kind::CLUSTERS, "Clusters a question".to_owned(), ["Mean", "Change"], study.all(), cells)
 }
 
 fn ranks(study: &Study) -> Section {
@@ -130,7 +152,7 @@ fn ranks(study: &Study) -> Section {
         Score::PAPER.map(|score| hundredths(c.scores[&score.into()].spearman)).into()
     };
     let title = format!("Rank correlation with {}'s scores", study.reference.label);
-    table(title, Score::PAPER.map(Score::title), study.others(), cells)
+    table(kind::RANKS, title, Score::PAPER.map(Score::title), study.others(), cells)
 }
 
 fn drift(study: &Study) -> Section {
@@ -160,11 +182,17 @@ fn drift(study: &Study) -> Section {
     let columns = ["Layer 1", &format!("Layer {scored}"), "Last layer", "Log-prob.", "Absolute"];
     Section {
         notes: method.into_iter().chain(reasons).collect(),
-        ..table("Drift".to_owned(), columns, study.comparisons.iter(), cells)
+        ..table(kind::DRIFT, "Drift".to_owned(), columns, study.comparisons.iter(), cells)
     }
 }
 
+/// Counts the rows that compete for the best value. The noise floor, which is last, does not.
+fn models(study: &Study) -> usize {
+    1 + study.comparisons.len()
+}
+
 fn table<'a, const N: usize>(
+    kind: Kind,
     title: String,
     columns: [&str; N],
     rows: impl Iterator<Item = &'a Comparison>,
@@ -175,7 +203,7 @@ fn table<'a, const N: usize>(
         header: texts(["Model"].into_iter().chain(columns)),
         rows: rows.map(|row| [vec![row.label.clone()], cells(row)].concat()).collect(),
         numeric: 1..1 + N,
-        ..Section::default()
+        ..Section::of(kind)
     }
 }
 

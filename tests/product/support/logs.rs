@@ -1,5 +1,7 @@
 //! Run logs with chosen scores, made from the released fixture.
 
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
 use serde_json::{Value, json};
 
 use super::json_lines;
@@ -25,6 +27,22 @@ pub fn log(rows: impl IntoIterator<Item = Value>) -> String {
         lines.push(row);
     }
     lines[0]["planned"] = (lines.len() - 1).into();
+    lines.iter().map(|line| format!("{line}\n")).collect()
+}
+
+/// Cleanse is uniform, and the log-odds of a right answer are 8 (Cleanse − 0.5).
+pub fn simulated(count: usize, seed: u64) -> String {
+    let mut random = ChaCha8Rng::seed_from_u64(seed);
+    log((0..count).map(|_| {
+        let cleanse: f64 = random.random();
+        let is_right = random.random_bool(1.0 / (1.0 + (4.0 - 8.0 * cleanse).exp()));
+        row(if is_right { "right" } else { "wrong" }, cleanse)
+    }))
+}
+
+pub fn with_ids<const N: usize>(log: &str, ids: [&str; N]) -> String {
+    let mut lines = json_lines(log);
+    lines[1..].iter_mut().zip(ids).for_each(|(row, id)| row["id"] = id.into());
     lines.iter().map(|line| format!("{line}\n")).collect()
 }
 
