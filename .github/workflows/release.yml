@@ -13,14 +13,17 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          # An older system, so that the binary asks for an older C library.
-          - { runner: ubuntu-22.04, backend: cpu }
+          # A build on an older system asks for an older C library.
+          - { runner: ubuntu-24.04, container: "ubuntu:22.04", backend: cpu }
           - { runner: ubuntu-24.04, backend: vulkan }
           - { runner: macos-15, backend: metal }
     runs-on: ${{ matrix.runner }}
+    container: ${{ matrix.container }}
     steps:
       - uses: actions/checkout@v5
       - run: rustup update stable
+        # The container has no Rust, so the script installs it there.
+        if: ${{ !matrix.container }}
       - run: scripts/package dist "$BACKEND"
         env:
           BACKEND: ${{ matrix.backend }}
@@ -29,7 +32,7 @@ jobs:
           tar -xzf dist/*.tar.gz -C "$RUNNER_TEMP" --strip-components 1
           "$RUNNER_TEMP/cleanse" ask "What is the capital of France?" \
             -m smollm2-135m --nli nli-deberta-v3-small | grep Paris
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: ${{ matrix.backend }}
           path: dist/*.tar.gz
@@ -40,7 +43,7 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           merge-multiple: true
       - run: |

@@ -1,18 +1,35 @@
 //! Finding ONNX Runtime's library, or fetching Microsoft's build of it.
 
 use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::{fmt, fs};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result};
+use itertools::Itertools;
 
 use super::shelf::Shelf;
 use super::{Store, variable};
+use crate::engine::onnx::has_cuda;
+use crate::error::ErrorKind;
 use crate::settings::NliDevice;
 
-const VERSION: &str = "1.32.0";
-/// The oldest release that `ort` is built to accept.
+/// A release of one of Microsoft's Python packages, which hold the library.
+#[derive(Clone, Copy)]
+struct Wheel {
+    package: &'static str,
+    version: &'static str,
+}
+
+// `scripts/package` reads the versions from the next two lines.
+const CPU: Wheel = Wheel { package: "onnxruntime", version: "1.32.0" };
+/// This is the last release for Intel Macs and for macOS 13.
+const CPU_OLDER_MACS: Wheel = Wheel { package: "onnxruntime", version: "1.23.2" };
+const CUDA_13: Wheel = Wheel { package: "onnxruntime-gpu", version: "1.32.0" };
+/// This is the last release that is built for CUDA 12.
+const CUDA_12: Wheel = Wheel { package: "onnxruntime-gpu", version: "1.26.0" };
+
+/// `ort` is built to accept no release before this one.
 const OLDEST_MINOR: u32 = 22;
 const SYSTEM_FOLDERS: [&str; 6] = [
     "/usr/local/lib",
@@ -24,11 +41,13 @@ const SYSTEM_FOLDERS: [&str; 6] = [
 ];
 
 impl Store<'_> {
-    /// The library that would be used, if there is one.
+    /// Gives the library that would be used, if there is one.
     pub fn find_runtime(&self) -> Option<PathBuf> {
         let beside_binary = std::env::current_exe().ok().map(|exe| exe.with_file_name(file_name()));
+        let fetched =
+            self.wheels().iter().map(|&wheel| self.wheel_shelf(wheel).folder().join(file_name()));
         let in_system = SYSTEM_FOLDERS.iter().map(|folder| Path::new(folder).join(file_name()));
-        let mut found = (beside_binary.into_iter().chain([self.own_runtime()]))
+        let mut found = (beside_binary.into_iter().chain(fetched))
             .chain(in_system.filter(|path| is_recent(path)))
             .filter(|path| !self.wants_cuda() || path.with_file_name(provider("cuda")).exists());
         variable("ORT_DYLIB_PATH")
@@ -42,19 +61,31 @@ impl Store<'_> {
             return Ok(path);
         }
         self.may_download("ONNX Runtime")?;
-        let (target, locked) = (self.own_runtime(), self.runtime_shelf().lock(self.progress)?);
+        for &wheel in self.wheels() {
+            if let Some(library) = self.fetch_wheel(wheel)? {
+                return Ok(library);
+            }
+        }
+        let wheels = self.wheels().iter().join(" or ");
+        let advice = match self.wants_cuda() {
+            true => "set --nli-device cpu",
+            false => "use macOS 13 or later, or Linux with glibc 2.28 or later",
+        };
+        Err(cannot_fetch(&format!("pip finds no {wheels} for this system"), advice))
+    }
+
+    /// Gives `None` if the wheel is not published for this system.
+    fn fetch_wheel(&self, wheel: Wheel) -> Result<Option<PathBuf>> {
+        let shelf = self.wheel_shelf(wheel);
+        let (target, locked) = (shelf.folder().join(file_name()), shelf.lock(self.progress)?);
         if !target.exists() {
-            let size = if self.wants_cuda() { "250 MB" } else { "25 MB" };
+            let (version, size) = (wheel.version, if self.wants_cuda() { 250 } else { 25 });
             self.progress
-                .say(&format!("Downloading ONNX Runtime {VERSION} (about {size}) with pip"));
+                .say(&format!("Downloading ONNX Runtime {version} (about {size} MB) with pip"));
             locked.drop_downloads()?;
-            let library = install_wheel(self.package(), &locked.downloads()?).map_err(|error| {
-                anyhow!(
-                    "cannot fetch ONNX Runtime: {error:#}\n  install Python 3 with pip, or set \
-                     ORT_DYLIB_PATH to a {} of version 1.{OLDEST_MINOR} or later",
-                    file_name()
-                )
-            })?;
+            let Some(library) = wheel.install(&locked.downloads()?)? else {
+                return locked.tidy().map(|()| None);
+            };
             // The library comes last, since it marks the folder as whole.
             for name in ["shared", "cuda"].map(provider).iter().filter(|_| self.wants_cuda()) {
                 fs::rename(library.with_file_name(name), target.with_file_name(name))?;
@@ -62,31 +93,94 @@ impl Store<'_> {
             locked.make(&target, |draft| Ok(fs::rename(library, draft)?))?;
         }
         locked.tidy()?;
-        Ok(target)
+        Ok(Some(target))
     }
 
     fn wants_cuda(&self) -> bool {
         self.settings.engine.wanted_nli_device() == NliDevice::Cuda
     }
 
-    fn package(&self) -> &'static str {
-        if self.wants_cuda() { "onnxruntime-gpu" } else { "onnxruntime" }
+    /// Lists the wheels that would do, with the best first.
+    fn wheels(&self) -> &'static [Wheel] {
+        match self.wants_cuda() {
+            false => &[CPU, CPU_OLDER_MACS],
+            true if !has_cuda(13) && has_cuda(12) => &[CUDA_12],
+            true => &[CUDA_13],
+        }
     }
 
-    fn runtime_shelf(&self) -> Shelf {
-        Shelf::at(self.home.join(format!("{}-{VERSION}", self.package())))
+    fn wheel_shelf(&self, wheel: Wheel) -> Shelf {
+        Shelf::at(self.home.join(format!("{}-{}", wheel.package, wheel.version)))
     }
+}
 
-    fn own_runtime(&self) -> PathBuf {
-        self.runtime_shelf().folder().join(file_name())
+impl Wheel {
+    /// Gives the library, or `None` if the wheel is not published for this system. pip picks the
+    /// file for this platform, and follows the user's mirror and proxy settings.
+    fn install(self, folder: &Path) -> Result<Option<PathBuf>> {
+        let install_pip = "install Python 3 with pip";
+        let output = Command::new("python3")
+            .args(["-m", "pip", "install", "--quiet", "--disable-pip-version-check"])
+            .args(["--no-deps", "--no-compile", "--only-binary=:all:", "--target", "."])
+            // Only the library is used, so any Python's wheel will do. An older pip would still
+            // hold the wheel's requirement against the Python that runs it.
+            .args(["--python-version", "3.12", "--ignore-requires-python"])
+            .arg(format!("{}=={}", self.package, self.version))
+            // Both settings are meant for real installs, and would make pip refuse this one.
+            .envs([("PIP_USER", "0"), ("PIP_REQUIRE_VIRTUALENV", "0")])
+            // `python -m` imports from the working folder, so that must not be the user's.
+            .current_dir(folder)
+            .stdin(Stdio::null())
+            .output()
+            .map_err(|error| {
+                cannot_fetch(&format!("python3 did not start: {error}"), install_pip)
+            })?;
+        if output.status.success() {
+            return library_in(folder).map(Some);
+        }
+        let complaint = String::from_utf8_lossy(&output.stderr);
+        let last_line = complaint.trim().lines().last().unwrap_or("pip failed");
+        let check_network = "check the network and pip's index and proxy settings";
+        if complaint.contains("No module named pip") {
+            Err(cannot_fetch(last_line, install_pip))
+        } else if complaint.contains("(from versions: none)") {
+            // pip says this both when its index is out of reach and when no release fits.
+            Err(cannot_fetch(&format!("pip finds no release of {}", self.package), check_network))
+        } else if complaint.contains("(from versions: ") {
+            Ok(None)
+        } else {
+            Err(cannot_fetch(last_line, check_network))
+        }
     }
+}
+
+impl fmt::Display for Wheel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.package, self.version)
+    }
+}
+
+fn cannot_fetch(cause: &str, advice: &str) -> anyhow::Error {
+    ErrorKind::Io.error(format!(
+        "cannot fetch ONNX Runtime: {cause}\n  {advice}, or set ORT_DYLIB_PATH to a {} of version \
+         1.{OLDEST_MINOR} or later",
+        file_name()
+    ))
+}
+
+fn library_in(installed: &Path) -> Result<PathBuf> {
+    let prefix = format!("{DLL_PREFIX}onnxruntime.");
+    (installed.join("onnxruntime/capi").read_dir()?.flatten())
+        .find(|file| file.file_name().to_string_lossy().starts_with(&prefix))
+        .map(|file| file.path())
+        .context("ONNX Runtime's wheel holds no library")
 }
 
 fn file_name() -> String {
     format!("{DLL_PREFIX}onnxruntime{DLL_SUFFIX}")
 }
 
-/// A part that the library loads from its own folder.
+/// Names a part that the library loads from its own folder.
 fn provider(name: &str) -> String {
     format!("{DLL_PREFIX}onnxruntime_providers_{name}{DLL_SUFFIX}")
 }
@@ -98,33 +192,4 @@ fn is_recent(link: &Path) -> bool {
         name.split_once(".1.")?.1.split('.').next()?.parse::<u32>().ok()
     };
     minor().is_some_and(|minor| minor >= OLDEST_MINOR)
-}
-
-/// pip picks the wheel for this platform and follows the user's mirror and proxy settings. Only
-/// the library in the wheel is used, so any Python version's wheel will do.
-fn install_wheel(package: &str, folder: &Path) -> Result<PathBuf> {
-    let output = Command::new("python3")
-        .args([
-            "-m",
-            "pip",
-            "install",
-            "--quiet",
-            "--no-deps",
-            "--no-compile",
-            "--only-binary=:all:",
-        ])
-        .args(["--disable-pip-version-check", "--python-version", "3.12", "--target", "."])
-        .arg(format!("{package}=={VERSION}"))
-        // `python -m` imports from the working folder, so that must not be the user's.
-        .current_dir(folder)
-        .stdin(Stdio::null())
-        .output()
-        .context("python3 did not start")?;
-    let complaint = String::from_utf8_lossy(&output.stderr);
-    ensure!(output.status.success(), "{}", complaint.trim().lines().last().unwrap_or("pip failed"));
-    let prefix = format!("{DLL_PREFIX}onnxruntime.");
-    (folder.join("onnxruntime/capi").read_dir()?.flatten())
-        .find(|file| file.file_name().to_string_lossy().starts_with(&prefix))
-        .map(|file| file.path())
-        .context("the wheel holds no library")
 }

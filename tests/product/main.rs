@@ -29,6 +29,7 @@ mod recluster;
 #[path = "../../src/reference_files.rs"]
 mod reference_files;
 mod report;
+mod runtime;
 mod schemas;
 mod settings;
 mod shell;

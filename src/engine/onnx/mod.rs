@@ -1,5 +1,6 @@
 //! The entailment model on ONNX Runtime. It is the only folder that knows `ort` and ONNX's format.
 
+mod cuda;
 mod encoder;
 pub mod graph;
 pub mod packed;
@@ -19,6 +20,7 @@ use crate::method::traits::{EntailmentModel, Judgement, Pair};
 use crate::settings::{Engine, NliDevice};
 use crate::text_file::read_json;
 use crate::threads::side_by_side;
+pub use cuda::has_cuda;
 use encoder::Encoder;
 use packed::Buckets;
 pub use runtime::start as start_runtime;
@@ -26,12 +28,12 @@ pub use runtime::start as start_runtime;
 pub struct Classifier {
     session: Session,
     encoder: Encoder,
-    /// `Some` for a graph that `convert/deberta.rs` built, which takes several pairs at once.
+    /// Only a graph from `models/convert/deberta.rs` has these. It takes several pairs at once.
     buckets: Option<Buckets>,
     entailment: usize,
     pub device: NliDevice,
     is_int8: bool,
-    /// Why it computes on the CPU, if something else was tried.
+    /// This says why it computes on the CPU, if something else was tried.
     pub fallback: Option<String>,
 }
 
@@ -59,15 +61,18 @@ impl Classifier {
             Err(error) => format!("{error:#}").split_whitespace().join(" "),
         };
         let advice = match device {
-            NliDevice::Cuda => "install NVIDIA's driver, CUDA and cuDNN, or set --nli-device cpu",
+            NliDevice::Cuda => {
+                "install NVIDIA's driver, CUDA 12 or 13 and cuDNN 9, or set --nli-device cpu"
+            }
             _ => "set --nli-device cpu",
         };
         ensure!(
             engine.nli_device == NliDevice::Auto,
             "the entailment model cannot use {device}: {error}\n  {advice}"
         );
-        let fallback =
-            format!("the entailment model is on the CPU, for {device} failed: {error}\n  {advice}");
+        let fallback = format!(
+            "the entailment model is on the CPU, because {device} failed: {error}\n  {advice}"
+        );
         Ok(Self { fallback: Some(fallback), ..on(NliDevice::Cpu)? })
     }
 
@@ -126,7 +131,7 @@ impl Classifier {
         Ok(logits)
     }
 
-    /// The inputs of a classifier exported from transformers. One pair at a time needs no padding.
+    /// A classifier exported from transformers takes these. One pair at a time needs no padding.
     fn standard_inputs(&self, pair: &Encoding) -> Result<Inputs> {
         let input = |name: &str| {
             let values = match name {

@@ -30,18 +30,17 @@ pub fn start(library: &Path) -> Result<Environment> {
     Ok(started.insert(silent.build()?).clone())
 }
 
-/// What to try: the setting, or under `auto` what this build or the library is made for.
+/// Gives the device to try. `auto` never takes CoreML, which may compile the graph at every start.
 pub fn device_for(library: &Path, engine: &Engine) -> Result<NliDevice> {
     start(library)?;
     Ok(match engine.wanted_nli_device() {
         NliDevice::Auto if CUDA::is_available()? => NliDevice::Cuda,
-        NliDevice::Auto if CoreML::is_available()? => NliDevice::CoreMl,
         NliDevice::Auto => NliDevice::Cpu,
         chosen => chosen,
     })
 }
 
-/// Also tells whether it computes in 8 bits.
+/// Opens a session, and also tells whether it computes in 8 bits.
 pub fn session(
     library: &Path,
     graph: &Path,
