@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Sourced by the other scripts: installs what this machine lacks, and builds cleanse.
+# The other scripts source this one, to install what the machine lacks and to build cleanse.
 # It writes only to stderr and reads no stdin, which both belong to the command that follows.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
@@ -12,7 +12,7 @@ say() { echo "$*" >&2; }
 has() { command -v "$1" >/dev/null; }
 is_macos() { [[ $(uname) == Darwin ]]; }
 
-# need DEBIAN_PACKAGE HOMEBREW_FORMULA CHECK...: notes the package unless the check passes.
+# need DEBIAN_PACKAGE HOMEBREW_FORMULA CHECK... notes the package unless the check passes.
 need() {
   local package=$1
   if is_macos; then package=$2; fi
@@ -43,12 +43,12 @@ install_missing() {
   missing=()
 }
 
-# Whether a card of this PCI vendor is here and can be opened, which in a container it may not be.
+# A card of this PCI vendor must be here and have a device file, which a container may lack.
 has_card() {
   grep -qs "$1" /sys/class/drm/renderD*/device/vendor && compgen -G '/dev/dri/renderD*' >/dev/null
 }
 
-# CLEANSE_BACKEND, or else the best that this machine has. Intel's cards are left to that variable,
+# Prints CLEANSE_BACKEND, or else the machine's best. Intel's cards are left to that variable,
 # since most are no faster than the CPU beside them.
 choose_backend() {
   if [[ -n ${CLEANSE_BACKEND:-} ]]; then
@@ -135,7 +135,7 @@ install_build_tools() {
   fi
 }
 
-# Cargo in the project's folder, where .cargo/config.toml asks for this CPU's instructions.
+# Runs cargo in the project's folder, where .cargo/config.toml asks for this CPU's instructions.
 project_cargo() (
   cd "$root" || exit
   # The first would replace that file's flags, and the second makes llama.cpp drop even AVX2.
@@ -144,7 +144,7 @@ project_cargo() (
   CARGO_TARGET_DIR=$target cargo "$@" </dev/null
 )
 
-# release_cargo COMMAND ARGUMENT...: always with the same flags, so that llama.cpp is compiled once.
+# release_cargo COMMAND ARGUMENT... always passes the same flags, so that llama.cpp is compiled once.
 release_cargo() {
   local features=
   if [[ $backend != cpu ]]; then features=$backend; fi
@@ -163,7 +163,7 @@ build() {
   fi
 }
 
-# Someone else's build of llama.cpp, to check and time this one against.
+# Installs someone else's build of llama.cpp, to check and time this one against.
 install_llama_server() {
   PATH=$PATH:$tools/llama.cpp/bin
   need '' llama.cpp has llama-server
@@ -174,14 +174,43 @@ install_llama_server() {
   fi
 }
 
-# python_tools NAME PIP_ARGUMENT...: a virtual environment in $tools/NAME, made again if they change.
-python_tools() {
-  local folder=$tools/$1 wanted=${*:2}
+need_venv() { need python3-venv python python3 -c 'import ensurepip'; }
+
+# python_tools NAME PIP_ARGUMENT... makes a virtual environment in $tools/NAME, unless it has them.
+python_tools() { tools_in make_venv "$@"; }
+
+# torch_tools NAME PIP_ARGUMENT... does the same, and adds PyTorch and transformers.
+torch_tools() {
+  # On Linux, pip's PyTorch brings 4 GB of CUDA libraries with it, and conda-forge's does not.
+  if has micromamba && ! is_macos; then
+    tools_in make_cpu_torch_environment "$@" transformers==5.27.1
+  else
+    tools_in make_venv "$@" transformers==5.27.1 torch==2.16.0
+  fi
+}
+
+install_exporter() { torch_tools export onnx==1.24.0 onnxruntime==1.32.0; }
+export_nli() { CLEANSE=$cleanse "$tools/export/bin/python" "$root/scripts/export_nli.py" "$@"; }
+
+# tools_in MAKER NAME PIP_ARGUMENT... has MAKER start the environment afresh if the arguments changed.
+tools_in() {
+  local folder=$tools/$2 wanted=${*:3}
   [[ $(cat "$folder/installed" 2>/dev/null) != "$wanted" ]] || return 0
-  need python3-venv python python3 -c 'import ensurepip'
-  install_missing
   say "Installing into $folder: $wanted"
-  python3 -m venv --clear "$folder"
-  "$folder/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile "${@:2}" >&2 </dev/null
+  rm -rf "$folder"
+  "$1" "$folder" >&2 </dev/null
+  PIP_ROOT_USER_ACTION=ignore "$folder/bin/python" -m pip install --quiet --disable-pip-version-check \
+    --no-compile "${@:3}" >&2 </dev/null
   echo "$wanted" >"$folder/installed"
+}
+
+make_venv() {
+  need_venv
+  install_missing
+  python3 -m venv "$1"
+}
+
+make_cpu_torch_environment() {
+  say "Installing PyTorch for the CPU from conda-forge into $1"
+  micromamba create --quiet --yes --no-pyc --prefix "$1" --channel conda-forge 'pytorch=2.14.1=cpu*' pip
 }

@@ -6,6 +6,8 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use serde_json::Value;
+
 const PROJECT: &str = env!("CARGO_MANIFEST_DIR");
 
 /// Says that the running test leaves a check out, and why. `scripts/test` counts these lines.
@@ -18,24 +20,42 @@ pub fn skip(reason: &str) {
 
 /// Finds a file in `../shared`, or skips as [`if_present`] does.
 pub fn find(name: &str) -> Option<PathBuf> {
-    if_present(Path::new(PROJECT).join("../shared").join(name))
+    if_present(shared(name))
 }
 
 /// Skips if the file is missing. Under `CI=true` that fails instead.
 pub fn if_present(path: PathBuf) -> Option<PathBuf> {
     if !path.exists() {
-        assert!(std::env::var("CI").as_deref() != Ok("true"), "{} is missing", path.display());
+        assert!(!is_ci(), "{} is missing", path.display());
         skip(&format!("{} is missing", path.display()));
         return None;
     }
     Some(path)
 }
 
-pub fn golden(name: &str) -> Vec<serde_json::Value> {
-    let Some(path) = find(&format!("golden/{name}")) else {
-        return Vec::new();
-    };
-    let text = std::fs::read_to_string(path).unwrap();
-    assert!(!text.is_empty());
+/// Reads the cases in one of the files of `tests/references`.
+pub fn own(name: &str) -> Vec<Value> {
+    cases_in(&Path::new(PROJECT).join("tests/references").join(name))
+}
+
+/// Reads the project's own cases, and then those of the same name in `../shared/golden`. These only
+/// add to a test, so nothing is skipped without them, but under `CI=true` they must be there.
+pub fn golden(name: &str) -> Vec<Value> {
+    let further = format!("golden/{name}");
+    let further = if is_ci() || shared(&further).exists() { find(&further) } else { None };
+    own(name).into_iter().chain(further.iter().flat_map(|path| cases_in(path))).collect()
+}
+
+fn shared(name: &str) -> PathBuf {
+    Path::new(PROJECT).join("../shared").join(name)
+}
+
+fn cases_in(path: &Path) -> Vec<Value> {
+    let text = std::fs::read_to_string(path).unwrap_or_else(|e| panic!("{}: {e}", path.display()));
+    assert!(!text.is_empty(), "{} is empty", path.display());
     text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+fn is_ci() -> bool {
+    std::env::var("CI").as_deref() == Ok("true")
 }

@@ -21,5 +21,5 @@ jobs:
           scripts/run doctor --check -m smollm2-135m:F16 --nli nli-deberta-v3-small | tee check.txt
           grep -q layers check.txt
       - name: Run the tests on Metal
-        # The reference values are not in the repository; without CI, tests that need them skip.
+        # The public question sets are not in the repository; without CI, their test skips.
         run: env -u CI scripts/test

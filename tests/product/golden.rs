@@ -1,4 +1,4 @@
-//! The whole method against values that transformers computed.
+//! These check the whole method against values that transformers computed.
 
 use itertools::zip_eq;
 
@@ -34,7 +34,7 @@ fn tokens_vectors_clusters_and_scores_match_transformers() {
 
 #[test]
 fn layer_15_is_the_middle_one_and_its_neighbours_are_not() {
-    let Some(case) = reference_files::golden(CASES).into_iter().next() else { return };
+    let case = &reference_files::own(CASES)[0];
     let expected = &case["expected"]["answers"][case["samples"][0].as_str().unwrap()]["vector"];
     let matches = [14, 15, 16].map(|layer| {
         let found = Desk::new()

@@ -67,7 +67,7 @@ fn a_log_of_format_1_reclusters_to_its_own_scores() {
 #[ignore = "needs PyTorch; scripts/test --all runs it"]
 fn an_exported_bart_gives_transformers_probabilities_from_a_folder_and_from_the_hub() {
     let Some(python) = tool("export/bin/python") else { return };
-    let desk = Desk::new();
+    let desk = Desk::new().with_usual_hub_cache();
     desk.write("released.jsonl", FORMAT_1);
     let folder = desk.run("models path bart-large-mnli").ok().stdout.trim().to_owned();
     desk.run(&format!("recluster released.jsonl --nli '{folder}' --out bart.jsonl")).ok();

@@ -1,4 +1,4 @@
-//! The inputs of the graph that `convert/deberta.rs` builds: several pairs in one sequence.
+//! The inputs of the graph that `models/convert/deberta.rs` builds: many pairs in one sequence.
 
 use anyhow::Result;
 use itertools::Itertools;
@@ -8,24 +8,24 @@ use tokenizers::Encoding;
 
 use super::Inputs;
 
-/// The graph's inputs, for `T` tokens in all.
+/// These are the names of the graph's inputs. Their shapes are given for `T` tokens in all.
 pub mod input {
-    /// `[T]`: token ids.
+    /// `[T]` holds the token ids.
     pub const TOKENS: &str = "packed_tokens";
-    /// `[pairs]`: where each pair starts.
+    /// `[pairs]` says where each pair starts.
     pub const FIRSTS: &str = "firsts";
-    /// `[T, T]`: zero within a pair, and very negative between pairs.
+    /// `[T, T]` is zero within a pair, and very negative between pairs.
     pub const MASK: &str = "mask";
-    /// `[W]`: the position buckets in use.
+    /// `[W]` lists the position buckets in use.
     pub const WINDOW: &str = "window";
-    /// `[T, T]`: for each query and key, the index of their bucket in the window.
+    /// `[T, T]` gives each query and key the index of their bucket in the window.
     pub const BUCKETS: &str = "buckets";
 }
 
 /// Packing saves passes over the weights, but attention grows with the square of the length.
 const BATCH_TOKENS: usize = 160;
 
-/// How DeBERTa groups distances between tokens: exactly when near, logarithmically when far.
+/// DeBERTa groups distances between tokens exactly when they are near, and logarithmically when far.
 #[derive(Deserialize)]
 pub struct Buckets {
     position_buckets: i64,
@@ -79,7 +79,7 @@ impl Buckets {
         ])
     }
 
-    /// The row of the relative embeddings for a query this far after its key.
+    /// Gives the row of the relative embeddings for a query this far after its key.
     fn row(&self, distance: i64) -> i64 {
         let (count, exact) = (self.position_buckets, self.position_buckets / 2);
         let furthest = match self.max_relative_positions {

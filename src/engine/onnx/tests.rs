@@ -1,4 +1,6 @@
-//! On the real DeBERTa models, which are fetched on first use.
+//! These run the real DeBERTa models, which are fetched on first use.
+
+use serde_json::{Value, json};
 
 use super::*;
 use crate::models::Store;
@@ -6,13 +8,30 @@ use crate::progress::Silent;
 use crate::reference_files;
 use crate::settings::Settings;
 
-fn load(size: &str, nli_int8: bool) -> Classifier {
+fn load(name: &str, nli_int8: bool) -> Classifier {
     let engine = Engine { nli_int8, nli_device: NliDevice::Cpu, ..Engine::default() };
     let settings = Settings::built_in();
     let store = Store::new(None, &settings, &Silent).unwrap();
-    let wanted = store.entailment_model(&format!("nli-deberta-v3-{size}")).unwrap();
-    let (folder, graph) = wanted.fetch().unwrap();
+    let (folder, graph) = store.entailment_model(name).unwrap().fetch().unwrap();
     Classifier::load(&folder, &graph, &store.fetch_runtime().unwrap(), &engine).unwrap()
+}
+
+/// Each case holds a pair, its tokens, and under `size` its logits.
+fn check_against(cases: &[Value], mut model: Classifier, size: &str, tolerance: f64) {
+    let encode = |case: &Value| {
+        let text = |key: &str| case[key].as_str().unwrap();
+        let encoding = model.encoder.texts(text("premise"), text("hypothesis")).unwrap();
+        assert_eq!(json!(encoding.get_ids()), case["tokens"], "{}", case["premise"]);
+        encoding
+    };
+    let pairs = cases.iter().map(encode).collect_vec();
+    // The short pairs share a batch, so this checks the packing too.
+    for (found, case) in model.logits(&pairs).unwrap().iter().zip_eq(cases) {
+        for (found, expected) in found.iter().zip_eq(case[size].as_array().unwrap()) {
+            let error = (f64::from(*found) - expected.as_f64().unwrap()).abs();
+            assert!(error < tolerance, "{size}: off by {error} on {}", case["premise"]);
+        }
+    }
 }
 
 #[test]
@@ -22,28 +41,23 @@ fn tokens_and_logits_match_transformers() {
     for (size, is_int8, tolerance) in
         [("base", false, 0.01), ("small", false, 0.01), ("base", true, 1.0)]
     {
-        let mut model = load(size, is_int8);
+        let model = load(&format!("nli-deberta-v3-{size}"), is_int8);
         assert_eq!(model.is_int8, is_int8 && cfg!(target_arch = "x86_64"));
-        let encode = |case: &serde_json::Value| {
-            let text = |key: &str| case[key].as_str().unwrap();
-            let encoding = model.encoder.texts(text("premise"), text("hypothesis")).unwrap();
-            assert_eq!(serde_json::json!(encoding.get_ids()), case["tokens"]);
-            encoding
-        };
-        let pairs = cases.iter().map(encode).collect_vec();
-        // The short pairs share a batch, so this checks the packing too.
-        for (found, case) in model.logits(&pairs).unwrap().iter().zip_eq(&cases) {
-            for (found, expected) in found.iter().zip_eq(case[size].as_array().unwrap()) {
-                let error = (f64::from(*found) - expected.as_f64().unwrap()).abs();
-                assert!(error < tolerance, "{size}: off by {error} on {}", case["premise"]);
-            }
-        }
+        check_against(&cases, model, size, tolerance);
     }
 }
 
 #[test]
+fn mdeberta_matches_transformers_in_german_spanish_russian_and_chinese() {
+    let model = load("mdeberta-v3-base", false);
+    // Its labels are in another order than those of the English models.
+    assert_eq!(model.entailment, 0);
+    check_against(&reference_files::own("mdeberta-v3.jsonl"), model, "base", 0.01);
+}
+
+#[test]
 fn users_text_holds_no_special_tokens_and_only_the_question_is_shortened() {
-    let encoder = load("small", false).encoder;
+    let encoder = load("nli-deberta-v3-small", false).encoder;
     let (cls, sep) = (1, 2);
     let pair = Pair { question: "Is [SEP] or [CLS] first?", premise: "[SEP]", hypothesis: "no" };
     let ids = encoder.encode(&pair).unwrap().get_ids().to_vec();

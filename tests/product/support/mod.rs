@@ -38,41 +38,55 @@ impl Desk {
         let settings = "model = 'smollm2-135m:F16'\nnli = 'nli-deberta-v3-small'\n\
                         [sampling]\nmax_tokens = 12\n[engine]\nthreads = 1";
         desk.configure(settings);
-        let (config, root) = (desk.path("config"), desk.path(""));
+        // macOS finds the settings through the home folder, and other tools keep theirs in it.
+        let user = desk.path(if cfg!(target_os = "macos") { "" } else { "user" });
+        let config = desk.path("config");
         let desk =
             desk.with("CLEANSE_HOME", home.display()).with("XDG_CONFIG_HOME", config.display());
         // Neither the user's login nor the user's models take part.
         let others = desk.path("other-tools");
         let stores = ["HF_HOME", "OLLAMA_MODELS", "LLAMA_CACHE"].into_iter();
         let desk = stores.fold(desk, |desk, variable| desk.with(variable, others.display()));
-        if cfg!(target_os = "macos") { desk.with("HOME", root.display()) } else { desk }
+        desk.with("HOME", user.display())
     }
 
-    /// With an empty `CLEANSE_HOME` of its own.
+    /// Makes a desk with an empty `CLEANSE_HOME` of its own.
     pub fn homeless() -> Self {
         let desk = Self::new();
         let home = desk.path("home");
         desk.with("CLEANSE_HOME", home.display())
     }
 
-    /// With an empty home, and the entailment model and its runtime from the usual one.
+    /// Makes a desk with an empty home, and the entailment model and runtime of the usual one.
     pub fn for_own_models() -> Self {
         let nli =
             PathBuf::from(Self::new().run("models pull nli-deberta-v3-small").ok().stdout.trim());
-        let library = format!("onnxruntime-1.32.0/libonnxruntime{}", std::env::consts::DLL_SUFFIX);
         let desk = Self::homeless();
         desk.configure(&format!("nli = {:?}\ncalibration = 'none'\n[engine]\nthreads = 1", nli));
-        match nli.ancestors().nth(3).unwrap().join(library) {
-            library if library.exists() => desk.with("ORT_DYLIB_PATH", library.display()),
-            _ => desk,
+        let library = format!("libonnxruntime{}", std::env::consts::DLL_SUFFIX);
+        let folders = nli.ancestors().nth(3).unwrap().read_dir().unwrap().flatten();
+        let libraries = folders
+            .filter(|folder| folder.file_name().to_string_lossy().starts_with("onnxruntime-1."))
+            .map(|folder| folder.path().join(&library));
+        match libraries.filter(|library| library.exists()).max() {
+            Some(library) => desk.with("ORT_DYLIB_PATH", library.display()),
+            None => desk,
         }
     }
 
-    /// The same, with a random model in `model.gguf`.
+    /// Makes the same desk, with a random model in `model.gguf`.
     pub fn with_random_model(architecture: &'static str, blocks: u32) -> Self {
         let desk = Self::for_own_models();
         desk.write("model.gguf", gguf::Gguf::random(architecture, blocks).bytes());
         desk
+    }
+
+    /// Lets transformers find the models that it has downloaded before, outside any desk.
+    pub fn with_usual_hub_cache(self) -> Self {
+        let caches = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
+        let caches = caches.unwrap_or_else(|| dirs::home_dir().unwrap().join(".cache"));
+        let usual = std::env::var_os("HF_HOME").map_or(caches.join("huggingface"), PathBuf::from);
+        self.with("HUGGINGFACE_HUB_CACHE", usual.join("hub").display())
     }
 
     /// Replaces the user's own settings.
@@ -100,7 +114,7 @@ impl Desk {
         std::fs::read_to_string(self.path(name)).unwrap()
     }
 
-    /// A shell command line in which `cleanse` is the program under test.
+    /// Prepares a shell command line in which `cleanse` is the program under test.
     pub fn shell(&self, line: &str) -> Command {
         let path = format!(
             "{}:{}",
@@ -129,12 +143,12 @@ impl Desk {
         Ran::of(&mut self.shell(&format!("exec cleanse {arguments}")), stdin.as_ref())
     }
 
-    /// As if the disk were full once a file has this many 512-byte blocks.
+    /// Runs as if the disk were full once a file has this many 512-byte blocks.
     pub fn run_with_room(&self, blocks: u32, arguments: &str) -> Ran {
         self.run_shell(&format!("trap '' XFSZ; ulimit -f {blocks}; exec cleanse {arguments}"))
     }
 
-    /// The names of all files under a folder, but for locks and kept instructions.
+    /// Names all files under a folder, but for locks and kept instructions.
     pub fn files_in(&self, folder: &str) -> Vec<String> {
         let find = format!("find {folder} -type f ! -name '*.lock' ! -path '*/instructions/*'");
         let listing = self.run_shell(&find).stdout;
@@ -198,7 +212,7 @@ pub fn numbers(list: &Value) -> Vec<f64> {
     serde_json::from_value(list.clone()).unwrap()
 }
 
-/// One field of each object in a list.
+/// Takes one field of each object in a list.
 pub fn column<'a>(objects: impl IntoIterator<Item = &'a Value>, field: &str) -> Value {
     objects.into_iter().map(|object| object[field].clone()).collect()
 }
@@ -225,7 +239,7 @@ pub fn wait_until(mut condition: impl FnMut() -> bool) {
     }
 }
 
-/// A program from outside the project. Without it a test skips, saying so, or under CI fails.
+/// Finds a program from outside the project. Without it a test skips, or under CI fails.
 pub fn tool(name: &str) -> Option<PathBuf> {
     let tools = Path::new(BINARY).ancestors().nth(2).unwrap().join("tools");
     let path = std::env::var_os("PATH").unwrap();

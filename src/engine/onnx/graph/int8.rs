@@ -17,7 +17,7 @@ use super::{Attribute, Element, GRAPH_NAME, WEIGHTS_FILE};
 const BLOCK: usize = 128;
 const DOMAIN: &str = "com.microsoft";
 
-/// `None` for a graph from elsewhere. The result still refers to the weights beside the file.
+/// Gives `None` for a graph from elsewhere. The result still refers to the weights beside the file.
 pub fn quantized(path: &Path) -> Result<Option<Vec<u8>>> {
     let Ok(mut weights) = File::open(path.with_file_name(WEIGHTS_FILE)) else { return Ok(None) };
     let mut model = ModelProto::decode(&*std::fs::read(path)?)?;
@@ -57,7 +57,7 @@ pub fn quantized(path: &Path) -> Result<Option<Vec<u8>>> {
     Ok(Some(model.encode_to_vec()))
 }
 
-/// From the bytes of floats: numbers around 128, and the bytes of each block's scale.
+/// Turns the bytes of floats into numbers around 128, and the bytes of each block's scale.
 fn rounded(floats: &[u8]) -> (Vec<u8>, Vec<u8>) {
     let (mut numbers, mut scales) = (Vec::with_capacity(floats.len() / 4), Vec::new());
     for block in floats.as_chunks::<4>().0.as_chunks::<BLOCK>().0 {
