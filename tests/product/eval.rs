@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use serde_json::{Value, json};
 
+use crate::support::hub::sha256;
 use crate::support::logs::{FORMAT_1, results};
 use crate::support::{Desk, column, json_lines, tool, wait_until};
 
@@ -112,6 +113,48 @@ fn flipping_a_setting_that_changes_rounding_warns_by_name() {
         .ok()
         .says("has own_kernel = true, and part has own_kernel = false")
         .says("has nli_int8 = false, and part has nli_int8 = true");
+}
+
+#[test]
+fn a_log_of_the_first_release_resumes_with_no_settings_file_and_keeps_its_defaults() {
+    let desk = Desk::new();
+    desk.configure("");
+    let released = include_str!("../fixtures/compare-format-1/smollm2-135m-F16.jsonl");
+    let (header, rows) = (json_lines(released).remove(0), results(released).len());
+    // Two CPUs may convert the model to other bytes.
+    let hash = sha256(
+        &std::fs::read(desk.run("models path smollm2-135m:F16").ok().stdout.trim()).unwrap(),
+    );
+    let recorded = header["identity"]["model_sha256"].as_str().unwrap();
+    desk.write("run.jsonl", released.replace(recorded, &hash));
+    desk.write("quiz.csv", QUIZ);
+    let sampling = &header["identity"]["sampling"];
+    let flags = format!(
+        "-k {} -n {} --temp {}",
+        sampling["samples"], sampling["max_tokens"], sampling["temp"]
+    );
+    let models = "-m smollm2-135m:F16 --nli nli-deberta-v3-small -t 1";
+    desk.run(&format!("eval quiz.csv {models} {flags} --limit {} --out run.jsonl", rows + 1))
+        .ok()
+        .says(&format!("{rows} done, 1 to go"));
+}
+
+#[test]
+fn a_german_data_set_gets_the_multilingual_model_unless_its_log_was_begun_in_english() {
+    let desk = Desk::new();
+    desk.configure("model = 'smollm2-135m:F16'\n[languages]\nenglish_nli = 'nli-deberta-v3-small'");
+    desk.write("english.toml", "[languages]\nquestions = 'english'");
+    desk.write("q.csv", "question\nWer schrieb den Faust?\nWie heißt die Hauptstadt von Italien?");
+    let eval = "eval q.csv -k 2 -n 2 -t 1";
+    desk.run(&format!("{eval} --out new.jsonl")).ok();
+    desk.run(&format!("{eval} --out old.jsonl --limit 1 --config english.toml")).ok();
+    desk.run(&format!("{eval} --out old.jsonl")).ok().says("1 done, 1 to go");
+    let used = ["new.jsonl", "old.jsonl"].map(|log| {
+        let header = json_lines(&desk.read(log)).remove(0);
+        json!([header["names"]["nli"], header["identity"]["language_instruction"].is_string()])
+    });
+    assert_eq!(used, [json!(["mdeberta-v3-base", true]), json!(["nli-deberta-v3-small", false])]);
+    assert!(!desk.read("new.jsonl").contains("not_english"));
 }
 
 #[test]

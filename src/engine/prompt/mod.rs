@@ -10,9 +10,10 @@ use itertools::Itertools;
 
 use crate::digest;
 use crate::error::ensure_or;
+use crate::method::language;
 use crate::method::question::{Question, Turn};
 use crate::method::traits::{ChatFormat, Piece, Prompt, Stops};
-use crate::settings::{Language, PromptTemplate, Settings};
+use crate::settings::{Example, Language, PromptTemplate, Settings};
 use chat::Message;
 use stand_ins::StandIns;
 
@@ -21,7 +22,8 @@ use stand_ins::StandIns;
 pub struct Prompter<'a> {
     template: &'a PromptTemplate,
     chat_format: Option<&'a ChatFormat>,
-    /// It is added to the template's system text.
+    /// It is added to the template's system text. English examples are then left out, since a
+    /// model follows their language more readily than any instruction.
     language_instruction: Option<&'a str>,
 }
 
@@ -70,7 +72,13 @@ impl<'a> Prompter<'a> {
         let system =
             |text: &String| std::iter::once(&**text).chain(self.language_instruction).join(" ");
         let mut messages = template.system.iter().map(system).map(Message::System).collect_vec();
-        for example in template.examples.iter().filter(|e| e.context.is_some() == has_passage) {
+        let is_english =
+            |e: &Example| language::of_question(&e.question.as_str().into()) == Language::English;
+        let suits = |e: &&Example| {
+            e.context.is_some() == has_passage
+                && (self.language_instruction.is_none() || !is_english(e))
+        };
+        for example in template.examples.iter().filter(suits) {
             messages.push(first_question(
                 example.context.as_deref().unwrap_or_default(),
                 &example.question,
@@ -171,6 +179,22 @@ mod tests {
         let template = "{# <|channel|> #}{{ messages[-1].content }}<|end|><|start|>assistant";
         let text = text_of("short", Some(template), &Question::new("Why?"));
         assert_eq!(text, "Why?<|end|><|start|>assistant<|channel|>final<|message|>");
+    }
+
+    #[test]
+    fn a_question_in_another_language_gets_only_the_examples_that_are_not_in_english() {
+        let mut settings = Settings::built_in();
+        let (question, answer) = ("Кто это?".to_owned(), "Ада".to_owned());
+        settings.prompts.get_mut("short").unwrap().examples.push(Example {
+            context: None,
+            question,
+            answer,
+        });
+        let prompt = Prompter::new(&settings, None, Language::Other).unwrap().ask(&"Где?".into());
+        let expected = "Answer with a short phrase only, not a sentence. \
+                        Answer in the language of the question.\n\n\
+                        Кто это?\nAnswer: Ада\n\nГде?\nAnswer:";
+        assert_eq!(prompt.unwrap().pieces.iter().map(Piece::text).join(""), expected);
     }
 
     #[test]
