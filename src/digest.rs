@@ -6,7 +6,7 @@ use std::path::Path;
 
 use sha2::{Digest, Sha256};
 
-/// In hexadecimal, as `sha256sum` prints it.
+/// The hash is in hexadecimal, as `sha256sum` prints it.
 pub fn of_file(path: &Path) -> io::Result<String> {
     let mut reader = BufReader::with_capacity(1 << 20, File::open(path)?);
     let mut hasher = Sha256::new();
@@ -28,7 +28,7 @@ pub fn of_parts(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> [u8; 32] {
     hasher.finalize().into()
 }
 
-/// Sixteen hexadecimal digits: enough to tell passages or model sources apart.
+/// Sixteen hexadecimal digits are enough to tell passages or model sources apart.
 pub fn short(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> String {
     hex::encode(&of_parts(parts)[..8])
 }

@@ -15,7 +15,7 @@ pub fn open(path: &Path) -> Result<File> {
     File::open(path).with_context(|| format!("cannot read {}", path.display()))
 }
 
-/// With Unix line ends, so that the same text gives the same tokens, whichever system saved it.
+/// Line ends become Unix ones, so that the same text gives the same tokens, whichever system saved it.
 pub fn read(path: &Path, limit: ByteSize) -> Result<String> {
     let text = read_verbatim(path, limit)?;
     Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text })
@@ -52,7 +52,7 @@ pub struct Line {
     pub number: usize,
     /// An error here concerns this line alone.
     pub text: Result<String>,
-    /// False for a last line that has no line end.
+    /// It is false for a last line that has no line end.
     pub is_ended: bool,
 }
 

@@ -25,7 +25,7 @@ pub struct Args {
     /// A passage for the model to read first; repeat it for several
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     context: Vec<String>,
-    /// The same, from a file; these follow any --context
+    /// Read a passage from a file; these follow any --context
     #[arg(long, value_name = "FILE")]
     context_file: Vec<PathBuf>,
     /// Judge this answer in place of the model's own

@@ -27,7 +27,7 @@ pub const CHANGING: f64 = 0.1;
 pub struct CostForecast {
     /// It covers computing, and neither downloads nor quantizing.
     pub time: Duration,
-    /// The models that are not on disk yet.
+    /// The size of the models that are not on disk yet.
     pub model_bytes: u64,
     /// A download and its conversion, which are removed afterwards.
     pub passing_bytes: u64,

@@ -8,7 +8,7 @@ use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
 const INTERVAL: Duration = Duration::from_millis(100);
 
-/// Sampled, since the system's own high-water mark would remember the model before this one.
+/// It is sampled, since the system's own high-water mark would remember the model before this one.
 pub struct PeakMemory(Arc<AtomicU64>);
 
 impl PeakMemory {

@@ -6,19 +6,19 @@ use serde::{Deserialize, Serialize};
 pub struct ModelFacts {
     pub file_bytes: u64,
     pub parameters: u64,
-    /// Measured, since a quantization falls back to other types for some tensors.
+    /// It is measured, since a quantization falls back to other types for some tensors.
     pub bits_per_weight: f64,
     pub architecture: String,
     pub vocabulary_hash: String,
     pub template_hash: String,
-    /// Of the normalisation weights, which training changes and quantization does not.
+    /// It covers the normalisation weights, which training changes and quantization does not.
     pub norms_hash: String,
     /// The already quantized file that this one was made from, if it was.
     pub requantized_from: Option<String>,
 }
 
 impl ModelFacts {
-    /// In what, beside quantization, two models differ.
+    /// Names what differs between two models, beside their quantization.
     pub fn differences(&self, other: &Self) -> Vec<&'static str> {
         let all = [
             ("architecture", self.architecture != other.architecture),

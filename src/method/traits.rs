@@ -8,7 +8,7 @@ use crate::method::evidence::Answer;
 use crate::settings::Sampling;
 
 pub trait LanguageModel: Send {
-    /// `None` for a base model.
+    /// A base model has none.
     fn chat_format(&self) -> Option<&ChatFormat>;
 
     /// The vectors are `hidden_states[layer]`.
@@ -28,7 +28,7 @@ pub trait LanguageModel: Send {
 }
 
 pub trait EntailmentModel: Send {
-    /// One judgement for each pair, in order.
+    /// Gives one judgement for each pair, in order.
     fn judge(&mut self, pairs: &[Pair<'_>]) -> Result<Vec<Judgement>>;
 
     /// Refuses, without computing, a pair that is too long to be judged.

@@ -33,7 +33,7 @@ pub fn summary(assessment: &Assessment) -> String {
     lines.join("\n")
 }
 
-/// In steps of five points, which is about as well as a calibration knows it.
+/// Rounds to five points, which is about as well as a calibration knows it.
 fn likelihood(probability: f64) -> String {
     let amount = match (probability * 20.0).round() * 5.0 {
         ..5.0 => "under 5%".to_owned(),

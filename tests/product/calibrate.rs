@@ -17,7 +17,7 @@ fn desk_with(log: String) -> Desk {
 fn the_fit_recovers_the_true_odds_and_holds_on_new_questions() {
     let desk = desk_with(simulated(2000, 0));
     let found = desk.run("calibrate run.jsonl --out c.toml --format json").ok().json();
-    // By numerical integration of the simulation.
+    // These come from integrating the simulation numerically.
     assert_near(&found["cross_validated"]["auroc"]["value"], 0.9085, 0.02);
     assert_near(&found["cross_validated"]["brier"], 0.1205, 0.012);
     assert_near(&found["scores"]["cosine"]["brier"], 0.25, 0.005);

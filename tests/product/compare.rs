@@ -14,7 +14,7 @@ const COMPARE: &str = "compare quiz.csv -k 3 -n 4 --temp 1 --out study --format 
 /// A larger vocabulary has padding tokens, which make empty answers.
 const SPOKEN_TOKENS: usize = 259;
 
-/// With a tiny checkpoint in the folder `tiny`.
+/// The desk has a tiny checkpoint in the folder `tiny`.
 fn desk() -> Desk {
     let desk = Desk::for_own_models();
     desk.write("quiz.csv", QUESTIONS);

@@ -132,7 +132,7 @@ impl PartialAnswer {
         self.vectors.push(self.start.map(|_| vector));
     }
 
-    /// As much of the answer's text as no later token can turn into a stop or another character.
+    /// Gives as much of the answer's text as no later token can turn into a stop or another character.
     pub fn settled_text(&self, stops: &Stops) -> String {
         let may_be_thinking = |&start: &usize| {
             self.end.is_none()

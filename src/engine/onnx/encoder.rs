@@ -71,7 +71,7 @@ impl Encoder {
     }
 }
 
-/// So that "[SEP]" in a question ends nothing.
+/// Otherwise "[SEP]" in a question would end the premise.
 fn read_special_tokens_as_text(tokenizer: &mut Tokenizer) -> tokenizers::Result<()> {
     tokenizer.set_encode_special_tokens(true);
     // A unigram model would still find them among its own pieces, so a space breaks them up.

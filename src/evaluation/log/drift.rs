@@ -31,7 +31,7 @@ pub struct DriftRow {
     pub model: String,
     pub model_sha256: String,
     pub id: String,
-    /// To the reference's vector at the answer's last token, for layers 1, 2 and so on. `None`
+    /// The cosines to the reference's vector at the answer's last token, from layer 1 on. It is `None`
     /// if the models differ in depth or width.
     pub cosines: Option<Vec<f64>>,
     pub logprobs: Vec<f32>,
@@ -48,7 +48,7 @@ pub fn is_named_as_one(path: &Path) -> bool {
 }
 
 impl DriftLog {
-    /// Empty if there is no such file.
+    /// The log is empty if there is no such file.
     pub fn open(path: &Path, reference: &Identity) -> Result<Self> {
         let mut log = Self { reference: reference.clone(), rows: Vec::new() };
         if !path.exists() {

@@ -23,7 +23,7 @@ pub const KIND: &str = "cleanse-run";
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct RunHeader {
-    /// First, so that even a header cut short shows what the file is.
+    /// It comes first, so that even a header cut short shows what the file is.
     pub kind: String,
     pub format: u32,
     pub build: String,
@@ -153,7 +153,7 @@ impl RunRow {
         Question::new(self.assessment.question()).with_id(self.id())
     }
 
-    /// Empty if the model said nothing; `None` if the question failed.
+    /// It is empty if the model said nothing, and `None` if the question failed.
     pub fn answer_text(&self) -> Option<&str> {
         self.assessment.answer.as_ref().map(|answer| answer.text())
     }

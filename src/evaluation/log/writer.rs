@@ -49,7 +49,7 @@ impl Claim {
             .all(|(found, expected)| *found == expected)
         {
             true if start.contains(&b'\n') => Some(Reader::open(path)?),
-            // Empty, or stopped while the header was being written.
+            // It is empty, or its writer stopped within the header.
             true => None,
             false => bail!(
                 "{name} exists and is no run log, so it is left alone\n  give --out another name"

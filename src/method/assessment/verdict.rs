@@ -32,7 +32,7 @@ pub enum Status {
 pub enum Verdict {
     /// By default, at least 80% of the samples agree.
     Consistent,
-    /// Neither of the others.
+    /// It is neither of the others.
     Mixed,
     /// By default, under half of the samples agree.
     Inconsistent,
