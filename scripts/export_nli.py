@@ -10,7 +10,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-# Of different lengths: the graph is traced on the first, and must hold for the others.
+# The lengths differ, since the graph is traced on the first pair and must hold for the others.
 PAIRS = [
     ("What is the capital of Norway? Oslo", "What is the capital of Norway? It is Oslo"),
     ("A dog runs", "A cat sleeps"),
@@ -26,9 +26,12 @@ def registry_entry(name: str) -> dict[str, Any] | None:
 
 
 def export(source: str, revision: str | None, folder: Path) -> None:
-    # Imported here, so that a model which is already exported costs no time.
-    import onnxruntime
+    # These are imported here, so that a model which is already exported costs no time. PyTorch is
+    # first, since conda-forge's build needs a newer C++ library than ONNX Runtime would load.
     import torch
+
+    # isort: split
+    import onnxruntime
     import transformers
 
     tokenizer = transformers.AutoTokenizer.from_pretrained(source, revision=revision)
