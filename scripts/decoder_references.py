@@ -15,11 +15,12 @@ import torch
 from tokenizers import Regex, Tokenizer, models, pre_tokenizers, processors, trainers
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 
-# The pre-tokenizers disagree on digits, capitals inside a word, apostrophes and line ends.
 QUESTION = (
     "The McAllister ferry's 12345 trips, 1998/2004:\n\n  where's its home port?\nZürich? 東京?"
 )
 SAMPLE = "Old McAllister's quay, since 1998"
+# The pre-tokenizers disagree on capitals inside a word, and on digits.
+DISPUTED = ["cA", "12"]
 LAYER = 4
 BOS, EOS, TURN = "<s>", "</s>", "<|turn|>"
 
@@ -98,7 +99,7 @@ def tokenizer(pattern: str, has_bos: bool) -> Tokenizer:
         initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
         show_progress=False,
     )
-    made.train_from_iterator([QUESTION, SAMPLE], trainer)
+    made.train_from_iterator([QUESTION, SAMPLE] + DISPUTED * 9, trainer)
     split = pre_tokenizers.Split(Regex(pattern), "isolated")
     made.pre_tokenizer = pre_tokenizers.Sequence([split, to_bytes])
     if has_bos:
@@ -142,6 +143,8 @@ def case(name: str, own: dict[str, Any], pattern: str, has_bos: bool) -> dict[st
 
 
 if __name__ == "__main__":
+    splits = [tokenizer(pattern, False).encode(QUESTION) for pattern in (LLAMA_3, QWEN_2, TEKKEN)]
+    assert len({tuple(split.ids) for split in splits}) == 3, "the question must tell them apart"
     with torch.no_grad():
         for row in CASES:
             print(json.dumps(case(*row), ensure_ascii=False, separators=(",", ":")))
