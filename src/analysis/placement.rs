@@ -17,7 +17,7 @@ const LARGEST_EXACT: f64 = 1e15;
 pub struct Placement<'a, T> {
     /// Each case has the rows that are about its answer.
     pub by_case: Vec<Vec<&'a Remark<T>>>,
-    /// For a case, a row that has its id but is about another answer.
+    /// A case is here with the first row that has its id but is about another answer.
     misfits: HashMap<usize, &'a Remark<T>>,
     unknown_ids: usize,
 }

@@ -136,3 +136,13 @@ fn manual_pages_replace_only_manual_pages() {
     desk.run("man --out pages --force").ok();
     desk.run("man --out pages").ok();
 }
+
+#[test]
+fn compare_refuses_a_page_of_the_users_own_before_any_work() {
+    let desk = Desk::new();
+    desk.write("quiz.csv", "question,answer\nWho?,Ada\n");
+    desk.write("study/report.html", "<p>Mine</p>");
+    desk.run("compare quiz.csv --quants F16,Q4_0 --out study").exits(1).says("--force");
+    assert_eq!(desk.files_in("study"), ["report.html"]);
+    assert_eq!(desk.read("study/report.html"), "<p>Mine</p>");
+}

@@ -58,7 +58,7 @@ impl Calibration {
         Self { kind, format: FORMAT, budget, formula, fitted_on: on, fitted_for: scope }
     }
 
-    /// Those of the default model, for questions with a passage and for those without.
+    /// The default model has two, for questions with a passage and for those without.
     pub fn built_in() -> Result<[Self; 2]> {
         Ok([
             toml::from_str(include_str!("../../../calibrations/with-passage.toml"))?,

@@ -87,7 +87,7 @@ pub fn semantic_entropy(evidence: &Evidence) -> Option<f64> {
     cluster_entropy(evidence, |_| Some(0.0))
 }
 
-/// The same entropy, with each cluster weighed by the summed probabilities of its samples.
+/// Here each cluster is weighed by the summed probabilities of its samples.
 pub fn weighted_semantic_entropy(evidence: &Evidence) -> Option<f64> {
     cluster_entropy(evidence, sequence_logprob)
 }
