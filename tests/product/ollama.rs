@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::Desk;
+use crate::support::gguf::Gguf;
 use crate::support::hub::sha256;
 use crate::support::outline::Outline;
 
@@ -150,4 +151,14 @@ fn a_chat_model_without_its_template_or_its_pre_tokenizer_brings_a_warning() {
 
     desk.configure("prompt = 'paper'");
     assert_eq!(warnings(llama(), TURNS, json!({})), [false; 2]);
+}
+
+#[test]
+fn the_warning_stands_in_an_answer_and_in_a_log() {
+    let desk = Desk::for_own_models().with("OLLAMA_MODELS", "store");
+    put(&desk, "mine", &Gguf::random("llama", 2).bytes(), TURNS, json!({}));
+    desk.run("ask Why -m ollama:mine -k 2 -n 3").ok().says("holds no chat template");
+    desk.write("q.csv", "question,answer\nWhere?,Oslo\n");
+    desk.run("eval q.csv -m ollama:mine -k 2 -n 3 --out run.jsonl").ok();
+    assert!(desk.read("run.jsonl").contains(r#""code":"no_chat_template""#));
 }

@@ -18,7 +18,7 @@ fn home() -> Option<PathBuf> {
     folder_from("HF_HOME").or_else(|| Some(cache()?.join("huggingface")))
 }
 
-/// From the environment, or else from `hf auth login`.
+/// The environment wins over what `hf auth login` saved.
 pub fn token() -> Option<String> {
     let file = || folder_from("HF_TOKEN_PATH").or_else(|| Some(home()?.join("token")));
     let given = variable("HF_TOKEN").or_else(|| variable("HUGGING_FACE_HUB_TOKEN"));
