@@ -53,7 +53,21 @@ impl Loader<'_> {
         runs::join(if logs.is_empty() { paths } else { &logs }, self.grader.rule, self.limit)
     }
 
+    /// One run never mixes two graders' verdicts.
+    fn check_gradable(&self, run: &Run) -> Result<()> {
+        let matches = run.cases.iter().filter_map(|case| case.found);
+        let lacking = matches.filter(|&found| !self.grader.rule.can_grade(found)).count();
+        let file = &run.files[0];
+        anyhow::ensure!(
+            lacking == 0,
+            "{file} has no verdict by meaning for {lacking} of its answers\n  \
+             add them with `cleanse grade {file} --out GRADED.jsonl`, or choose another --correct rule"
+        );
+        Ok(())
+    }
+
     fn completed(&self, mut runs: Vec<Run>) -> Result<Vec<Run>> {
+        runs.iter().try_for_each(|run| self.check_gradable(run))?;
         name(&mut runs);
         labels::apply(&self.grader.labels, &mut runs)?;
         self.added.apply(&mut runs)?;

@@ -69,7 +69,7 @@ pub struct Case {
 impl Case {
     fn of(row: RunRow, added: Vec<(String, Option<f64>)>, rule: Rule, first_only: bool) -> Self {
         let (id, answer, assessment) = (row.id(), row.answer_text(), &row.assessment);
-        let found = answer.and_then(|answer| Match::of(answer, &row.references, first_only));
+        let found = row.matched(first_only);
         let added = added.into_iter().map(|(name, value)| (name_for(&name), value));
         let logged = *assessment.scores();
         let built_in = row.whole_evidence().map_or(logged, |evidence| logged.completed(&evidence));

@@ -15,7 +15,7 @@ use crate::render::assessment::{explanation, summary};
 use crate::{json_text, text_file};
 
 /// Leaves room for an earlier result with its vectors, whose other fields are ignored.
-const MAX_LINE: ByteSize = ByteSize::mib(16);
+pub const MAX_LINE: ByteSize = ByteSize::mib(16);
 
 #[derive(clap::Args)]
 pub struct ResultFlags {

@@ -98,6 +98,14 @@ impl SettingsFlags {
         }
         layers
     }
+
+    /// Gives the settings of a command that loads only an entailment model.
+    pub fn for_entailment(&self, nli: Option<&str>, threads: Option<u16>) -> Result<Settings> {
+        let mut layers = self.layers();
+        nli.into_iter().for_each(|name| layers.set("nli", name));
+        threads.into_iter().for_each(|count| layers.set("engine.threads", u32::from(count)));
+        layers.load()
+    }
 }
 
 impl ModelFlags {

@@ -30,12 +30,14 @@ enum RuleName {
     Rouge,
     Exact,
     Contains,
+    Meaning,
 }
 
 impl GradingFlags {
     pub fn grader(&self) -> Result<Grader> {
         let rule = match self.correct {
             RuleName::Rouge => Rule::Rouge(self.rouge),
+            RuleName::Meaning => Rule::Meaning,
             RuleName::Exact => Rule::Exact,
             RuleName::Contains => Rule::Contains,
         };

@@ -10,6 +10,7 @@ mod data;
 mod doctor;
 mod eval;
 mod flags;
+mod grade;
 mod grading;
 mod messages;
 mod model_list;
@@ -53,6 +54,8 @@ enum Command {
     Eval(eval::Args),
     /// Tables and plots of how well each score finds wrong answers
     Report(report::Args),
+    /// Say whether answers mean what their references do
+    Grade(grade::Args),
     /// Group a log's samples again with another entailment model
     Recluster(recluster::Args),
     /// Show what quantization does to a model's uncertainty
@@ -93,6 +96,7 @@ pub fn run() -> ExitCode {
         Command::Score(args) => args.run(),
         Command::Eval(args) => args.run(),
         Command::Report(args) => args.run(),
+        Command::Grade(args) => args.run(),
         Command::Recluster(args) => args.run(),
         Command::Compare(args) => args.run(),
         Command::Calibrate(args) => args.run(),

@@ -38,12 +38,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Outcome> {
-        let mut layers = self.settings.layers();
-        layers.set("nli", self.nli);
-        if let Some(threads) = self.threads {
-            layers.set("engine.threads", u32::from(threads));
-        }
-        let (mut settings, header) = (layers.load()?, Reader::open(&self.log)?.header);
+        let mut settings = self.settings.for_entailment(Some(&self.nli), self.threads)?;
+        let header = Reader::open(&self.log)?.header;
         settle_language(&mut settings, Some(header.scope()), &[])?;
         let first_reference_only = header.identity.conditions.prompt.first_reference_only;
         let claim = run_progress::claim(&self.out, &self.log)?;

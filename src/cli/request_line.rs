@@ -1,4 +1,4 @@
-//! One line of JSON input to `ask --jsonl` or `score`.
+//! One line of JSON input to `ask --jsonl`, `score` or `grade`.
 
 use std::collections::BTreeMap;
 
@@ -81,6 +81,14 @@ pub fn read(line: &str, question: &mut Question) -> Result<Option<Vec<String>>> 
         list.into_iter().map(text_of).try_collect()
     });
     samples.transpose().context("`samples`")
+}
+
+/// Does the same for a line that must have an answer, and gives its references.
+pub fn read_for_grading(line: &str, question: &mut Question) -> Result<Vec<String>> {
+    read(line, question)?;
+    let raw = given(&fields(line)?, "references").context("missing field `references`")?;
+    let list = serde_json::from_str(raw.get()).unwrap_or_else(|_| vec![raw]);
+    list.into_iter().map(text_of).collect::<Result<_>>().context("`references`")
 }
 
 /// A sentence for each key that is not read, with the field that was likely meant.

@@ -12,7 +12,7 @@ use super::{Outcome, messages};
 use crate::error::require;
 use crate::evaluation::Watcher;
 use crate::evaluation::log::{Claim, RunRow};
-use crate::method::grade::{Grader, Match, Remark, Rule};
+use crate::method::grade::{Grader, Remark, Rule};
 use crate::render::tables::percent;
 
 /// How often a job whose stderr is a file, as under a scheduler, writes a line.
@@ -99,7 +99,8 @@ impl Watcher for RunProgress {
             self.failed += 1;
             return;
         };
-        let found = Match::of(answer, &row.references, self.first_reference_only);
+        let found =
+            row.matched(self.first_reference_only).filter(|&found| self.rule.can_grade(found));
         let mut labels = self.labels.get(&row.id()).into_iter().flatten();
         let label = labels.find(|label| label.fits(row.assessment.question(), answer));
         let by_rule = found.map(|found| self.rule.accepts(found));

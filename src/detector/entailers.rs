@@ -5,11 +5,17 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::files::NliFiles;
+use super::request::check_words;
 use crate::engine::onnx::Classifier;
+use crate::engine::prompt::reasoning;
+use crate::error::ensure_or;
+use crate::method::grade::meaning::{self, Grade};
 use crate::method::known_judgements::KnownJudgements;
+use crate::method::language;
+use crate::method::question::{Question, check_length};
 use crate::method::traits::EntailmentModel;
 use crate::models::{self, Store};
 use crate::progress::Progress;
@@ -32,7 +38,7 @@ pub struct Entailer {
 pub struct Entailers {
     /// They go by the names that the settings give them.
     pub loaded: HashMap<String, Entailer>,
-    pub home: PathBuf,
+    home: Option<PathBuf>,
     pub progress: Box<dyn Progress + Send>,
 }
 
@@ -62,6 +68,33 @@ impl Entailer {
 }
 
 impl Entailers {
+    /// Nothing is loaded yet. Without `home`, the usual one is used.
+    pub fn new(home: Option<PathBuf>, progress: impl Progress + Send + 'static) -> Self {
+        Self { loaded: HashMap::new(), home, progress: Box::new(progress) }
+    }
+
+    /// Grades the answer that the question carries, by meaning.
+    pub fn grade(
+        &mut self,
+        question: &Question,
+        references: &[String],
+        settings: &Settings,
+    ) -> Result<Grade> {
+        let answer = question.answer.as_deref().context("missing field `answer`")?;
+        ensure_or!(
+            BadInput,
+            references.iter().any(|text| !text.trim().is_empty()),
+            "there is no reference"
+        );
+        let answer = reasoning::answer_in(answer);
+        check_words("`question`", question.text())?;
+        check_words("`answer`", answer)?;
+        check_length("references", references)?;
+        references.iter().try_for_each(|text| check_words("one of `references`", text))?;
+        let nli = self.for_language(language::under(settings, question), settings)?;
+        meaning::grade(question.text(), references, answer, nli.model.as_mut())
+    }
+
     pub fn for_language(
         &mut self,
         language: Language,
@@ -70,7 +103,7 @@ impl Entailers {
         Ok(match self.loaded.entry(settings.nli_for(language).to_owned()) {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => {
-                let store = Store::new(Some(self.home.clone()), settings, self.progress.as_ref())?;
+                let store = Store::new(self.home.clone(), settings, self.progress.as_ref())?;
                 let files = NliFiles::fetch(&store, entry.key())?;
                 entry.insert(Entailer::load(&files, &settings.engine)?)
             }

@@ -50,10 +50,7 @@ impl Detector {
     pub(super) fn open(&mut self, ticket: Ticket, request: Request) -> Result<Inquiry> {
         request.check()?;
         let question = &request.question;
-        let language = match self.settings.languages.questions {
-            Language::Auto => language::of_question(question),
-            chosen => chosen,
-        };
+        let language = language::under(&self.settings, question);
         let prompt = self.prompter(language)?.ask(question)?;
         self.check_supplied_lengths(&request, language)?;
         let (sampling, stage, task) = match (&request.samples, &question.answer) {

@@ -65,11 +65,8 @@ impl Detector {
             Some(folder) => llm?.keeping_instructions(folder, &files.model),
             None => llm?,
         };
-        let entailers = Entailers {
-            loaded: [(settings.first_nli().to_owned(), nli?)].into(),
-            home: files.home.clone(),
-            progress: Box::new(Silent),
-        };
+        let mut entailers = Entailers::new(Some(files.home.clone()), Silent);
+        entailers.loaded.insert(settings.first_nli().to_owned(), nli?);
         Ok(Self {
             calibrator: calibrator.map(|calibrator| calibrator.for_model(files)).transpose()?,
             keeps_vectors,

@@ -76,14 +76,16 @@ impl Request {
                 check_length("samples", texts)?;
             }
         }
-        for (field, text) in self.supplied() {
-            let words = rouge::split(text).len();
-            ensure_or!(
-                TooLong,
-                words <= MAX_WORDS,
-                "{field} has {words} words, and the limit is {MAX_WORDS}\n  shorten it: the method is for short answers"
-            );
-        }
-        Ok(())
+        self.supplied().try_for_each(|(field, text)| check_words(field, text))
     }
+}
+
+pub fn check_words(field: &str, text: &str) -> Result<()> {
+    let words = rouge::split(text).len();
+    ensure_or!(
+        TooLong,
+        words <= MAX_WORDS,
+        "{field} has {words} words, and the limit is {MAX_WORDS}\n  shorten it: the method is for short answers"
+    );
+    Ok(())
 }

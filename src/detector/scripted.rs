@@ -47,8 +47,9 @@ pub fn detector(scripts: &[&[&'static str]], settings: Settings) -> (Detector, C
         (name.clone(), entailer)
     };
     let names = &settings.languages;
-    let loaded = [entailer(&names.english_nli, false), entailer(&names.other_nli, true)].into();
-    let entailers = Entailers { loaded, home: Default::default(), progress: Box::new(Silent) };
+    let mut entailers = Entailers::new(None, Silent);
+    entailers.loaded =
+        [entailer(&names.english_nli, false), entailer(&names.other_nli, true)].into();
     let scripts = scripts.iter().map(|script| script.to_vec()).collect();
     let writer = Writer { scripts, tasks: VecDeque::new(), calls: calls.clone() };
     (Detector::new(Box::new(writer), entailers, settings), calls)
@@ -118,7 +119,11 @@ impl EntailmentModel for Judge {
                 .unwrap()
                 .push(format!("{name}: {} > {}", pair.premise, pair.hypothesis));
             let entails = pair.premise.eq_ignore_ascii_case(pair.hypothesis);
-            Judgement { probability: f32::from(entails), entails }
+            Judgement {
+                probability: f32::from(entails),
+                contradiction: f32::from(!entails),
+                entails,
+            }
         };
         Ok(pairs.iter().map(judge).collect())
     }

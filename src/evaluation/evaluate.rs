@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::memory::PeakMemory;
-use super::{Watcher, resume};
+use super::{Watcher, grading, resume};
 use crate::detector::Detector;
 use crate::detector::files::Files;
 use crate::detector::loading::settle_language;
@@ -76,6 +76,7 @@ impl Evaluation<'_> {
         let first_reference_only = header.identity.conditions.prompt.first_reference_only;
         for next in &planned {
             let mut row = assess(&mut detector, next, first_reference_only);
+            grading::add_verdict(&mut row, first_reference_only, detector.entailer()?, watcher);
             row.assessment.timings.peak_memory_mb = memory.bytes().map(|bytes| bytes / 1_000_000);
             writer.append(&row)?;
             watcher.finished(&row);
@@ -161,6 +162,7 @@ fn assess(
         references: item.references.clone(),
         rouge_l: found.map(|found| found.rouge_l),
         correct: found.map(|found| Rule::Rouge(PAPER_THRESHOLD).accepts(found)),
+        correct_meaning: None,
         evidence: evidence.map(|evidence| evidence.measurements),
     }
 }

@@ -6,16 +6,18 @@ pub mod dataset;
 pub mod drift;
 pub mod evaluate;
 pub mod forecast;
+pub mod grading;
 pub mod log;
 mod memory;
 pub mod recluster;
 pub mod sweep;
 
 use std::collections::HashSet;
+use std::path::Path;
 
 use anyhow::Result;
 
-use crate::evaluation::log::{Claim, RunHeader, RunRow, Writer};
+use crate::evaluation::log::{Claim, Reader, RunHeader, RunRow, Writer};
 
 /// Is told how a job goes.
 pub trait Watcher {
@@ -28,6 +30,32 @@ pub trait Watcher {
     fn finished(&mut self, row: &RunRow);
 
     fn warn(&mut self, message: &str);
+}
+
+/// Writes each row of the `source` log, as `change` makes it, to a log that resumes.
+fn rewrite(
+    source: &Path,
+    mut header: RunHeader,
+    claim: Claim,
+    watcher: &mut dyn Watcher,
+    mut change: impl FnMut(RunRow, &mut dyn Watcher) -> RunRow,
+) -> Result<()> {
+    let (mut reader, mut ids) = (Reader::open(source)?, Vec::new());
+    while let Some(row) = reader.next_row()? {
+        ids.push(row.id());
+    }
+    header.planned = header.planned.max(ids.len());
+    let (mut writer, mut done) = resume(claim, &header, &ids, watcher)?;
+    watcher.starting(ids.iter().filter(|id| !done.contains(*id)).count());
+    let mut reader = Reader::open(source)?;
+    while let Some(row) = reader.next_row()? {
+        if done.insert(row.id()) {
+            let row = change(row, watcher);
+            writer.append(&row)?;
+            watcher.finished(&row);
+        }
+    }
+    Ok(())
 }
 
 /// Begins or resumes the log of the `wanted` ids, and gives those that it holds.

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::{Watcher, resume};
+use super::{Watcher, rewrite};
 use crate::detector::entailers::Entailer;
 use crate::detector::files::NliFiles;
 use crate::detector::pipeline;
@@ -19,31 +19,17 @@ pub fn run(
     claim: Claim,
     watcher: &mut dyn Watcher,
 ) -> Result<()> {
-    let mut reader = Reader::open(source)?;
-    let mut ids = Vec::new();
-    while let Some(row) = reader.next_row()? {
-        ids.push(row.id());
-    }
-    let (mut header, mut nli) = (reader.header, Entailer::load(files, &settings.engine)?);
+    let (mut header, mut nli) =
+        (Reader::open(source)?.header, Entailer::load(files, &settings.engine)?);
     header.arithmetic.iter_mut().for_each(|used| used.nli_int8 = settings.engine.nli_int8);
     header.names.nli.clone_from(&files.name);
     header.identity.conditions.nli_sha256 = nli.sha256()?;
     // No calibration holds for other clusters.
     header.identity.calibration_hash = None;
-    header.planned = header.planned.max(ids.len());
 
     nli.fallback.iter().for_each(|reason| watcher.warn(reason));
-    let (mut writer, mut done) = resume(claim, &header, &ids, watcher)?;
-    watcher.starting(ids.iter().filter(|id| !done.contains(*id)).count());
-    let mut reader = Reader::open(source)?;
-    while let Some(row) = reader.next_row()? {
-        if done.insert(row.id()) {
-            let row = regroup(row, &mut nli, &header.identity, settings.languages.questions);
-            writer.append(&row)?;
-            watcher.finished(&row);
-        }
-    }
-    Ok(())
+    let (identity, language) = (header.identity.clone(), settings.languages.questions);
+    rewrite(source, header, claim, watcher, |row, _| regroup(row, &mut nli, &identity, language))
 }
 
 fn regroup(row: RunRow, nli: &mut Entailer, identity: &Identity, language: Language) -> RunRow {
@@ -55,7 +41,14 @@ fn regroup(row: RunRow, nli: &mut Entailer, identity: &Identity, language: Langu
         Ok(spent) => spent,
         Err(error) => {
             let assessment = Assessment::failed(&question, &error);
-            return RunRow { assessment, rouge_l: None, correct: None, evidence: None, ..row };
+            return RunRow {
+                assessment,
+                rouge_l: None,
+                correct: None,
+                correct_meaning: None,
+                evidence: None,
+                ..row
+            };
         }
     };
     let mut assessment = pipeline::assess(&evidence, &question, language, &identity.verdict, nli);

@@ -86,7 +86,7 @@ fn judge(
     let as_texts =
         |&(a, b): &(usize, usize)| Pair { question, premise: &texts[a], hypothesis: &texts[b] };
     let judgements = nli.judge(&pairs.iter().map(as_texts).collect_vec())?;
-    let record = |(&(premise, hypothesis), Judgement { probability, entails })| Entailment {
+    let record = |(&(premise, hypothesis), Judgement { probability, entails, .. })| Entailment {
         premise,
         hypothesis,
         probability,
@@ -109,7 +109,9 @@ mod tests {
         fn judge(&mut self, pairs: &[Pair<'_>]) -> Result<Vec<Judgement>> {
             self.1.extend(pairs.iter().map(|p| (p.premise.to_owned(), p.hypothesis.to_owned())));
             let entails = pairs.iter().map(|pair| self.0(pair.premise, pair.hypothesis));
-            Ok(entails.map(|entails| Judgement { probability: 0.5, entails }).collect())
+            Ok(entails
+                .map(|entails| Judgement { probability: 0.5, contradiction: 0.0, entails })
+                .collect())
         }
     }
 

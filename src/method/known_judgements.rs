@@ -9,7 +9,8 @@ use crate::digest;
 use crate::method::evidence::Evidence;
 use crate::method::traits::{EntailmentModel, Judgement, Pair};
 
-/// They must all come from one entailment model.
+/// They must all come from one entailment model. They serve clustering only, since a log does not
+/// keep the probability of contradiction.
 #[derive(Default)]
 pub struct KnownJudgements(HashMap<[u8; 32], Judgement>);
 
@@ -24,8 +25,11 @@ impl KnownJudgements {
         let text = |index: usize| Some(evidence.answers().nth(index)?.text());
         for found in &evidence.measurements.entailments {
             if let Some((premise, hypothesis)) = text(found.premise).zip(text(found.hypothesis)) {
-                let judgement =
-                    Judgement { probability: found.probability, entails: found.entails };
+                let judgement = Judgement {
+                    probability: found.probability,
+                    contradiction: f32::NAN,
+                    entails: found.entails,
+                };
                 self.0.insert(key(&Pair { question, premise, hypothesis }), judgement);
             }
         }

@@ -6,13 +6,21 @@ use whatlang::Lang;
 use crate::method::grade::rouge;
 
 use crate::method::question::{Question, Turn};
-use crate::settings::Language;
+use crate::settings::{Language, Settings};
 
 /// Nearly every English question has one of these, and other languages have none of them.
 const ENGLISH_WORDS: [&str; 11] =
     ["what", "who", "whom", "whose", "which", "where", "when", "why", "how", "did", "does"];
 /// A data set is judged by this many of its questions, evenly spread.
 const EXAMINED: usize = 400;
+
+/// Detects the language, unless the settings name it.
+pub fn under(settings: &Settings, question: &Question) -> Language {
+    match settings.languages.questions {
+        Language::Auto => of_question(question),
+        chosen => chosen,
+    }
+}
 
 /// A follow-up such as "Warum?" is too short to tell, so the user's earlier turns count too.
 pub fn of_question(question: &Question) -> Language {

@@ -143,7 +143,10 @@ pub struct Pair<'a> {
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Judgement {
+    /// The probability of entailment.
     pub probability: f32,
+    /// The probability of contradiction, which is 0 for a model that has no such label.
+    pub contradiction: f32,
     /// Whether entailment has the largest logit.
     pub entails: bool,
 }

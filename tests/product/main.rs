@@ -14,6 +14,7 @@ mod devices;
 mod downloads;
 mod eval;
 mod golden;
+mod grade;
 mod instructions;
 mod labels;
 mod latex;

@@ -31,6 +31,7 @@ pub struct Classifier {
     /// Only a graph from `models/convert/deberta.rs` has these. It takes several pairs at once.
     buckets: Option<Buckets>,
     entailment: usize,
+    contradiction: Option<usize>,
     pub device: NliDevice,
     is_int8: bool,
     /// This says why it computes on the CPU, if something else was tried.
@@ -100,7 +101,16 @@ impl Classifier {
         // Relative positions have no last one, so DeBERTa can take long answers whole.
         let most = if is_packed { 4 * trained } else { trained };
         let encoder = Encoder::new(tokenizer?, trained, most);
-        Ok(Self { session, encoder, buckets, entailment, device, is_int8, fallback: None })
+        Ok(Self {
+            session,
+            encoder,
+            buckets,
+            entailment,
+            contradiction: config.label("contradiction"),
+            device,
+            is_int8,
+            fallback: None,
+        })
     }
 
     pub fn place(&self) -> String {
@@ -160,8 +170,15 @@ impl EntailmentModel for Classifier {
                 "the entailment model's logits hold NaN or infinity"
             );
             let own = logits[self.entailment];
-            let probability = logits.iter().map(|other| (other - own).exp()).sum::<f32>().recip();
-            Ok(Judgement { probability, entails: logits.iter().all(|&other| other <= own) })
+            let share =
+                |own: &f32| logits.iter().map(|other| (other - own).exp()).sum::<f32>().recip();
+            let contradiction =
+                self.contradiction.and_then(|label| logits.get(label)).map_or(0.0, share);
+            Ok(Judgement {
+                probability: share(&own),
+                contradiction,
+                entails: logits.iter().all(|&other| other <= own),
+            })
         };
         logits.iter().map(judge).collect()
     }
@@ -176,10 +193,15 @@ impl EntailmentModel for Classifier {
 }
 
 impl Config {
+    fn label(&self, name: &str) -> Option<usize> {
+        self.id2label
+            .iter()
+            .find(|(_, label)| label.eq_ignore_ascii_case(name))
+            .map(|(&index, _)| index)
+    }
+
     fn entailment_label(&self) -> Result<usize> {
-        let found =
-            self.id2label.iter().find(|(_, label)| label.eq_ignore_ascii_case("entailment"));
-        found.map(|(&index, _)| index).ok_or_else(|| {
+        self.label("entailment").ok_or_else(|| {
             let labels = self.id2label.values().join(", ");
             anyhow!("no label is \"entailment\" in id2label ({labels})\n  choose an NLI model, or name its labels")
         })

@@ -12,6 +12,7 @@ use crate::method::assessment::Assessment;
 use crate::method::calibration::Scope;
 use crate::method::conditions::{Conditions, Difference, Names};
 use crate::method::evidence::{Evidence, Extras, Measurements};
+use crate::method::grade::Match;
 use crate::method::model_facts::ModelFacts;
 use crate::method::question::{Id, Question};
 use crate::settings::VerdictRules;
@@ -82,6 +83,9 @@ pub struct RunRow {
     pub references: Vec<String>,
     pub rouge_l: Option<f64>,
     pub correct: Option<bool>,
+    /// It is missing from older logs until `cleanse grade` adds it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub correct_meaning: Option<bool>,
     /// The part of the evidence that the assessment does not hold. A failed question has none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub evidence: Option<Measurements>,
@@ -156,6 +160,12 @@ impl RunRow {
     /// It is empty if the model said nothing, and `None` if the question failed.
     pub fn answer_text(&self) -> Option<&str> {
         self.assessment.answer.as_ref().map(|answer| answer.text())
+    }
+
+    /// How the answer matches its references. It is `None` if there is no answer or no reference.
+    pub fn matched(&self, first_reference_only: bool) -> Option<Match> {
+        let found = Match::of(self.answer_text()?, &self.references, first_reference_only)?;
+        Some(Match { by_meaning: self.correct_meaning, ..found })
     }
 
     pub fn whole_evidence(&self) -> Option<Evidence> {

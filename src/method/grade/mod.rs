@@ -1,8 +1,12 @@
 //! Whether an answer is right. Pure functions.
 
+pub mod meaning;
+mod numbers;
 mod porter;
 mod remark;
 pub mod rouge;
+mod terms;
+mod wording;
 
 use std::fmt;
 
@@ -20,6 +24,8 @@ pub struct Match {
     pub is_exact: bool,
     /// The answer holds a whole reference.
     pub contains: bool,
+    /// The verdict by meaning needs a model, so it is known only where a log has it.
+    pub by_meaning: Option<bool>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -28,6 +34,7 @@ pub enum Rule {
     Rouge(f64),
     Exact,
     Contains,
+    Meaning,
 }
 
 /// A rule, and the user's own verdicts, which win over it.
@@ -54,6 +61,7 @@ impl Match {
                 contains: is_exact
                     || !theirs.is_empty() && words.windows(theirs.len()).contains(&&theirs[..]),
                 is_exact,
+                by_meaning: None,
             }
         };
         let counted = references.iter().take(if first_only { 1 } else { usize::MAX });
@@ -62,6 +70,7 @@ impl Match {
             token_f1: a.token_f1.max(b.token_f1),
             is_exact: a.is_exact || b.is_exact,
             contains: a.contains || b.contains,
+            by_meaning: None,
         })
     }
 }
@@ -72,7 +81,12 @@ impl Rule {
             Self::Rouge(threshold) => found.rouge_l > threshold,
             Self::Exact => found.is_exact,
             Self::Contains => found.contains,
+            Self::Meaning => found.by_meaning == Some(true),
         }
+    }
+
+    pub fn can_grade(self, found: Match) -> bool {
+        !matches!(self, Self::Meaning) || found.by_meaning.is_some()
     }
 }
 
@@ -84,14 +98,26 @@ impl fmt::Display for Grader {
         match self.rule {
             Rule::Rouge(threshold) => write!(f, "ROUGE-L > {threshold}"),
             Rule::Exact => f.write_str("exact match"),
+            Rule::Meaning => f.write_str("meaning"),
             Rule::Contains => f.write_str("containing a reference"),
         }
     }
 }
 
-/// SQuAD's normalisation: lower case, with no ASCII punctuation and no articles.
+/// SQuAD's normalisation gives lower case, with no ASCII punctuation and no articles. Unlike it,
+/// this keeps a number's sign, point and fraction bar, and the signs of "C++" and "C#".
 fn squad_words(text: &str) -> Vec<String> {
-    let mut words = rouge::split(&text.replace(|c: char| c.is_ascii_punctuation(), ""));
+    let padded = [' '].into_iter().chain(text.chars()).chain([' ']);
+    let kept = |(before, own, after): (char, char, char)| match own {
+        '.' if before.is_ascii_digit() && after.is_ascii_digit() => "point".to_owned(),
+        '/' if before.is_ascii_digit() && after.is_ascii_digit() => "over".to_owned(),
+        '-' | '−' if " ($".contains(before) && after.is_ascii_digit() => "minus".to_owned(),
+        '#' if before.is_alphabetic() => "sharp".to_owned(),
+        '+' if after == '+' => "plus".to_owned(),
+        _ if own.is_ascii_punctuation() => String::new(),
+        _ => own.to_string(),
+    };
+    let mut words = rouge::split(&padded.tuple_windows().map(kept).join(""));
     words.retain(|word| !["a", "an", "the"].contains(&word.as_str()));
     words
 }
@@ -117,11 +143,29 @@ mod tests {
     fn a_wordy_right_answer_fails_rouge_and_passes_contains() {
         // ROUGE-L: 2 of 5 and 2 of 2 words. Token F1 drops "the": 2 of 4 and 2 of 2.
         let found = matched("It is the Eiffel Tower.", &["Eiffel Tower"], false);
-        let expected =
-            Match { rouge_l: 4.0 / 7.0, token_f1: 2.0 / 3.0, is_exact: false, contains: true };
+        let expected = Match {
+            rouge_l: 4.0 / 7.0,
+            token_f1: 2.0 / 3.0,
+            is_exact: false,
+            contains: true,
+            by_meaning: None,
+        };
         assert_eq!(found, expected);
         assert!(!Rule::Rouge(0.7).accepts(found) && Rule::Contains.accepts(found));
         assert!(!matched("Parisian", &["Paris"], false).contains);
+    }
+
+    #[test]
+    fn exact_and_contains_tell_numbers_apart() {
+        for (answer, reference) in
+            [("175", "1.75"), ("12", "-12"), ("5/8", "5.8"), ("about 0.5 m", "5"), ("F", "F#")]
+        {
+            let found = matched(answer, &[reference], false);
+            assert!(!found.is_exact && !found.contains, "{answer}");
+        }
+        for (answer, reference) in [("1,250.", "1250"), ("B-52", "B52"), ("$5.5", "5.5")] {
+            assert!(matched(answer, &[reference], false).is_exact, "{answer}");
+        }
     }
 
     #[test]

@@ -52,7 +52,7 @@ pub fn split(text: &str) -> Vec<String> {
 }
 
 /// Thai and Lao, kana, and Han.
-fn is_unspaced(letter: char) -> bool {
+pub(super) fn is_unspaced(letter: char) -> bool {
     matches!(
         u32::from(letter),
         0x0E00..=0x0EFF | 0x3040..=0x30FF | 0x3400..=0x9FFF | 0xF900..=0xFAFF | 0x2_0000..=0x3_FFFF

@@ -1,0 +1,170 @@
+//! What the words alone say of an answer beside one reference.
+
+use itertools::Itertools;
+
+use super::terms::{self, Term, are_alike, is_number};
+
+const FILLERS: &str = "of in on at to for by from with and or is are was were be been it its as that this his her their he she they s";
+/// Before a name, these make it another's, as in West Virginia or New Mexico.
+const QUALIFIERS: [&str; 9] =
+    ["north", "south", "east", "west", "new", "northern", "southern", "non", "anti"];
+const NEGATIONS: [&str; 3] = ["not", "never", "neither"];
+/// An answer with no more new terms than this beyond the reference's is a phrase, not an essay.
+const SPARE_TERMS: usize = 3;
+
+pub struct Wording<'a> {
+    answer_text: &'a str,
+    question: &'a [Term],
+    answer: &'a [Term],
+    reference: Vec<Term>,
+    /// These two hold the terms that carry news: no fillers, and none that the question has.
+    wanted: Vec<Term>,
+    offered: Vec<Term>,
+}
+
+impl<'a> Wording<'a> {
+    /// `question` and `answer` are the terms of those texts.
+    pub fn new(
+        question: &'a [Term],
+        answer: &'a [Term],
+        answer_text: &'a str,
+        reference: &str,
+    ) -> Self {
+        let reference = terms::of(reference);
+        let content = |all: &[Term]| {
+            all.iter()
+                .filter(|term| !FILLERS.split(' ').contains(&term.as_str()))
+                .unique()
+                .cloned()
+                .collect_vec()
+        };
+        let news = |all: &[Term]| {
+            content(all).into_iter().filter(|term| !holds(question, term)).collect_vec()
+        };
+        // A question such as "tea or coffee?" holds its own answer.
+        let (wanted, offered) = match (news(&reference), content(&reference)) {
+            (wanted, _) if !wanted.is_empty() => (wanted, news(answer)),
+            (_, wanted) if !wanted.is_empty() => (wanted, content(answer)),
+            _ => (reference.clone(), answer.to_vec()),
+        };
+        Self { answer_text, question, answer, reference, wanted, offered }
+    }
+
+    /// Gives the verdict where a rule decides, and `None` where the entailment model must help.
+    pub fn verdict(&self) -> Option<bool> {
+        if self.answer.is_empty() || self.reference.is_empty() {
+            return Some(false);
+        }
+        if self.answer.concat() == self.reference.concat()
+            && self.numbers(self.answer) == self.numbers(&self.reference)
+        {
+            return Some(true);
+        }
+        if let [only] = &self.reference[..]
+            && (only == "yes" || only == "no" || only.len() == 1 && !is_number(only))
+        {
+            let is_quoted = self.answer_text.contains(&format!("\"{}\"", only.to_uppercase()));
+            return Some(self.opens_with(only) || is_quoted);
+        }
+        let is_wrong = self.is_negated()
+            || self.is_hedged()
+            || self.is_qualified()
+            || self.is_phrase() && self.has_other_number();
+        is_wrong.then_some(false)
+    }
+
+    /// The share of the reference's news that the answer has.
+    pub fn recall(&self) -> f64 {
+        share_in(&self.wanted, self.answer)
+    }
+
+    /// The inputs of the grader's formula, by name.
+    pub fn features(&self) -> Vec<(&'static str, f64)> {
+        let (recall, precision) = (self.recall(), share_in(&self.offered, &self.reference));
+        let lacks_number =
+            self.wanted.iter().any(|term| is_number(term) && !holds(self.answer, term));
+        let flags = [
+            ("has_all", recall == 1.0),
+            ("has_none", recall == 0.0),
+            ("has_last", self.wanted.last().is_some_and(|last| holds(self.answer, last))),
+            ("is_part", precision == 1.0 && recall < 1.0),
+            ("swaps_a_word", self.is_phrase() && 0.0 < recall && recall < 1.0 && precision < 1.0),
+            ("lacks_number", lacks_number),
+            ("has_other_number", self.has_other_number()),
+            ("echoes_question", self.offered.is_empty()),
+            ("is_in_question", self.wanted.iter().all(|term| holds(self.question, term))),
+        ];
+        let lengths = [("answer_length", &self.offered), ("reference_length", &self.wanted)];
+        let lengths = lengths.map(|(name, terms)| (name, (terms.len() as f64).ln_1p()));
+        let flags = flags.map(|(name, flag)| (name, f64::from(flag)));
+        [("recall", recall), ("precision", precision)]
+            .into_iter()
+            .chain(flags)
+            .chain(lengths)
+            .collect()
+    }
+
+    fn is_phrase(&self) -> bool {
+        self.offered.len() <= self.wanted.len() + SPARE_TERMS
+    }
+
+    fn numbers<'b>(&self, all: &'b [Term]) -> Vec<&'b Term> {
+        all.iter().filter(|term| is_number(term)).collect()
+    }
+
+    /// Each side has a number that the other lacks.
+    fn has_other_number(&self) -> bool {
+        let has_own =
+            |own: &[Term], other: &[Term]| self.numbers(own).iter().any(|n| !other.contains(n));
+        has_own(&self.wanted, self.answer) && has_own(&self.offered, &self.reference)
+    }
+
+    /// "Yes, it is" and "B) Neon" open with their word, and "No idea" and "A dog" do not.
+    fn opens_with(&self, word: &str) -> bool {
+        let text = self.answer_text.trim_start_matches(|letter: char| !letter.is_alphanumeric());
+        let first = text.split([',', '.', ')', ':', ';', '!', '-', '*']).next().unwrap_or_default();
+        terms::of(first) == [word] || word == "yes" && self.answer[0] == word
+    }
+
+    /// Finds the terms that stand right before the reference, each time that the answer has it whole.
+    fn terms_before_reference(&self) -> Vec<Option<&Term>> {
+        let starts =
+            self.answer.windows(self.reference.len()).positions(|run| run == self.reference);
+        starts.map(|start| start.checked_sub(1).map(|before| &self.answer[before])).collect()
+    }
+
+    fn is_always_after(&self, words: &[&str]) -> bool {
+        let is_one = |term: &Term| words.contains(&term.as_str()) && !self.question.contains(term);
+        let before = self.terms_before_reference();
+        !before.is_empty() && before.into_iter().all(|term| term.is_some_and(is_one))
+    }
+
+    fn is_negated(&self) -> bool {
+        self.is_always_after(&NEGATIONS)
+    }
+
+    fn is_qualified(&self) -> bool {
+        self.is_phrase() && self.is_always_after(&QUALIFIERS)
+    }
+
+    /// "Oslo or Bergen" names the right answer and does not give it.
+    fn is_hedged(&self) -> bool {
+        let has_or = |all: &[Term]| all.iter().any(|term| term == "or");
+        let is_other = |option: &[Term]| {
+            share_in(&self.offered, option) > 0.0 && share_in(&self.wanted, option) == 0.0
+        };
+        self.is_phrase()
+            && has_or(self.answer)
+            && !has_or(&self.reference)
+            && self.answer.split(|term| term == "or").any(is_other)
+    }
+}
+
+fn holds(all: &[Term], term: &str) -> bool {
+    all.iter().any(|other| are_alike(other, term))
+}
+
+/// It is 0 if there are no `terms`.
+fn share_in(terms: &[Term], all: &[Term]) -> f64 {
+    terms.iter().filter(|term| holds(all, term)).count() as f64 / terms.len().max(1) as f64
+}
