@@ -86,7 +86,10 @@ def judge(sets: dict[str, list[Row]]) -> None:
     for name, rows in sets.items():
         pairs = [(row["correct"], row["grade"]["correct"]) for row in rows]
         passed, failed = pairs.count((False, True)), pairs.count((True, False))
-        right, agreement = sum(label for label, _ in pairs), 100 * (1 - (passed + failed) / len(rows))
+        right, agreement = (
+            sum(label for label, _ in pairs),
+            100 * (1 - (passed + failed) / len(rows)),
+        )
         print(f"| {name} | {len(rows)} | {right} | {agreement:.1f} | {passed} | {failed} |")
 
 

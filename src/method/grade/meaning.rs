@@ -15,6 +15,10 @@ use crate::method::traits::{EntailmentModel, Judgement, Pair};
 /// Of a question's references, only those closest to the answer go to the entailment model.
 const WEIGHED_REFERENCES: usize = 2;
 
+/// The entailment model takes words that merely look alike, such as "universe" and "university",
+/// for near kin. So with no word in common it must be this sure, one way or the other.
+const SURE_ENTAILMENT: f32 = 0.8;
+
 static FORMULA: LazyLock<Formula> = LazyLock::new(|| {
     toml::from_str(include_str!("../../../calibrations/grader.toml")).expect("the formula is valid")
 });
@@ -28,7 +32,7 @@ struct Formula {
 #[derive(Serialize)]
 pub struct Grade {
     pub correct: bool,
-    /// It is empty where rules alone decided.
+    /// It is empty where the formula was not needed.
     pub weighed: Vec<Weighed>,
 }
 
@@ -74,7 +78,11 @@ pub fn grade(
             features,
         }
     };
-    let weighed = open.iter().zip(judged.as_chunks().0).map(weigh).collect_vec();
+    let has_support = |((_, wording), both_ways): &(&(&String, Wording<'_>), &[Judgement; 2])| {
+        wording.recall() > 0.0 || both_ways.iter().any(|one| one.probability > SURE_ENTAILMENT)
+    };
+    let weighed =
+        open.iter().zip(judged.as_chunks().0).filter(has_support).map(weigh).collect_vec();
     Ok(Grade { correct: weighed.iter().any(|one| one.log_odds > 0.0), weighed })
 }
 

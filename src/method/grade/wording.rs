@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use super::rouge::is_unspaced;
 use super::terms::{self, Term, are_alike, is_number};
 
 const FILLERS: &str = "of in on at to for by from with and or is are was were be been it its as that this his her their he she they s";
@@ -69,8 +70,10 @@ impl<'a> Wording<'a> {
         let is_wrong = self.is_negated()
             || self.is_hedged()
             || self.is_qualified()
+            || self.lacks_qualifier()
+            || self.swaps_a_word() && self.wanted.iter().all(|term| term.starts_with(is_unspaced))
             || self.is_phrase() && self.has_other_number();
-        is_wrong.then_some(false)
+        if is_wrong { Some(false) } else { (self.offered == self.wanted).then_some(true) }
     }
 
     /// The share of the reference's news that the answer has.
@@ -88,7 +91,7 @@ impl<'a> Wording<'a> {
             ("has_none", recall == 0.0),
             ("has_last", self.wanted.last().is_some_and(|last| holds(self.answer, last))),
             ("is_part", precision == 1.0 && recall < 1.0),
-            ("swaps_a_word", self.is_phrase() && 0.0 < recall && recall < 1.0 && precision < 1.0),
+            ("swaps_a_word", self.swaps_a_word()),
             ("lacks_number", lacks_number),
             ("has_other_number", self.has_other_number()),
             ("echoes_question", self.offered.is_empty()),
@@ -106,6 +109,13 @@ impl<'a> Wording<'a> {
 
     fn is_phrase(&self) -> bool {
         self.offered.len() <= self.wanted.len() + SPARE_TERMS
+    }
+
+    /// "HMS Arrow" swaps a word of "HMS Ardent". In a script with no spaces, where each character
+    /// is a term, such a swap makes another word.
+    fn swaps_a_word(&self) -> bool {
+        let (recall, precision) = (self.recall(), share_in(&self.offered, &self.reference));
+        self.is_phrase() && 0.0 < recall && recall < 1.0 && precision < 1.0
     }
 
     fn numbers<'b>(&self, all: &'b [Term]) -> Vec<&'b Term> {
@@ -145,6 +155,12 @@ impl<'a> Wording<'a> {
 
     fn is_qualified(&self) -> bool {
         self.is_phrase() && self.is_always_after(&QUALIFIERS)
+    }
+
+    /// "Sudan" is not "South Sudan".
+    fn lacks_qualifier(&self) -> bool {
+        matches!(&self.wanted[..], [first, rest @ ..]
+            if QUALIFIERS.contains(&first.as_str()) && !rest.is_empty() && self.offered == rest)
     }
 
     /// "Oslo or Bergen" names the right answer and does not give it.
