@@ -51,8 +51,8 @@ fn a_follow_up_reuses_the_earlier_turns_and_is_answered_as_in_a_new_process() {
         let found = desk.feed(ask, format!("{first}\n{second}")).ok().lines();
         let alone = desk.feed(ask, second.to_string()).ok().json();
         assert!(found[1]["samples"] == alone["samples"], "{architecture}");
-        // A recurrent state is kept from before the last question, and KV cells from after it.
-        let reread = if architecture == "lfm2" { "Who?\nAnswer:".len() + 2 } else { 0 };
+        // Only the turn before is read again, now with its answer. A letter is a token here.
+        let reread = "Who?\nAnswer:".len() + 2;
         let earlier = found[0]["prompt_tokens"].as_array().unwrap().len();
         assert_eq!(found[1]["timings"]["reused_tokens"], earlier - reread, "{architecture}");
     }

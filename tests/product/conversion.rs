@@ -85,8 +85,10 @@ fn a_mistral_with_the_real_vocabulary_gives_sentencepieces_tokens() {
 
     let line =
         |question| format!("{}\n", json!({"question": question, "samples": ["Oslo, Norway"]}));
-    let found =
-        desk.feed("score - -m ./mistral:Q8_0 --vectors", questions.map(line).concat()).ok().lines();
+    // A question in another language would get an instruction of its own.
+    desk.write("english.toml", "[languages]\nquestions = 'english'");
+    let score = "score - -m ./mistral:Q8_0 --vectors --config english.toml";
+    let found = desk.feed(score, questions.map(line).concat()).ok().lines();
     let found: Vec<Value> = found
         .iter()
         .map(|one| json!([one["prompt_tokens"], one["samples"][0]["tokens"]]))

@@ -67,7 +67,7 @@ fn quiet_leaves_only_results_warnings_and_errors() {
     desk.write("q.csv", "question,answer\nWhat is the capital of France?,Paris\n");
     desk.run("eval q.csv -k 2 --out loud.jsonl").ok().says("Next:");
     assert_eq!(desk.run("eval q.csv -k 2 --out run.jsonl --quiet").ok().stderr, "");
-    let cut_off = desk.run("-q ask 'Tell me a story' -k 2 -n 1").ok().prints("agree");
+    let cut_off = desk.run("-q ask 'Tell me a story' -k 4 -n 3").ok().prints("agree");
     assert!(cut_off.stderr.starts_with("warning:") && !cut_off.stderr.contains("probability"));
     desk.run("eval none.csv --out run.jsonl -q").exits(1).says("error:");
 }

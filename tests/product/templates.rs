@@ -7,6 +7,7 @@ use crate::support::{Desk, tool};
 
 const TEMPLATES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/templates");
 const PROMPT: &str = "prompt = 'p'
+languages.questions = 'english'
 [prompts.p]
 chat = true
 system = 'Be brief.'
