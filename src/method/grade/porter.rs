@@ -1,5 +1,5 @@
 //! Porter's stemmer (1980) with NLTK's extensions, which is what `rouge-score` uses. The stemmers
-//! on crates.io are the original or Snowball English, and both differ from it.
+//! in other crates are the original or Snowball English, and both differ from it.
 
 /// Stems a lower-case ASCII word.
 pub fn stem(mut word: String) -> String {
