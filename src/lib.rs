@@ -41,7 +41,7 @@ mod threads;
 pub use cli::run as run_cli;
 pub use detector::{Detector, DetectorBuilder, Event};
 pub use error::{Error, ErrorKind};
-pub use method::assessment::{Assessment, Cluster, Status, Verdict, Warning};
+pub use method::assessment::{Assessment, Basis, Cluster, Status, Verdict, Warning};
 pub use method::evidence::{Answer, Finish};
 pub use method::gates::{Gate, Gates};
 pub use method::question::{Question, Turn};

@@ -8,11 +8,14 @@ use itertools::Itertools;
 use super::{AddedScores, Run, calibrate, labels, runs};
 use crate::error::require;
 use crate::evaluation::log::drift;
+use crate::method::assessment::Basis;
 use crate::method::calibration::Calibration;
 use crate::method::grade::Grader;
+use crate::settings::PAPER_PROMPT;
 
 pub struct Loader<'a> {
-    pub grader: &'a Grader,
+    /// Where the user chose no rule, the logs decide it.
+    pub grader: &'a mut Grader,
     /// Only the questions that `eval` asks under this limit are read.
     pub limit: Option<usize>,
     pub added: AddedScores,
@@ -21,17 +24,18 @@ pub struct Loader<'a> {
 }
 
 /// Reads the logs with no scores files and no calibration.
-pub fn load(paths: &[PathBuf], grader: &Grader, limit: Option<usize>) -> Result<Vec<Run>> {
+pub fn load(paths: &[PathBuf], grader: &mut Grader, limit: Option<usize>) -> Result<Vec<Run>> {
     Loader { grader, limit, added: AddedScores::default(), calibration: None }.runs(paths)
 }
 
 impl Loader<'_> {
-    pub fn runs(&self, paths: &[PathBuf]) -> Result<Vec<Run>> {
-        self.completed(self.joined(paths)?)
+    pub fn runs(self, paths: &[PathBuf]) -> Result<Vec<Run>> {
+        let runs = self.joined(paths)?;
+        self.completed(runs)
     }
 
     /// The reference, which may be in shards, becomes the first run.
-    pub fn runs_against(&self, reference: &[PathBuf], paths: &[PathBuf]) -> Result<Vec<Run>> {
+    pub fn runs_against(self, reference: &[PathBuf], paths: &[PathBuf]) -> Result<Vec<Run>> {
         let mut runs = self.joined(reference)?;
         require!(
             runs.len() == 1,
@@ -50,7 +54,7 @@ impl Loader<'_> {
     /// A pattern such as `DIR/*.jsonl` also names the drift log, which is no run.
     fn joined(&self, paths: &[PathBuf]) -> Result<Vec<Run>> {
         let logs = paths.iter().filter(|path| !drift::is_named_as_one(path)).cloned().collect_vec();
-        runs::join(if logs.is_empty() { paths } else { &logs }, self.grader.rule, self.limit)
+        runs::join(if logs.is_empty() { paths } else { &logs }, self.limit)
     }
 
     /// One run never mixes two graders' verdicts.
@@ -66,16 +70,40 @@ impl Loader<'_> {
         Ok(())
     }
 
-    fn completed(&self, mut runs: Vec<Run>) -> Result<Vec<Run>> {
+    fn completed(self, mut runs: Vec<Run>) -> Result<Vec<Run>> {
+        let needs_rouge = |run: &Run| {
+            run.header.names.prompt == PAPER_PROMPT || self.check_gradable(run).is_err()
+        };
+        if runs.iter().any(needs_rouge) {
+            self.grader.fall_back();
+        }
         runs.iter().try_for_each(|run| self.check_gradable(run))?;
+        for case in runs.iter_mut().flat_map(|run| &mut run.cases) {
+            case.correct = case.found.map(|found| self.grader.rule.accepts(found));
+        }
         name(&mut runs);
         labels::apply(&self.grader.labels, &mut runs)?;
         self.added.apply(&mut runs)?;
         if let Some(calibration) = &self.calibration {
             runs.iter_mut().for_each(|run| calibrate::apply(calibration, run));
         }
+        runs.iter_mut().for_each(|run| explain_probabilities(run, self.grader));
         Ok(runs)
     }
+}
+
+fn explain_probabilities(run: &mut Run, grader: &Grader) {
+    let (graded_by, cases) = (grader.to_string(), &run.cases);
+    let fitted_to = cases.iter().filter_map(|case| case.probability_grader.as_ref());
+    let other = fitted_to.filter(|&own| *own != graded_by).unique().join(" and ");
+    run.notes.extend((!other.is_empty()).then(|| {
+        format!("The probabilities were fitted to {other}, and the answers are graded otherwise.")
+    }));
+    let general =
+        cases.iter().filter(|case| case.probability_basis == Some(Basis::General)).count();
+    run.notes.extend((general > 0).then(|| {
+        format!("Approximate probabilities, from the formula that all models share: {general}.")
+    }));
 }
 
 /// Labels each run with what sets it apart from the others.

@@ -8,9 +8,9 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::added::name_for;
-use crate::evaluation::log::{Reader, RunHeader, RunRow};
-use crate::method::assessment::{Cluster, Status, Timings, Verdict};
-use crate::method::grade::{Match, Rule};
+use crate::evaluation::log::{Identity, Reader, RunHeader, RunRow};
+use crate::method::assessment::{Basis, Cluster, Status, Timings, Verdict};
+use crate::method::grade::{Grader, Match, PAPER_THRESHOLD, Rule};
 use crate::method::score::{AllScores, AnyScore, Score};
 
 pub struct Run {
@@ -41,6 +41,8 @@ pub struct Case {
     pub verdict: Option<Verdict>,
     pub scores: AllScores,
     pub probability: Option<f64>,
+    pub probability_basis: Option<Basis>,
+    pub probability_grader: Option<String>,
     pub abstained: Option<bool>,
     pub clusters: Vec<Cluster>,
     pub answer_cluster: Option<usize>,
@@ -67,14 +69,19 @@ pub struct Case {
 }
 
 impl Case {
-    fn of(row: RunRow, added: Vec<(String, Option<f64>)>, rule: Rule, first_only: bool) -> Self {
+    /// It is not graded yet.
+    fn of(row: RunRow, added: Vec<(String, Option<f64>)>, identity: &Identity) -> Self {
         let (id, answer, assessment) = (row.id(), row.answer_text(), &row.assessment);
-        let found = row.matched(first_only);
+        let found = row.matched(identity.conditions.prompt.first_reference_only);
+        // A log of the first method does not say what its built-in calibration was fitted to.
+        let is_built_in = assessment.probability().is_some() && identity.calibration_hash.is_none();
+        let first_grader =
+            is_built_in.then(|| Grader::by(Rule::Rouge(PAPER_THRESHOLD)).to_string());
         let added = added.into_iter().map(|(name, value)| (name_for(&name), value));
         let logged = *assessment.scores();
         let built_in = row.whole_evidence().map_or(logged, |evidence| logged.completed(&evidence));
         Self {
-            correct: found.map(|found| rule.accepts(found)),
+            correct: None,
             rouge_l: found.map(|found| found.rouge_l),
             question: assessment.question().to_owned(),
             answer: answer.map(str::to_owned),
@@ -82,6 +89,8 @@ impl Case {
             verdict: assessment.verdict(),
             scores: AllScores { built_in, added: added.collect() },
             probability: assessment.probability(),
+            probability_basis: assessment.probability_basis(),
+            probability_grader: assessment.probability_grader().map(str::to_owned).or(first_grader),
             abstained: assessment.abstained,
             clusters: assessment.clusters().to_vec(),
             answer_cluster: assessment.answer().and_then(|answer| answer.cluster()),
@@ -143,7 +152,7 @@ impl Run {
 }
 
 /// Shards with one identity are one run. Any other log is a run of its own.
-pub fn join(paths: &[PathBuf], rule: Rule, limit: Option<usize>) -> Result<Vec<Run>> {
+pub fn join(paths: &[PathBuf], limit: Option<usize>) -> Result<Vec<Run>> {
     let mut groups: Vec<Vec<(&PathBuf, RunHeader)>> = Vec::new();
     for path in paths {
         let header = Reader::open(path)?.header;
@@ -158,10 +167,10 @@ pub fn join(paths: &[PathBuf], rule: Rule, limit: Option<usize>) -> Result<Vec<R
             None => groups.push(vec![(path, header)]),
         }
     }
-    groups.iter().map(|logs| read(logs, rule, limit)).collect()
+    groups.iter().map(|logs| read(logs, limit)).collect()
 }
 
-fn read(logs: &[(&PathBuf, RunHeader)], rule: Rule, limit: Option<usize>) -> Result<Run> {
+fn read(logs: &[(&PathBuf, RunHeader)], limit: Option<usize>) -> Result<Run> {
     let header = logs[0].1.clone();
     let mut warnings = about_shards(logs);
     warnings.extend(logs.iter().find_map(|(_, other)| header.other_arithmetic(other)));
@@ -174,12 +183,7 @@ fn read(logs: &[(&PathBuf, RunHeader)], rule: Rule, limit: Option<usize>) -> Res
                 continue;
             }
             match ids.insert(row.id()) {
-                true => cases.push(Case::of(
-                    row,
-                    added,
-                    rule,
-                    header.identity.conditions.prompt.first_reference_only,
-                )),
+                true => cases.push(Case::of(row, added, &header.identity)),
                 false => repeats += 1,
             }
         }

@@ -8,7 +8,7 @@ use bytesize::ByteSize;
 
 use super::flags::fraction;
 use super::{Outcome, is_closed_pipe, messages, print, request_line};
-use crate::method::assessment::{Assessment, NO_PROBABILITY, Warning};
+use crate::method::assessment::{APPROXIMATE, Assessment, NO_PROBABILITY, Warning};
 use crate::method::gates::Gates;
 use crate::method::question::Question;
 use crate::render::assessment::{explanation, summary};
@@ -97,7 +97,7 @@ impl ResultFlags {
         if style != Style::Json {
             for warning in assessment.warnings() {
                 match warning.code() {
-                    NO_PROBABILITY => messages::aside(warning.message()),
+                    NO_PROBABILITY | APPROXIMATE => messages::aside(warning.message()),
                     _ => messages::warning(warning.message()),
                 }
             }

@@ -59,9 +59,10 @@ impl Args {
     pub fn run(self) -> Result<Outcome> {
         let target = Target::of(&self.out)?;
         self.protect_files(&target)?;
-        let grader = self.grading.grader()?;
+        let mut grader = self.grading.grader()?;
         let (limit, added) = (self.limit.map(usize::from), self.added.read()?);
-        let runs = Loader { grader: &grader, limit, added, calibration: None }.runs(&self.logs)?;
+        let runs =
+            Loader { grader: &mut grader, limit, added, calibration: None }.runs(&self.logs)?;
         output::warn_of(runs.iter());
         let fitting = Fitting::of(&runs, &self.scores, self.max_error, &grader)?;
         let figures =

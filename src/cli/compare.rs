@@ -61,7 +61,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<Outcome> {
         let settings = self.method.settings(&self.models.first().cloned())?;
-        let (grader, downloads) = (self.grading.grader()?, Downloads::default());
+        let (mut grader, downloads) = (self.grading.grader()?, Downloads::default());
         let store = Store::new(None, &settings, &downloads)?;
         let mut job = ComparisonJob::new(&store, &settings, &self.models, &self.quants, &self.out)?;
         let (dataset, name) = (&self.data.read(&settings)?, &self.data.name());
@@ -76,7 +76,7 @@ impl Args {
         let page = self.out.join("report.html");
         job.run(questions, &forecast, self.claim(&job.logs, &page)?, &Bars(&self.grading))?;
 
-        let runs = analysis::load(&job.logs, &grader, self.data.limit())?;
+        let runs = analysis::load(&job.logs, &mut grader, self.data.limit())?;
         let study = Study::of(runs, &grader, self.criteria.criteria())?;
         output::warn_of(study.report.runs.iter().map(|(run, _)| run));
         let document = Document::Comparison(&study);
@@ -140,7 +140,8 @@ impl ComparisonWatcher for Bars<'_> {
 
     fn watch(&self, evaluation: &Evaluation<'_>, claim: Claim, log: &Path) -> Result<()> {
         let first_reference_only = evaluation.settings.template()?.first_reference_only;
-        let mut progress = RunProgress::new(self.0.grader()?, first_reference_only);
+        let grader = self.0.grader()?.under_prompt(&evaluation.settings.prompt);
+        let mut progress = RunProgress::new(grader, first_reference_only);
         evaluation.run(claim, &mut progress)?;
         progress.sum_up(log);
         Ok(())

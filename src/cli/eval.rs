@@ -56,6 +56,7 @@ impl Args {
             shard: self.shard,
             siblings: &[],
         };
+        let grader = grader.under_prompt(&settings.prompt);
         let mut progress = RunProgress::new(grader, settings.template()?.first_reference_only);
         evaluation.run(claim, &mut progress)?;
         Ok(progress.conclude(&out))

@@ -76,7 +76,7 @@ impl Args {
         settle_language(&mut settings, Some(header.scope()), &[])?;
         let claim = run_progress::claim(out, &self.file)?;
         let nli = entailers.for_language(settings.languages.questions, &settings)?;
-        let grader = Grader { rule: Rule::Meaning, labels: Vec::new() };
+        let grader = Grader::by(Rule::Meaning);
         let mut progress =
             RunProgress::new(grader, header.identity.conditions.prompt.first_reference_only);
         grading::run(&self.file, nli, claim, &mut progress)?;

@@ -14,12 +14,13 @@ use crate::method::grade::{Grader, PAPER_THRESHOLD, Rule};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Grading")]
 pub struct GradingFlags {
-    /// Choose when an answer counts as right
-    #[arg(long, value_name = "RULE", default_value = "rouge")]
-    correct: RuleName,
-    /// A right answer must exceed this ROUGE-L F1
-    #[arg(long, value_name = "F1", default_value_t = PAPER_THRESHOLD, value_parser = fraction)]
-    rouge: f64,
+    /// Choose when an answer counts as right [default: meaning; rouge with --rouge, with the
+    /// paper's prompt, and for a log with no verdicts by meaning]
+    #[arg(long, value_name = "RULE")]
+    correct: Option<RuleName>,
+    /// A right answer must exceed this ROUGE-L F1 [default: 0.7]
+    #[arg(long, value_name = "F1", value_parser = fraction)]
+    rouge: Option<f64>,
     /// Grade by your own verdicts first, from a file with the columns id and correct
     #[arg(long, value_name = "FILE")]
     pub labels: Option<PathBuf>,
@@ -35,14 +36,15 @@ enum RuleName {
 
 impl GradingFlags {
     pub fn grader(&self) -> Result<Grader> {
-        let rule = match self.correct {
-            RuleName::Rouge => Rule::Rouge(self.rouge),
+        let chosen = self.correct.or(self.rouge.map(|_| RuleName::Rouge));
+        let rule = match chosen.unwrap_or(RuleName::Meaning) {
+            RuleName::Rouge => Rule::Rouge(self.rouge.unwrap_or(PAPER_THRESHOLD)),
             RuleName::Meaning => Rule::Meaning,
             RuleName::Exact => Rule::Exact,
             RuleName::Contains => Rule::Contains,
         };
         let labels = self.labels.as_deref().map(labels::read).transpose()?;
-        Ok(Grader { rule, labels: labels.unwrap_or_default() })
+        Ok(Grader { rule, labels: labels.unwrap_or_default(), is_default: chosen.is_none() })
     }
 }
 

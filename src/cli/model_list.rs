@@ -9,7 +9,7 @@ use crate::engine::llama::ggml;
 use crate::json_text;
 use crate::models::discovery::{self, Found};
 use crate::models::machine::size;
-use crate::models::{ModelReference, Shelf, Store, size_of_folder};
+use crate::models::{ModelReference, Shelf, Store, WantedNli, size_of_folder};
 use crate::render::terminal::{columns, prose};
 use crate::settings::{Entry, Settings};
 
@@ -33,7 +33,7 @@ struct Listed<'a> {
 }
 
 pub fn list(store: &Store<'_>, settings: &Settings, as_json: bool) -> Result<Outcome> {
-    let (mut language, mut entailment) = (Vec::new(), Vec::new());
+    let (mut language, mut entailment, mut readers) = (Vec::new(), Vec::new(), Vec::new());
     for (name, entry) in &settings.models {
         let wanted = store.language_model(name)?;
         language.push(Listed::new(
@@ -46,21 +46,15 @@ pub fn list(store: &Store<'_>, settings: &Settings, as_json: bool) -> Result<Out
         ));
     }
     for (name, entry) in &settings.nli_models {
-        let wanted = store.entailment_model(name)?;
-        let present = wanted.path().exists().then(|| "F32".to_owned()).into_iter().collect();
-        entailment.push(Listed::new(
-            name,
-            "entailment",
-            entry,
-            &wanted.shelf,
-            &wanted.path(),
-            present,
-        ));
+        entailment.push(Listed::small(name, "entailment", entry, &store.entailment_model(name)?));
+    }
+    for (name, entry) in &settings.readers {
+        readers.push(Listed::small(name, "reader", entry, &store.reader(name)?));
     }
     let found = discovery::all();
     let others = found.iter().map(Listed::found).collect_vec();
     if as_json {
-        for model in language.iter().chain(&entailment).chain(&others) {
+        for model in language.iter().chain(&entailment).chain(&readers).chain(&others) {
             print(json_text::line(model)?)?;
         }
         return Ok(Outcome::Done);
@@ -69,6 +63,7 @@ pub fn list(store: &Store<'_>, settings: &Settings, as_json: bool) -> Result<Out
     for (title, models, chosen) in [
         ("Language models (--model)", language, &default_model),
         ("Entailment models (--nli)", entailment, &settings.first_nli().to_owned()),
+        ("Readers of passages", readers, &settings.reader().unwrap_or_default().to_owned()),
     ] {
         let rows = models.iter().map(|model| model.row(chosen == model.name));
         print(format!("{title}\n{}\n", columns(rows, |_| false)))?;
@@ -111,6 +106,11 @@ impl<'a> Listed<'a> {
             path: path.display().to_string(),
             problem: None,
         }
+    }
+
+    fn small(name: &'a str, kind: &'a str, entry: &'a Entry, wanted: &WantedNli<'_>) -> Self {
+        let present = wanted.path().exists().then(|| "F32".to_owned()).into_iter().collect();
+        Self::new(name, kind, entry, &wanted.shelf, &wanted.path(), present)
     }
 
     fn found(found: &'a Found) -> Self {

@@ -8,7 +8,7 @@ use super::model_list::list;
 use super::{Outcome, print};
 use crate::error::unknown_name;
 use crate::models::machine::size;
-use crate::models::{ModelReference, Store};
+use crate::models::{ModelReference, Store, WantedNli};
 use crate::settings::Settings;
 
 #[derive(clap::Args)]
@@ -33,7 +33,7 @@ enum Action {
     },
     /// Download and convert a model now, not on first use
     Pull {
-        /// Name a language model as for --model, or an entailment model from the registry
+        /// Name a language model as for --model, or an entailment model or a reader from the registry
         name: String,
     },
     /// Print where a model is
@@ -56,33 +56,32 @@ impl Args {
             Action::List { json } => return list(&store, &settings, *json),
             Action::Pull { name } | Action::Path { name } | Action::Remove { name } => name,
         };
-        let is_nli = is_entailment_model(name, &store, &settings)?;
-        match (&self.action, is_nli) {
-            (Action::Pull { .. }, true) => {
+        match (&self.action, small_model(name, &store, &settings)?) {
+            (Action::Pull { .. }, Some(small)) => {
                 store.fetch_runtime()?;
-                print(store.entailment_model(name)?.fetch()?.0.display())?;
+                print(small.fetch()?.0.display())?;
             }
-            (Action::Pull { .. }, false) => {
+            (Action::Pull { .. }, None) => {
                 let wanted = store.language_model(name)?;
                 print(wanted.fetch()?.display())?;
                 for caveat in wanted.caveats() {
                     messages::warning(&format!("{} ({})", caveat.message, caveat.code));
                 }
             }
-            (Action::Remove { .. }, _) => {
-                let freed = match is_nli {
-                    true => store.entailment_model(name)?.remove()?,
-                    false => store.language_model(name)?.remove()?,
+            (Action::Remove { .. }, small) => {
+                let freed = match small {
+                    Some(small) => small.remove()?,
+                    None => store.language_model(name)?.remove()?,
                 };
                 messages::note(&match freed {
                     0 => format!("Nothing of {name} was on this machine"),
                     _ => format!("Removed {name}, which frees {}", size(freed)),
                 });
             }
-            _ => {
-                let path = match is_nli {
-                    true => store.entailment_model(name)?.path(),
-                    false => store.language_model(name)?.path(),
+            (_, small) => {
+                let path = match small {
+                    Some(small) => small.path(),
+                    None => store.language_model(name)?.path(),
                 };
                 ensure!(
                     path.exists(),
@@ -95,14 +94,25 @@ impl Args {
     }
 }
 
-/// Outside the registry, a name counts as an entailment model once it has been used as one.
-fn is_entailment_model(name: &str, store: &Store<'_>, settings: &Settings) -> Result<bool> {
+/// Gives `None` for a language model. Outside the registry, a name counts as an entailment model
+/// once it has been used as one.
+fn small_model<'a>(
+    name: &str,
+    store: &'a Store<'_>,
+    settings: &Settings,
+) -> Result<Option<WantedNli<'a>>> {
+    if settings.readers.contains_key(name) {
+        return store.reader(name).map(Some);
+    }
     if let Ok(wanted) = store.entailment_model(name) {
-        return Ok(settings.nli_models.contains_key(name) || wanted.path().exists());
+        return Ok(
+            (settings.nli_models.contains_key(name) || wanted.path().exists()).then_some(wanted)
+        );
     }
     if !ModelReference::parse(name, &settings.models).is_unknown() {
-        return Ok(false);
+        return Ok(None);
     }
-    let names = settings.models.keys().chain(settings.nli_models.keys());
+    let names =
+        settings.models.keys().chain(settings.nli_models.keys()).chain(settings.readers.keys());
     Err(unknown_name("model", name, names.map(String::as_str)))
 }

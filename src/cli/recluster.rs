@@ -12,7 +12,7 @@ use crate::detector::files::NliFiles;
 use crate::detector::loading::settle_language;
 use crate::evaluation::log::Reader;
 use crate::evaluation::recluster;
-use crate::method::grade::{Grader, PAPER_THRESHOLD, Rule};
+use crate::method::grade::{Grader, Rule};
 use crate::models::Store;
 
 #[derive(clap::Args)]
@@ -47,7 +47,8 @@ impl Args {
             &Store::new(None, &settings, &Downloads::default())?,
             settings.first_nli(),
         )?;
-        let grader = Grader { rule: Rule::Rouge(PAPER_THRESHOLD), labels: Default::default() };
+        let grader = Grader { is_default: true, ..Grader::by(Rule::Meaning) }
+            .under_prompt(&header.names.prompt);
         let mut progress = RunProgress::new(grader, first_reference_only);
         recluster::run(&self.log, &files, &settings, claim, &mut progress)?;
         Ok(progress.conclude(&self.out))

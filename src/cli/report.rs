@@ -67,9 +67,9 @@ impl Args {
             logs.chain(others).try_for_each(|input| refuse_overwriting(out, input))?;
             console::set_colors_enabled(false);
         }
-        let grader = self.grading.grader()?;
+        let mut grader = self.grading.grader()?;
         let loader = Loader {
-            grader: &grader,
+            grader: &mut grader,
             limit: self.limit.map(usize::from),
             added: self.added.read()?,
             calibration: self.calibration.as_deref().map(Calibration::read).transpose()?,

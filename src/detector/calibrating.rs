@@ -3,26 +3,29 @@
 use anyhow::Result;
 
 use super::files::Files;
-use super::request::Authorship;
-use crate::method::assessment::{Assessment, Warning};
-use crate::method::calibration::{Calibration, Scope};
+use crate::method::assessment::Assessment;
+use crate::method::calibration::{Authorship, Calibration, General, Scope};
 use crate::method::evidence::Extras;
 use crate::method::question::Question;
-use crate::settings::CalibrationChoice;
+use crate::settings::{CalibrationChoice, Method, Settings};
 
 pub struct Calibrator {
     /// Both are the same, unless they are the built-in ones. They share their scope.
     with_passage: Calibration,
     without_passage: Calibration,
     pub is_built_in: bool,
+    /// It stands in where the built-in ones do not hold, and never for the user's own.
+    general: Option<General>,
     /// The loaded model's hash, or an empty text where that is known not to matter.
     pub model_sha256: String,
 }
 
 impl Calibrator {
-    pub fn read(choice: CalibrationChoice<'_>) -> Result<Option<Self>> {
+    pub fn read(settings: &Settings) -> Result<Option<Self>> {
+        let (choice, is_first) = (settings.calibration(), settings.method == Method::First);
         let [with_passage, without_passage] = match choice {
             CalibrationChoice::None => return Ok(None),
+            CalibrationChoice::BuiltIn if is_first => Calibration::first_built_in()?,
             CalibrationChoice::BuiltIn => Calibration::built_in()?,
             CalibrationChoice::File(path) => {
                 let calibration = Calibration::read(path)?;
@@ -30,7 +33,9 @@ impl Calibrator {
             }
         };
         let is_built_in = choice == CalibrationChoice::BuiltIn;
-        Ok(Some(Self { with_passage, without_passage, is_built_in, model_sha256: String::new() }))
+        let general = (is_built_in && !is_first).then(General::built_in).transpose()?;
+        let model_sha256 = String::new();
+        Ok(Some(Self { with_passage, without_passage, is_built_in, general, model_sha256 }))
     }
 
     pub fn for_model(self, files: &Files) -> Result<Self> {
@@ -58,12 +63,8 @@ impl Calibrator {
         if !self.is_built_in {
             return self.with_passage.misfit(scope);
         }
-        self.with_passage.fitted_for.differences(scope).first().map(|difference| {
-            format!(
-                "the built-in calibration was fitted for {difference}; \
-                 fit your own with `cleanse calibrate`, or set --calibration none"
-            )
-        })
+        let differences = self.with_passage.fitted_for.differences(scope);
+        differences.first().map(|first| format!("the built-in calibration was fitted for {first}"))
     }
 
     /// The file that the user chose, if they chose one.
@@ -71,8 +72,11 @@ impl Calibrator {
         (!self.is_built_in).then_some(&self.with_passage)
     }
 
-    pub fn needs(&self) -> Extras {
-        Extras::for_all([self.with_passage.needs(), self.without_passage.needs()])
+    /// A calibration that does not fit asks for nothing.
+    pub fn needs(&self, misfit: Option<&str>) -> Extras {
+        let fitted = [&self.with_passage, &self.without_passage].map(Calibration::needs);
+        let general = Extras { reading: self.general.is_some(), ..Extras::default() };
+        Extras::for_all(fitted.into_iter().filter(|_| misfit.is_none()).chain([general]))
     }
 
     pub fn apply(
@@ -94,10 +98,17 @@ impl Calibrator {
         let foreign = supplied.map(|what| {
             format!("the calibration was fitted on the model's own output, not on {what}")
         });
-        assessment.calibrate(calibration, misfit.or(foreign.as_deref()), question);
-        if self.is_built_in && !question.history.is_empty() && assessment.probability().is_some() {
-            let message = "the calibration has seen no question with earlier turns, so the probability may be off";
-            assessment.warn(Warning::new("unlike_calibration", message));
+        let misfit = misfit.or(foreign.as_deref());
+        let Some(general) = &self.general else {
+            return assessment.calibrate(calibration, misfit, question);
+        };
+        assessment.estimate_answerable(general);
+        let is_covered = question.history.is_empty()
+            && calibration.formula.probability(assessment.scores()).is_some();
+        let unlike = "the built-in calibration was fitted on other kinds of question";
+        match misfit.or((!is_covered).then_some(unlike)) {
+            Some(reason) => assessment.approximate(general, by, reason),
+            None => assessment.calibrate(calibration, None, question),
         }
     }
 }

@@ -1,4 +1,5 @@
-//! The entailment models in use. A second one is loaded when a question in another language comes.
+//! The small models that judge text. A second entailment model is loaded when a question in another
+//! language comes, and the reader with the first passage.
 
 use std::cell::OnceCell;
 use std::collections::HashMap;
@@ -9,14 +10,14 @@ use anyhow::{Context, Result};
 
 use super::files::NliFiles;
 use super::request::check_words;
-use crate::engine::onnx::Classifier;
+use crate::engine::onnx::{Classifier, SpanFinder};
 use crate::engine::prompt::reasoning;
 use crate::error::ensure_or;
 use crate::method::grade::meaning::{self, Grade};
 use crate::method::known_judgements::KnownJudgements;
 use crate::method::language;
 use crate::method::question::{Question, check_length};
-use crate::method::traits::EntailmentModel;
+use crate::method::traits::{EntailmentModel, Reader};
 use crate::models::{self, Store};
 use crate::progress::Progress;
 use crate::settings::{Engine, Language, NliDevice, Settings};
@@ -38,6 +39,8 @@ pub struct Entailer {
 pub struct Entailers {
     /// They go by the names that the settings give them.
     pub loaded: HashMap<String, Entailer>,
+    /// It is tried once, and the reason for a failure is kept.
+    pub(super) reader: Option<Result<Box<dyn Reader>, String>>,
     home: Option<PathBuf>,
     pub progress: Box<dyn Progress + Send>,
 }
@@ -70,7 +73,7 @@ impl Entailer {
 impl Entailers {
     /// Nothing is loaded yet. Without `home`, the usual one is used.
     pub fn new(home: Option<PathBuf>, progress: impl Progress + Send + 'static) -> Self {
-        Self { loaded: HashMap::new(), home, progress: Box::new(progress) }
+        Self { loaded: HashMap::new(), reader: None, home, progress: Box::new(progress) }
     }
 
     /// Grades the answer that the question carries, by meaning.
@@ -93,6 +96,25 @@ impl Entailers {
         references.iter().try_for_each(|text| check_words("one of `references`", text))?;
         let nli = self.for_language(language::under(settings, question), settings)?;
         meaning::grade(question.text(), references, answer, nli.model.as_mut())
+    }
+
+    /// Gives `None` if the settings want no reader, and a sentence for people if it cannot be had.
+    pub fn reader(&mut self, settings: &Settings) -> Result<Option<&mut dyn Reader>, &str> {
+        let Some(name) = settings.reader() else { return Ok(None) };
+        let load = || -> Result<Box<dyn Reader>> {
+            let store = Store::new(self.home.clone(), settings, self.progress.as_ref())?;
+            let (folder, graph) = store.reader(name)?.fetch()?;
+            let runtime = store.fetch_runtime()?;
+            Ok(Box::new(SpanFinder::load(&folder, &graph, &runtime, &settings.engine)?))
+        };
+        let explain = |error: anyhow::Error| {
+            let cause = format!("{error:#}").replace("\n  ", "; ");
+            format!("the probability is rougher without the reader: {cause}")
+        };
+        match self.reader.get_or_insert_with(|| load().map_err(explain)) {
+            Ok(reader) => Ok(Some(reader.as_mut())),
+            Err(reason) => Err(reason),
+        }
     }
 
     pub fn for_language(

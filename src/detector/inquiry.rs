@@ -1,17 +1,19 @@
 //! One question on its way through the pipeline. Each stage waits for one task of the language model.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use itertools::Itertools;
 
-use super::request::{Authorship, Request, Samples};
+use super::request::{Request, Samples};
 use super::{Detector, pipeline, self_check};
 use crate::error::ErrorKind;
-use crate::method::assessment::{Assessment, Devices, Timings, milliseconds};
+use crate::method::assessment::{Assessment, Devices, Timings, Warning, milliseconds};
+use crate::method::calibration::Authorship;
 use crate::method::evidence::{Answer, Evidence, Extras, Grounding};
-use crate::method::language;
+use crate::method::passage::{self, Reading};
 use crate::method::traits::{Continuations, Pair, Prompt, Task, Ticket};
+use crate::method::{language, restating};
 use crate::settings::{Language, Sampling};
 
 pub struct Inquiry {
@@ -28,6 +30,7 @@ pub struct Inquiry {
     prefill: Duration,
     decode: Duration,
     nli: Duration,
+    warnings: Vec<Warning>,
 }
 
 enum Stage {
@@ -81,6 +84,7 @@ impl Detector {
             prefill,
             decode,
             nli,
+            warnings: Vec::new(),
         })
     }
 
@@ -106,8 +110,11 @@ impl Detector {
             Stage::Sampling(supplied) => {
                 inquiry.prompt_tokens = prompt_tokens;
                 let own = answers.remove(0);
-                let evidence =
+                let mut evidence =
                     self.group(inquiry, Evidence::new(supplied.unwrap_or(own), answers))?;
+                if inquiry.extras.reading {
+                    evidence.measurements.reading = self.read(inquiry, &evidence.answer.text)?;
+                }
                 if inquiry.extras.self_check && !evidence.answer.text.is_empty() {
                     let (question, check) = (&inquiry.request.question, &self.settings.self_check);
                     let prompter = self.prompter(inquiry.language)?;
@@ -135,21 +142,53 @@ impl Detector {
         let entailer = self.entailers.for_language(language, &self.settings)?;
         let mut longest = request.supplied().k_largest_by_key(2, |(_, text)| text.len());
         let Some((field, premise)) = longest.next() else { return Ok(()) };
-        let pair = Pair { question: "", premise, hypothesis: longest.next().unwrap_or_default().1 };
+        let pair = Pair::plain(premise, longest.next().unwrap_or_default().1);
         let checked = entailer.model.check_length(&pair);
         checked.map_err(|error| ErrorKind::TooLong.error(format!("{field} is too long: {error:#}")))
     }
 
     fn group(&mut self, inquiry: &mut Inquiry, mut evidence: Evidence) -> Result<Evidence> {
-        let (request, all_pairs) = (&inquiry.request, inquiry.extras.all_pairs);
+        let (question, all_pairs) = (&inquiry.request.question, inquiry.extras.all_pairs);
+        let words_first = self.settings.method.compares_words(&self.settings.prompt);
         let entailer = self.entailers.for_language(inquiry.language, &self.settings)?;
-        inquiry.nli = pipeline::group(&mut evidence, &request.question, all_pairs, entailer)?;
-        if request.authorship() == Authorship::SuppliedSamples && request.question.answer.is_none()
-        {
-            evidence = pipeline::adopt_most_agreed(evidence);
+        let started = Instant::now();
+        pipeline::group(&mut evidence, question, all_pairs, words_first, entailer)?;
+        match (inquiry.request.authorship(), &question.answer) {
+            (Authorship::SuppliedSamples, None) => evidence = pipeline::adopt_most_agreed(evidence),
+            (_, Some(_)) if words_first => {
+                restating::place_answer(&mut evidence, question.text(), entailer.model.as_mut())?;
+            }
+            _ => {}
         }
-        evidence.measurements.grounding = Grounding::of(&request.question, &evidence.answer.text);
+        inquiry.nli += started.elapsed();
+        evidence.measurements.grounding = Grounding::of(question, &evidence.answer.text);
+        evidence.measurements.echo = passage::echo(question.text(), &evidence.answer.text);
         Ok(evidence)
+    }
+
+    /// A reader that cannot be had costs only its scores, so that offline use goes on working.
+    fn read(&mut self, inquiry: &mut Inquiry, answer: &str) -> Result<Option<Reading>> {
+        let question = &inquiry.request.question;
+        let entailer = self.entailers.for_language(inquiry.language, &self.settings)?;
+        let started = Instant::now();
+        let mut reading = Reading::of(question, answer, entailer.model.as_mut())?;
+        inquiry.nli += started.elapsed();
+        if let Some((reading, context)) = reading.as_mut().zip(question.context.as_deref())
+            && inquiry.language != Language::Other
+            && passage::asks_for_a_span(question.text())
+        {
+            match self.entailers.reader(&self.settings) {
+                Ok(Some(reader)) => {
+                    let started = Instant::now();
+                    reading.found =
+                        reader.find(&passage::as_addressed(question.text(), context), context)?;
+                    inquiry.nli += started.elapsed();
+                }
+                Ok(None) => {}
+                Err(reason) => inquiry.warnings.push(Warning::new("no_reader", reason)),
+            }
+        }
+        Ok(reading)
     }
 
     fn conclude(
@@ -169,7 +208,8 @@ impl Detector {
             &self.settings.verdict,
             entailer,
         );
-        self.model.warnings.iter().for_each(|warning| assessment.warn(warning.clone()));
+        let warnings = self.model.warnings.iter().chain(&inquiry.warnings);
+        warnings.for_each(|warning| assessment.warn(warning.clone()));
         if let Some(calibrator) = &self.calibrator {
             calibrator.apply(
                 &mut assessment,

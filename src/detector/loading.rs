@@ -46,7 +46,7 @@ pub fn settle_language(
 impl Detector {
     /// Loads the two models side by side.
     pub(crate) fn load(files: &Files, settings: &Settings, keeps_vectors: bool) -> Result<Self> {
-        let calibrator = Calibrator::read(settings.calibration())?;
+        let calibrator = Calibrator::read(settings)?;
         let has_gpu = llama::has_gpu()? && settings.engine.gpu_layers != Some(0);
         if !has_gpu {
             machine::check_memory(&files.model_name, ggml::file_bytes(&files.model))?;

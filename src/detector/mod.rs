@@ -28,7 +28,7 @@ use crate::method::evidence::Extras;
 use crate::method::question::Question;
 use crate::method::traits::{Continuations, LanguageModel, Output, Task, Ticket, Trace};
 use crate::progress::Progress;
-use crate::settings::{Language, Sampling, Settings};
+use crate::settings::{Language, Method, Sampling, Settings};
 pub use builder::DetectorBuilder;
 use calibrating::Calibrator;
 use entailers::{Entailer, Entailers};
@@ -184,12 +184,12 @@ impl Detector {
         Ok(calibrator.misfit(&Scope { names, norms_hash: None, conditions }))
     }
 
-    /// A calibration that does not fit asks for nothing.
+    /// What must be measured beyond the samples and their clusters.
     pub(crate) fn extras(&self, misfit: Option<&str>) -> Extras {
-        let calibrator = self.calibrator.as_ref().filter(|_| misfit.is_none());
-        match self.settings.all_scores {
-            true => Extras::ALL,
-            false => calibrator.map(Calibrator::needs).unwrap_or_default(),
+        match (self.settings.all_scores, &self.calibrator) {
+            (true, _) => Extras { reading: self.settings.method != Method::First, ..Extras::ALL },
+            (false, Some(calibrator)) => calibrator.needs(misfit),
+            (false, None) => Extras::default(),
         }
     }
 

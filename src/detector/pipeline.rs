@@ -11,19 +11,25 @@ use crate::method::assessment::{Assessment, Cluster, Warning};
 use crate::method::cluster;
 use crate::method::evidence::{Evidence, Measurements};
 use crate::method::known_judgements::Remembering;
+use crate::method::literal::WordsFirst;
 use crate::method::question::Question;
 use crate::settings::{Language, VerdictRules};
 
-/// Groups the answers by meaning, and gives the time that this took.
+/// Groups the answers by meaning, and gives the time that this took. With `words_first`, numbers
+/// and names decide the pairs that they can.
 pub fn group(
     evidence: &mut Evidence,
     question: &Question,
     all_pairs: bool,
+    words_first: bool,
     entailer: &mut Entailer,
 ) -> Result<Duration> {
     let started = Instant::now();
     let mut nli = Remembering { known: &entailer.known, model: entailer.model.as_mut() };
-    cluster::group(evidence, question.text(), all_pairs, &mut nli)?;
+    match words_first {
+        true => cluster::group(evidence, question.text(), all_pairs, &mut WordsFirst(&mut nli))?,
+        false => cluster::group(evidence, question.text(), all_pairs, &mut nli)?,
+    }
     Ok(started.elapsed())
 }
 

@@ -5,6 +5,7 @@ use itertools::Itertools;
 
 use crate::engine::prompt::reasoning;
 use crate::error::ensure_or;
+use crate::method::calibration::Authorship;
 use crate::method::grade::rouge;
 use crate::method::question::{Question, check_length};
 use crate::settings::{MAX_SAMPLES, Sampling};
@@ -22,14 +23,6 @@ pub struct Request {
 pub enum Samples {
     Drawn(Sampling),
     Supplied(Vec<String>),
-}
-
-/// Who wrote the texts that are judged.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Authorship {
-    Model,
-    SuppliedAnswer,
-    SuppliedSamples,
 }
 
 impl Request {

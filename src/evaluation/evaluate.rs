@@ -43,6 +43,7 @@ pub fn settle(
     dataset: &Dataset,
     resumed: Option<&RunHeader>,
 ) -> Result<()> {
+    settings.method = resumed.map_or(settings.method, |header| header.identity.method);
     let budget = &mut settings.sampling.max_thinking_tokens;
     if let Some(header) = resumed
         && *budget == Settings::built_in().sampling.max_thinking_tokens
@@ -133,6 +134,8 @@ impl Evaluation<'_> {
                 ctx_size: settings.engine.ctx_size,
                 verdict: settings.verdict.clone(),
                 all_pairs: extras.all_pairs,
+                method: settings.method,
+                reading: extras.reading,
                 calibration_hash: calibration.map(Calibration::hash),
             },
             model_facts: Some(files.facts()?),

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::log::{Claim, Reader, RunRow};
 use super::{Watcher, rewrite};
 use crate::detector::entailers::Entailer;
-use crate::method::grade::meaning;
+use crate::method::grade::{self, meaning};
 
 /// Copies a log, and grades each answer that has references.
 pub fn run(
@@ -32,7 +32,7 @@ pub fn add_verdict(
     watcher: &mut dyn Watcher,
 ) {
     let Some(answer) = row.answer_text().filter(|_| !row.references.is_empty()) else { return };
-    let references = if first_reference_only { &row.references[..1] } else { &row.references };
+    let references = grade::counted(&row.references, first_reference_only);
     match meaning::grade(row.assessment.question(), references, answer, nli.model.as_mut()) {
         Ok(grade) => row.correct_meaning = Some(grade.correct),
         Err(error) => {

@@ -8,7 +8,7 @@ use super::{Watcher, rewrite};
 use crate::detector::entailers::Entailer;
 use crate::detector::files::NliFiles;
 use crate::detector::pipeline;
-use crate::evaluation::log::{Claim, Identity, Reader, RunRow};
+use crate::evaluation::log::{Claim, Reader, RunHeader, RunRow};
 use crate::method::assessment::{Assessment, Devices, NO_PROBABILITY, Timings, milliseconds};
 use crate::settings::{Language, Settings};
 
@@ -28,16 +28,18 @@ pub fn run(
     header.identity.calibration_hash = None;
 
     nli.fallback.iter().for_each(|reason| watcher.warn(reason));
-    let (identity, language) = (header.identity.clone(), settings.languages.questions);
-    rewrite(source, header, claim, watcher, |row, _| regroup(row, &mut nli, &identity, language))
+    let (was, language) = (header.clone(), settings.languages.questions);
+    rewrite(source, header, claim, watcher, |row, _| regroup(row, &mut nli, &was, language))
 }
 
-fn regroup(row: RunRow, nli: &mut Entailer, identity: &Identity, language: Language) -> RunRow {
+fn regroup(row: RunRow, nli: &mut Entailer, header: &RunHeader, language: Language) -> RunRow {
     let Some(mut evidence) = row.whole_evidence() else {
         return row;
     };
-    let question = row.question();
-    let spent = match pipeline::group(&mut evidence, &question, identity.all_pairs, nli) {
+    let (question, identity) = (row.question(), &header.identity);
+    let words_first = identity.method.compares_words(&header.names.prompt);
+    let grouped = pipeline::group(&mut evidence, &question, identity.all_pairs, words_first, nli);
+    let spent = match grouped {
         Ok(spent) => spent,
         Err(error) => {
             let assessment = Assessment::failed(&question, &error);

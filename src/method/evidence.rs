@@ -3,6 +3,8 @@
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
+use crate::method::passage::Reading;
+
 #[derive(Debug, Clone)]
 pub struct Evidence {
     /// The greedy answer, or the one supplied.
@@ -59,6 +61,14 @@ pub struct Measurements {
     pub p_true: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub grounding: Option<Grounding>,
+    /// The share of the answer's words that the question has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub echo: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reading: Option<Reading>,
+    /// The clusters that a supplied answer restates.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub restated: Vec<usize>,
 }
 
 /// How the answer relates to the question's passage.
@@ -74,15 +84,18 @@ pub struct Extras {
     /// Entailment between every two samples.
     pub all_pairs: bool,
     pub self_check: bool,
+    /// What the entailment model and the reader make of the passage.
+    pub reading: bool,
 }
 
 impl Extras {
-    pub const ALL: Self = Self { all_pairs: true, self_check: true };
+    pub const ALL: Self = Self { all_pairs: true, self_check: true, reading: true };
 
     pub fn for_all(needs: impl IntoIterator<Item = Self>) -> Self {
         needs.into_iter().fold(Self::default(), |a, b| Self {
             all_pairs: a.all_pairs || b.all_pairs,
             self_check: a.self_check || b.self_check,
+            reading: a.reading || b.reading,
         })
     }
 
@@ -176,6 +189,13 @@ impl Evidence {
     /// The samples that enter the scores, with their indices in [`Measurements`].
     pub fn spoken_samples(&self) -> Vec<(usize, &Answer)> {
         self.answers().enumerate().skip(1).filter(|(_, sample)| !sample.text.is_empty()).collect()
+    }
+
+    /// Whether the sample lies in the answer's cluster, or in one that the answer restates.
+    pub fn agrees(&self, sample: &Answer) -> bool {
+        sample.cluster.is_some_and(|own| {
+            self.answer.cluster == Some(own) || self.measurements.restated.contains(&own)
+        })
     }
 
     /// It is zero if either vector is all zeros.

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use itertools::Itertools;
 
 use crate::digest;
 use crate::method::evidence::Evidence;
@@ -38,10 +37,8 @@ impl KnownJudgements {
 
 impl EntailmentModel for Remembering<'_> {
     fn judge(&mut self, pairs: &[Pair<'_>]) -> Result<Vec<Judgement>> {
-        let known = |pair: &Pair<'_>| self.known.0.get(&key(pair)).copied();
-        let new = pairs.iter().filter(|pair| known(pair).is_none()).copied().collect_vec();
-        let mut judged = self.model.judge(&new)?.into_iter();
-        Ok(pairs.iter().filter_map(|pair| known(pair).or_else(|| judged.next())).collect())
+        let known = pairs.iter().map(|pair| self.known.0.get(&key(pair)).copied());
+        self.model.judge_unless_known(pairs, known.collect())
     }
 }
 

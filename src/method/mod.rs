@@ -1,4 +1,4 @@
-//! The method as pure functions of evidence, and the two traits that it asks of models.
+//! The method as pure functions of evidence, and the traits that it asks of models.
 //! Imports only `settings/`.
 
 pub mod assessment;
@@ -10,8 +10,14 @@ pub mod gates;
 pub mod grade;
 pub mod known_judgements;
 pub mod language;
+pub mod literal;
 pub mod model_facts;
+pub mod passage;
 pub mod question;
+pub mod refusal;
+pub mod restating;
 pub mod score;
+pub mod sources;
 pub mod stats;
+pub mod terms;
 pub mod traits;

@@ -1,8 +1,9 @@
-//! The two traits between the method and its engines, and the plain data that crosses them.
+//! The traits between the method and its engines, and the plain data that crosses them.
 
 use std::time::Duration;
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
 use crate::method::evidence::Answer;
 use crate::settings::Sampling;
@@ -31,6 +32,17 @@ pub trait EntailmentModel: Send {
     /// Gives one judgement for each pair, in order.
     fn judge(&mut self, pairs: &[Pair<'_>]) -> Result<Vec<Judgement>>;
 
+    /// Judges only the pairs whose place in `known` is empty.
+    fn judge_unless_known(
+        &mut self,
+        pairs: &[Pair<'_>],
+        known: Vec<Option<Judgement>>,
+    ) -> Result<Vec<Judgement>> {
+        let open = pairs.iter().zip(&known).filter(|(_, known)| known.is_none());
+        let mut judged = self.judge(&open.map(|(&pair, _)| pair).collect::<Vec<_>>())?.into_iter();
+        Ok(known.into_iter().filter_map(|known| known.or_else(|| judged.next())).collect())
+    }
+
     /// Refuses, without computing, a pair that is too long to be judged.
     fn check_length(&self, _pair: &Pair<'_>) -> Result<()> {
         Ok(())
@@ -39,6 +51,21 @@ pub trait EntailmentModel: Send {
     fn is_multilingual(&self) -> bool {
         false
     }
+}
+
+/// A small model that marks a question's answer in a passage, and has learnt that there may be none.
+pub trait Reader: Send {
+    /// Gives `None` if the question is too long for it. The passage may be of any length.
+    fn find(&mut self, question: &str, passage: &str) -> Result<Option<Found>>;
+}
+
+/// What a [`Reader`] makes of a passage.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Found {
+    /// Its log-odds that the passage answers at all.
+    pub log_odds: f32,
+    /// The likeliest answers, and the probability of each if there is one.
+    pub spans: Vec<(String, f32)>,
 }
 
 /// Names one question while it is under way.
@@ -141,6 +168,13 @@ pub struct Pair<'a> {
     pub hypothesis: &'a str,
 }
 
+impl<'a> Pair<'a> {
+    pub fn plain(premise: &'a str, hypothesis: &'a str) -> Self {
+        Self { question: "", premise, hypothesis }
+    }
+}
+
+/// What its two probabilities leave is that of "neutral".
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Judgement {
     /// The probability of entailment.
@@ -149,4 +183,10 @@ pub struct Judgement {
     pub contradiction: f32,
     /// Whether entailment has the largest logit.
     pub entails: bool,
+}
+
+impl Judgement {
+    pub fn certain(entails: bool) -> Self {
+        Self { probability: entails.into(), contradiction: (!entails).into(), entails }
+    }
 }

@@ -1,4 +1,5 @@
-//! An entailment model's name becomes a folder with an ONNX graph, `tokenizer.json` and `config.json`.
+//! The name of an entailment model or a reader becomes a folder with an ONNX graph, `tokenizer.json`
+//! and `config.json`.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -12,7 +13,7 @@ use super::source::{Source, checkpoint_files, total_bytes};
 use super::{ModelReference, Store, size_of_folder};
 use crate::digest;
 use crate::error::require;
-use crate::models::convert::{self, deberta};
+use crate::models::convert::{self, deberta, roberta};
 use crate::settings::{Entry, RemoteFile};
 
 /// Publishers put the unquantized graph in one of these places.
@@ -23,8 +24,15 @@ const COMPANIONS: [&str; 2] = ["config.json", "tokenizer.json"];
 /// constants may differ in their last bit from one CPU to another.
 const SOURCE_HASH: &str = "source.sha256";
 
-/// An entailment model whose name has been understood. It may not be on disk yet.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Entailment,
+    Reader,
+}
+
+/// A model whose name has been understood. It may not be on disk yet.
 pub struct WantedNli<'a> {
+    role: Role,
     store: &'a Store<'a>,
     given: String,
     source: Source,
@@ -33,15 +41,25 @@ pub struct WantedNli<'a> {
 
 impl Store<'_> {
     pub fn entailment_model(&self, name: &str) -> Result<WantedNli<'_>> {
-        let registry = &self.settings.nli_models;
-        let reference = ModelReference::whole(name, registry);
-        let source = Source::of(&reference, registry, "entailment model")?;
+        self.small_model(name, Role::Entailment)
+    }
+
+    pub fn reader(&self, name: &str) -> Result<WantedNli<'_>> {
+        self.small_model(name, Role::Reader)
+    }
+
+    fn small_model(&self, name: &str, role: Role) -> Result<WantedNli<'_>> {
+        let (registry, kind) = match role {
+            Role::Entailment => (&self.settings.nli_models, "entailment model"),
+            Role::Reader => (&self.settings.readers, "reader"),
+        };
+        let source = Source::of(&ModelReference::whole(name, registry), registry, kind)?;
         require!(
             !matches!(&source, Source::Local(path) if !path.is_dir()),
             "{name} is a file\n  name the folder that holds model.onnx, tokenizer.json and config.json"
         );
         let shelf = source.shelf(&self.home)?;
-        Ok(WantedNli { store: self, given: name.to_owned(), source, shelf })
+        Ok(WantedNli { role, store: self, given: name.to_owned(), source, shelf })
     }
 }
 
@@ -101,7 +119,7 @@ impl WantedNli<'_> {
         let download = |files: &[RemoteFile], extra_bytes| {
             self.store.download(&self.given, entry, files, locked, extra_bytes)
         };
-        if let Some(files) = onnx_files(&files) {
+        if let Some(files) = onnx_files(&files).filter(|_| self.role == Role::Entailment) {
             return Ok(fs::rename(download(&files, 0)?, self.path())?);
         }
         let files = checkpoint_files(&files).ok_or_else(|| self.needs_export())?;
@@ -120,16 +138,19 @@ impl WantedNli<'_> {
         let config = config.ok_or_else(|| self.needs_export())?;
         let quiet = self.store.quietly();
         let folder = quiet.download(&self.given, entry, std::slice::from_ref(config), locked, 0)?;
-        self.check_is_deberta(&folder)
+        self.converter(&folder).map(drop)
     }
 
-    fn check_is_deberta(&self, folder: &Path) -> Result<()> {
-        ensure!(convert::model_type(folder)? == deberta::MODEL_TYPE, self.needs_export());
-        Ok(())
+    fn converter(&self, folder: &Path) -> Result<fn(&Path, &Path) -> Result<()>> {
+        match (self.role, convert::model_type(folder)?.as_str()) {
+            (Role::Entailment, deberta::MODEL_TYPE) => Ok(deberta::to_onnx),
+            (Role::Reader, roberta::MODEL_TYPE) => Ok(roberta::to_onnx),
+            _ => Err(self.needs_export()),
+        }
     }
 
     fn convert(&self, folder: &Path, locked: &LockedShelf) -> Result<()> {
-        self.check_is_deberta(folder)?;
+        let to_onnx = self.converter(folder)?;
         self.store.progress.say(&format!("Building the ONNX graph of {}", self.given));
         let write = |draft: &Path| {
             fs::create_dir(draft)?;
@@ -138,14 +159,19 @@ impl WantedNli<'_> {
                     .with_context(|| format!("cannot copy {name}"))?;
             }
             fs::write(draft.join(SOURCE_HASH), hash_of_model(folder, ".safetensors")?)?;
-            deberta::to_onnx(folder, draft)
+            to_onnx(folder, draft)
         };
         locked.make(&self.path(), write).with_context(|| format!("cannot convert {}", self.given))
     }
 
     fn needs_export(&self) -> anyhow::Error {
         let name = &self.given;
-        anyhow!("{name} has no ONNX file\n  make one with `scripts/export-nli {name}`")
+        match self.role {
+            Role::Entailment => {
+                anyhow!("{name} has no ONNX file\n  make one with `scripts/export-nli {name}`")
+            }
+            Role::Reader => anyhow!("{name} is no RoBERTa in safetensors\n  choose another reader"),
+        }
     }
 }
 

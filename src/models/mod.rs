@@ -29,7 +29,7 @@ use anyhow::{Context, Result};
 use crate::error::ensure_or;
 use crate::progress::{Progress, Silent};
 use crate::settings::Settings;
-pub use entailment::nli_sha256;
+pub use entailment::{WantedNli, nli_sha256};
 pub use language::WantedLlm;
 pub use reference::ModelReference;
 pub use shelf::{Shelf, size_of_folder};

@@ -6,7 +6,7 @@ use console::{Term, style};
 use itertools::Itertools;
 
 use super::terminal::{columns, harmless, wrapped};
-use crate::method::assessment::{Assessment, Status, Timings, Verdict};
+use crate::method::assessment::{Assessment, Basis, Status, Timings, Verdict};
 use crate::method::evidence::{Answer, Finish};
 use crate::method::score::Score;
 
@@ -29,7 +29,11 @@ pub fn summary(assessment: &Assessment) -> String {
         let caveat = style("(measures agreement, not truth)").dim();
         lines.push(format!("Cleanse score {score:.2} {caveat}"));
     }
-    lines.extend(assessment.probability().map(likelihood));
+    let is_general = assessment.probability_basis() == Some(Basis::General);
+    let caveat = if is_general { style(" (approximate)").dim().to_string() } else { String::new() };
+    lines.extend(assessment.probability().map(|found| likelihood(found) + &caveat));
+    let doubt = style("the passage may not answer this").yellow().bold();
+    lines.extend(assessment.may_be_unanswerable().then(|| doubt.to_string()));
     lines.join("\n")
 }
 
@@ -64,14 +68,11 @@ fn agreement(assessment: &Assessment) -> String {
 }
 
 fn rivals(assessment: &Assessment) -> Vec<String> {
-    let own = assessment.answer().and_then(Answer::cluster);
-    let others =
-        assessment.clusters().iter().enumerate().filter(|&(number, _)| Some(number) != own);
     let line = |(count, text): (usize, &str)| {
         let start = format!("  {count} {} ", if count == 1 { "says" } else { "say " });
         wrapped(&format!("{start}{}", harmless(text)), &Term::stdout(), start.len())
     };
-    let rivals = others.map(|(_, cluster)| (cluster.size(), cluster.text()));
+    let rivals = assessment.rivals().map(|cluster| (cluster.size(), cluster.text()));
     rivals.sorted_by_key(|&(count, _)| Reverse(count)).map(line).collect()
 }
 
@@ -115,7 +116,7 @@ pub fn explanation(assessment: &Assessment) -> String {
         columns(baselines, |column| column == 1),
         heading("Further scores"),
         columns(further, |column| column == 1),
-        format!("\nPrompt {prefill_ms} ms, answers {decode_ms} ms, clustering {nli_ms} ms"),
+        format!("\nPrompt {prefill_ms} ms, answers {decode_ms} ms, judging {nli_ms} ms"),
         wrapped(
             &harmless(&format!("Computed on {}", assessment.devices.iter().join(""))),
             &Term::stdout(),

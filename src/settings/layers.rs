@@ -66,8 +66,8 @@ fn read(path: &Path) -> Result<Table> {
 /// Makes relative paths start at the file's folder, so that it means the same from anywhere.
 fn anchor_paths(table: &mut Table, folder: &Path) {
     let anchor = |text: &mut String| *text = folder.join(&text).to_string_lossy().into_owned();
-    let anchor_models = |table: &mut Table, keys: [&str; 2]| {
-        for key in keys {
+    let anchor_models = |table: &mut Table, keys: &[&str]| {
+        for &key in keys {
             if let Some(Value::String(name)) = table.get_mut(key)
                 && (name.starts_with('.') || folder.join(&name).exists())
             {
@@ -75,9 +75,9 @@ fn anchor_paths(table: &mut Table, folder: &Path) {
             }
         }
     };
-    anchor_models(table, ["model", "nli"]);
+    anchor_models(table, &["model", "nli", "reader"]);
     if let Some(Value::Table(languages)) = table.get_mut("languages") {
-        anchor_models(languages, ["english_nli", "other_nli"]);
+        anchor_models(languages, &["english_nli", "other_nli"]);
     }
     if let Some(Value::String(path)) = table.get_mut("calibration")
         && matches!(CalibrationChoice::named(path), CalibrationChoice::File(_))

@@ -6,6 +6,7 @@
 mod data_set;
 mod languages;
 mod layers;
+mod method;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -18,10 +19,12 @@ use crate::error::{require, unknown_name};
 pub use data_set::DataSetEntry;
 pub use languages::{Language, Languages};
 pub use layers::{Layers, user_file};
+pub use method::Method;
 
 /// llama.cpp holds 256 sequences, and the answer takes one.
 pub const MAX_SAMPLES: usize = 255;
-const NO_CALIBRATION: &str = "none";
+const NONE: &str = "none";
+pub const PAPER_PROMPT: &str = "paper";
 const BUILT_IN_CALIBRATION: &str = "built-in";
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -29,6 +32,7 @@ const BUILT_IN_CALIBRATION: &str = "built-in";
 pub struct Settings {
     pub model: String,
     pub nli: String,
+    reader: String,
     pub prompt: String,
     calibration: String,
     pub all_scores: bool,
@@ -40,7 +44,11 @@ pub struct Settings {
     pub prompts: BTreeMap<String, PromptTemplate>,
     pub models: BTreeMap<String, Entry>,
     pub nli_models: BTreeMap<String, Entry>,
+    pub readers: BTreeMap<String, Entry>,
     pub data_sets: BTreeMap<String, DataSetEntry>,
+    /// It is no key of the file. Only a log that is resumed sets it.
+    #[serde(skip)]
+    pub method: Method,
 }
 
 /// How a question's answers are drawn. Start from [`Detector::sampling`](crate::Detector::sampling).
@@ -170,7 +178,7 @@ pub enum CalibrationChoice<'a> {
 impl<'a> CalibrationChoice<'a> {
     fn named(name: &'a str) -> Self {
         match name {
-            NO_CALIBRATION => Self::None,
+            NONE => Self::None,
             BUILT_IN_CALIBRATION => Self::BuiltIn,
             path => Self::File(Path::new(path)),
         }
@@ -188,10 +196,14 @@ impl Settings {
         CalibrationChoice::named(&self.calibration)
     }
 
+    pub fn reader(&self) -> Option<&str> {
+        (self.reader != NONE).then_some(&self.reader)
+    }
+
     /// A file that the user chose stays.
     pub fn without_built_in_calibration(mut self) -> Self {
         if self.calibration() == CalibrationChoice::BuiltIn {
-            NO_CALIBRATION.clone_into(&mut self.calibration);
+            NONE.clone_into(&mut self.calibration);
         }
         self
     }
@@ -211,7 +223,7 @@ impl Settings {
             "--threads must be between 1 and 512"
         );
         require!(self.engine.ctx_size != Some(0), "--ctx-size must be at least 1");
-        for (name, entry) in self.models.iter().chain(&self.nli_models) {
+        for (name, entry) in self.models.iter().chain(&self.nli_models).chain(&self.readers) {
             require!(
                 !entry.repo.is_empty(),
                 "the model {name:?} has no repo\n  add repo = \"OWNER/REPO\" to its table"

@@ -10,6 +10,7 @@ use serde::Serialize;
 
 use super::Run;
 use crate::error::unknown_name;
+use crate::method::assessment::Basis;
 use crate::method::calibration::{Budget, Calibration, Formula, Origin};
 use crate::method::grade::Grader;
 use crate::method::score::{AnyScore, Score};
@@ -22,7 +23,7 @@ use examples::{Example, Examples};
 
 /// None of them costs a further model call. P(True) joins them where the logs have it, and
 /// those of passages where every answer does.
-const USUAL: [Score; 8] = [
+const USUAL: [Score; 10] = [
     Score::Cleanse,
     Score::AnswerCleanse,
     Score::Cosine,
@@ -31,6 +32,8 @@ const USUAL: [Score; 8] = [
     Score::SequenceLogprob,
     Score::TokenEntropy,
     Score::AnswerLength,
+    Score::MeaningLogprob,
+    Score::LowestLogprob,
 ];
 
 #[derive(Serialize)]
@@ -133,6 +136,8 @@ pub fn apply(calibration: &Calibration, run: &mut Run) {
     for case in &mut run.cases {
         let applies = misfit.is_none() && case.is_ratable;
         case.probability = calibration.formula.probability(&case.scores).filter(|_| applies);
+        case.probability_basis = case.probability.map(|_| Basis::Fitted);
+        case.probability_grader = case.probability.map(|_| calibration.fitted_on.grader.clone());
         case.abstained = calibration.budget.map(|budget| !budget.accepts(case.probability));
     }
     run.notes.extend(calibration.fitted_on.data.contains(&run.header.names.data).then(|| {

@@ -1,9 +1,10 @@
-//! The entailment model on ONNX Runtime. It is the only folder that knows `ort` and ONNX's format.
+//! The entailment model and the reader on ONNX Runtime. It is the only folder that knows `ort` and ONNX's format.
 
 mod cuda;
 mod encoder;
 pub mod graph;
 pub mod packed;
+pub mod reader;
 mod runtime;
 
 use std::collections::BTreeMap;
@@ -23,6 +24,7 @@ use crate::threads::side_by_side;
 pub use cuda::has_cuda;
 use encoder::Encoder;
 use packed::Buckets;
+pub use reader::SpanFinder;
 pub use runtime::start as start_runtime;
 
 pub struct Classifier {
@@ -56,7 +58,7 @@ impl Classifier {
             return on(device);
         }
         // Some failures show only when the graph runs.
-        let trial = [Pair { question: "", premise: "It works.", hypothesis: "It runs." }];
+        let trial = [Pair::plain("It works.", "It runs.")];
         let error = match on(device).and_then(|mut model| model.judge(&trial).map(|_| model)) {
             Ok(model) => return Ok(model),
             Err(error) => format!("{error:#}").split_whitespace().join(" "),

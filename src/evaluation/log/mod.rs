@@ -15,7 +15,7 @@ use crate::method::evidence::{Evidence, Extras, Measurements};
 use crate::method::grade::Match;
 use crate::method::model_facts::ModelFacts;
 use crate::method::question::{Id, Question};
-use crate::settings::VerdictRules;
+use crate::settings::{Method, VerdictRules};
 pub use reader::Reader;
 pub use writer::{Claim, Writer};
 
@@ -62,6 +62,11 @@ pub struct Identity {
     pub verdict: VerdictRules,
     #[serde(default)]
     pub all_pairs: bool,
+    #[serde(default = "Method::first")]
+    pub method: Method,
+    /// Whether the entailment model and the reader read each passage.
+    #[serde(default)]
+    pub reading: bool,
     /// It is set if a calibration of the user's own gave the probabilities.
     pub calibration_hash: Option<String>,
 }
@@ -93,7 +98,8 @@ pub struct RunRow {
 
 impl Identity {
     pub fn extras(&self) -> Extras {
-        Extras { all_pairs: self.all_pairs, self_check: self.conditions.self_check.is_some() }
+        let self_check = self.conditions.self_check.is_some();
+        Extras { all_pairs: self.all_pairs, self_check, reading: self.reading }
     }
 
     /// Whether both runs give the same greedy answers to the same questions.
@@ -126,10 +132,12 @@ impl Identity {
             Difference::Table(name) => format!("the [{name}] settings have changed"),
         };
         let recalibrated = self.calibration_hash != new.calibration_hash;
+        let costly = |identity: &Self| Extras { reading: false, ..identity.extras() };
         let others = [
             (self.ctx_size != new.ctx_size, "--ctx-size has changed"),
+            (self.method != new.method, "another release of cleanse began it"),
             (recalibrated, "the calibration has changed"),
-            (!recalibrated && self.extras() != new.extras(), "--all-scores has changed"),
+            (!recalibrated && costly(self) != costly(new), "--all-scores has changed"),
         ];
         let others = others.iter().filter(|other| other.0).map(|other| other.1.to_owned());
         found.into_iter().map(in_words).chain(others).collect()

@@ -13,7 +13,8 @@ use crate::method::evidence::{Answer, Evidence};
 use crate::method::question::{Id, Question};
 use crate::method::score::{Scores, Similarity};
 use crate::settings::VerdictRules;
-pub(crate) use probability::NO_PROBABILITY;
+pub use probability::Basis;
+pub(crate) use probability::{APPROXIMATE, NO_PROBABILITY};
 pub use verdict::{Status, Verdict};
 pub use warnings::Warning;
 
@@ -34,6 +35,9 @@ pub struct Assessment {
     scores: Scores,
     similarity: Option<Similarity>,
     probability: Option<f64>,
+    probability_basis: Option<Basis>,
+    probability_grader: Option<String>,
+    answerable: Option<f64>,
     pub(crate) abstained: Option<bool>,
     pub(crate) passed: Option<bool>,
     warnings: Vec<Warning>,
@@ -51,6 +55,9 @@ pub struct Assessment {
 pub struct Cluster {
     text: String,
     size: usize,
+    /// A supplied answer may say in one sentence what several clusters do.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    restated: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
@@ -94,6 +101,9 @@ impl Assessment {
             similarity: Similarity::of(evidence),
             ..Self::blank(question)
         };
+        for &number in &evidence.measurements.restated {
+            assessment.clusters.get_mut(number).into_iter().for_each(|own| own.restated = true);
+        }
         assessment.status = verdict::status(&assessment, rules);
         assessment.verdict = verdict::verdict(&assessment, rules);
         assessment.warnings = warnings::about(&assessment);
@@ -140,10 +150,17 @@ impl Assessment {
         &self.clusters
     }
 
-    /// How many samples lie in the answer's cluster.
+    /// How many samples lie in the answer's cluster, or in another that a supplied answer restates.
     pub fn agreeing(&self) -> usize {
-        let cluster = self.answer().and_then(|answer| self.clusters.get(answer.cluster?));
-        cluster.map_or(0, Cluster::size)
+        let all: usize = self.clusters.iter().map(Cluster::size).sum();
+        all - self.rivals().map(Cluster::size).sum::<usize>()
+    }
+
+    /// The clusters that disagree with the answer.
+    pub(crate) fn rivals(&self) -> impl Iterator<Item = &Cluster> {
+        let own = self.answer().and_then(Answer::cluster);
+        let others = self.clusters.iter().enumerate().filter(move |&(at, _)| Some(at) != own);
+        others.map(|(_, cluster)| cluster).filter(|cluster| !cluster.restated)
     }
 
     /// Cleanse and its baselines.
@@ -178,7 +195,8 @@ impl Cluster {
     pub(crate) fn all_in(samples: &[Answer]) -> Vec<Self> {
         let cluster = |number: usize| {
             let mut members = samples.iter().filter(|sample| sample.cluster == Some(number));
-            Some(Self { text: members.next()?.text.clone(), size: 1 + members.count() })
+            let text = members.next()?.text.clone();
+            Some(Self { text, size: 1 + members.count(), restated: false })
         };
         (0..).map_while(cluster).collect()
     }

@@ -1,13 +1,29 @@
 //! What a calibration adds: the probability that the answer is right, and whether to abstain.
 
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 
 use super::{Assessment, Status, Warning};
-use crate::method::calibration::Calibration;
+use crate::method::calibration::{Authorship, Calibration, General};
 use crate::method::evidence::Finish;
 use crate::method::question::Question;
 
 pub const NO_PROBABILITY: &str = "no_probability";
+
+pub const APPROXIMATE: &str = "approximate_probability";
+/// Below this probability, the reader is told that the passage may not answer.
+const ANSWERABLE: f64 = 0.5;
+
+/// Where a probability comes from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Basis {
+    /// A calibration that was fitted for this model and these settings.
+    Fitted,
+    /// A formula that all models share. It is approximate.
+    General,
+}
 
 impl Assessment {
     /// `misfit` says why the calibration does not hold for this answer, if it does not.
@@ -20,7 +36,7 @@ impl Assessment {
         if let Some(reason) = misfit.map(str::to_owned).or_else(|| self.lack(by)) {
             self.explain_null_probability(&reason);
         } else {
-            self.probability = by.formula.probability(&self.scores);
+            self.rate(by.formula.probability(&self.scores), Basis::Fitted, &by.fitted_on.grader);
             let (seen, kind) = match question.context {
                 Some(_) => (by.fitted_on.with_passage, "with"),
                 None => (by.fitted_on.without_passage, "without"),
@@ -37,21 +53,57 @@ impl Assessment {
         self.abstained = self.passed.map(|passed| !passed);
     }
 
+    /// `reason` says why no fitted calibration holds.
+    pub(crate) fn approximate(&mut self, by: &General, authorship: Authorship, reason: &str) {
+        if let Some(obstacle) = self.obstacle() {
+            return self.explain_null_probability(obstacle);
+        }
+        self.rate(by.probability(&self.scores, authorship), Basis::General, General::GRADER);
+        match self.probability {
+            Some(_) => self.warn(Warning::new(
+                APPROXIMATE,
+                format!(
+                    "the probability is approximate, since {reason}; \
+                     `cleanse calibrate` fits one to your own questions"
+                ),
+            )),
+            None => self.explain_null_probability("the model gave no answer"),
+        }
+    }
+
+    pub(crate) fn estimate_answerable(&mut self, by: &General) {
+        self.answerable = by.answerable(&self.scores);
+    }
+
+    pub(crate) fn rate(&mut self, probability: Option<f64>, basis: Basis, grader: &str) {
+        self.probability = probability;
+        self.probability_basis = probability.map(|_| basis);
+        self.probability_grader = probability.map(|_| grader.to_owned());
+    }
+
+    pub(crate) fn may_be_unanswerable(&self) -> bool {
+        self.answerable.is_some_and(|probability| probability < ANSWERABLE)
+    }
+
     /// Whether any calibration could give this answer a probability.
     pub(crate) fn is_ratable(&self) -> bool {
-        self.status == Status::Ok && !self.is_first_line_only()
+        self.obstacle().is_none()
     }
 
     pub(super) fn is_first_line_only(&self) -> bool {
         self.answer().is_some_and(|answer| answer.finish == Finish::Newline)
     }
 
-    fn lack(&self, calibration: &Calibration) -> Option<String> {
-        if self.is_first_line_only() {
-            return Some("this is only the first line of the answer".to_owned());
+    fn obstacle(&self) -> Option<&'static str> {
+        match self.is_first_line_only() {
+            true => Some("this is only the first line of the answer"),
+            false => (self.status != Status::Ok).then_some("there is no verdict"),
         }
-        if !self.is_ratable() {
-            return Some("there is no verdict".to_owned());
+    }
+
+    fn lack(&self, calibration: &Calibration) -> Option<String> {
+        if let Some(obstacle) = self.obstacle() {
+            return Some(obstacle.to_owned());
         }
         let mut nulls = calibration.formula.scores().filter(|s| s.value(&self.scores).is_none());
         let nulls = nulls.join(", ");
@@ -72,6 +124,22 @@ impl Assessment {
     /// does not apply; a warning then says why.
     pub fn probability(&self) -> Option<f64> {
         self.probability
+    }
+
+    /// Where the [`probability`](Self::probability) comes from.
+    pub fn probability_basis(&self) -> Option<Basis> {
+        self.probability_basis
+    }
+
+    /// What "right" meant when the [`probability`](Self::probability) was fitted, such as `meaning`.
+    pub fn probability_grader(&self) -> Option<&str> {
+        self.probability_grader.as_deref()
+    }
+
+    /// The chance that the passage answers the question at all. `None` without a passage, and for
+    /// a question that asks for yes or no, or follows earlier turns.
+    pub fn answerable(&self) -> Option<f64> {
+        self.answerable
     }
 
     /// Whether the answer met its [`Gates`](crate::Gates) and the calibration's error budget.

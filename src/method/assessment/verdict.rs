@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Assessment;
 use crate::method::evidence::Answer;
-use crate::method::grade::rouge;
+use crate::method::refusal::is_refusal;
 use crate::settings::VerdictRules;
 
 /// Whether an assessment has a score and an answer to go with it.
@@ -69,13 +69,5 @@ pub fn verdict(assessment: &Assessment, rules: &VerdictRules) -> Option<Verdict>
         } else {
             Verdict::Mixed
         }
-    })
-}
-
-fn is_refusal(text: &str, phrases: &[String]) -> bool {
-    let words = rouge::split(text);
-    phrases.iter().any(|phrase| match phrase.ends_with('*') {
-        true => words.starts_with(&rouge::split(phrase)),
-        false => words == rouge::split(phrase),
     })
 }

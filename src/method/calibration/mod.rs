@@ -2,6 +2,7 @@
 //! `docs/formats.md` describes that. Imports plain data and pure functions.
 
 mod formula;
+mod general;
 mod scope;
 
 use std::path::Path;
@@ -14,6 +15,7 @@ use crate::digest;
 use crate::method::evidence::Extras;
 use crate::text_file;
 pub use formula::Formula;
+pub use general::{Authorship, General};
 pub use scope::Scope;
 
 const KIND: &str = "cleanse-calibration";
@@ -63,6 +65,14 @@ impl Calibration {
         Ok([
             toml::from_str(include_str!("../../../calibrations/with-passage.toml"))?,
             toml::from_str(include_str!("../../../calibrations/without-passage.toml"))?,
+        ])
+    }
+
+    /// These two were fitted to ROUGE-L. They finish the logs that they began.
+    pub fn first_built_in() -> Result<[Self; 2]> {
+        Ok([
+            toml::from_str(include_str!("../../../calibrations/rouge/with-passage.toml"))?,
+            toml::from_str(include_str!("../../../calibrations/rouge/without-passage.toml"))?,
         ])
     }
 

@@ -8,8 +8,8 @@ use anyhow::Result;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::terms;
 use super::wording::Wording;
+use crate::method::terms;
 use crate::method::traits::{EntailmentModel, Judgement, Pair};
 
 /// Of a question's references, only those closest to the answer go to the entailment model.
@@ -18,6 +18,9 @@ const WEIGHED_REFERENCES: usize = 2;
 /// The entailment model takes words that merely look alike, such as "universe" and "university",
 /// for near kin. So with no word in common it must be this sure, one way or the other.
 const SURE_ENTAILMENT: f32 = 0.8;
+
+/// "Time theorem" shares a word with "computation time" by chance, unless one somewhat entails the other.
+const SOME_ENTAILMENT: f32 = 0.2;
 
 static FORMULA: LazyLock<Formula> = LazyLock::new(|| {
     toml::from_str(include_str!("../../../calibrations/grader.toml")).expect("the formula is valid")
@@ -61,6 +64,9 @@ pub fn grade(
             None => open.push((reference, wording)),
         }
     }
+    if open.iter().any(|(_, wording)| !wording.is_mere_echo()) {
+        open.retain(|(_, wording)| !wording.is_mere_echo());
+    }
     open.sort_by(|a, b| b.1.recall().total_cmp(&a.1.recall()));
     let has_all = open.first().is_some_and(|(_, wording)| wording.recall() == 1.0);
     open.truncate(if has_all { 1 } else { WEIGHED_REFERENCES });
@@ -79,7 +85,12 @@ pub fn grade(
         }
     };
     let has_support = |((_, wording), both_ways): &(&(&String, Wording<'_>), &[Judgement; 2])| {
-        wording.recall() > 0.0 || both_ways.iter().any(|one| one.probability > SURE_ENTAILMENT)
+        let least = match wording.recall() {
+            0.0 => SURE_ENTAILMENT,
+            ..=0.5 if wording.swaps_a_word() => SOME_ENTAILMENT,
+            _ => 0.0,
+        };
+        both_ways.iter().any(|one| one.probability >= least)
     };
     let weighed =
         open.iter().zip(judged.as_chunks().0).filter(has_support).map(weigh).collect_vec();

@@ -1,11 +1,9 @@
 //! Whether an answer is right. Pure functions.
 
 pub mod meaning;
-mod numbers;
 mod porter;
 mod remark;
 pub mod rouge;
-mod terms;
 mod wording;
 
 use std::fmt;
@@ -13,6 +11,8 @@ use std::fmt;
 use itertools::Itertools;
 pub use remark::Remark;
 use rouge::Words;
+
+use crate::settings::PAPER_PROMPT;
 
 pub const PAPER_THRESHOLD: f64 = 0.7;
 
@@ -41,6 +41,29 @@ pub enum Rule {
 pub struct Grader {
     pub rule: Rule,
     pub labels: Vec<Remark<bool>>,
+    /// The user chose no rule, so it is meaning wherever that can and should serve.
+    pub is_default: bool,
+}
+
+impl Grader {
+    pub fn by(rule: Rule) -> Self {
+        Self { rule, labels: Vec::new(), is_default: false }
+    }
+
+    /// The paper grades by ROUGE-L, and so does its prompt unless the user chooses otherwise.
+    pub fn under_prompt(mut self, prompt: &str) -> Self {
+        if prompt == PAPER_PROMPT {
+            self.fall_back();
+        }
+        self
+    }
+
+    /// Takes the paper's rule, unless the user chose one.
+    pub fn fall_back(&mut self) {
+        if self.is_default {
+            self.rule = Rule::Rouge(PAPER_THRESHOLD);
+        }
+    }
 }
 
 impl Match {
@@ -64,8 +87,7 @@ impl Match {
                 by_meaning: None,
             }
         };
-        let counted = references.iter().take(if first_only { 1 } else { usize::MAX });
-        counted.map(with).reduce(|a, b| Self {
+        counted(references, first_only).iter().map(with).reduce(|a, b| Self {
             rouge_l: a.rouge_l.max(b.rouge_l),
             token_f1: a.token_f1.max(b.token_f1),
             is_exact: a.is_exact || b.is_exact,
@@ -73,6 +95,11 @@ impl Match {
             by_meaning: None,
         })
     }
+}
+
+/// The paper's prompt grades against the first reference only.
+pub fn counted(references: &[String], first_only: bool) -> &[String] {
+    if first_only { references.get(..1).unwrap_or_default() } else { references }
 }
 
 impl Rule {

@@ -9,11 +9,7 @@ pub struct Words(Vec<String>);
 
 impl Words {
     pub fn of(text: &str) -> Self {
-        let stemmed = |word: String| match word.len() > 3 && word.is_ascii() {
-            true => porter::stem(word),
-            false => word,
-        };
-        Self(split(text).into_iter().map(stemmed).collect())
+        Self(split(text).into_iter().map(stem).collect())
     }
 
     pub fn as_slice(&self) -> &[String] {
@@ -36,6 +32,10 @@ impl Words {
     }
 }
 
+pub fn stem(word: String) -> String {
+    if word.len() > 3 && word.is_ascii() { porter::stem(word) } else { word }
+}
+
 /// Lower-case runs of letters and digits. `rouge-score` keeps only ASCII ones, so that two equal
 /// Russian or Chinese answers would score 0; here every script counts, and in those written
 /// without spaces each character is a word.
@@ -52,7 +52,7 @@ pub fn split(text: &str) -> Vec<String> {
 }
 
 /// Thai and Lao, kana, and Han.
-pub(super) fn is_unspaced(letter: char) -> bool {
+pub fn is_unspaced(letter: char) -> bool {
     matches!(
         u32::from(letter),
         0x0E00..=0x0EFF | 0x3040..=0x30FF | 0x3400..=0x9FFF | 0xF900..=0xFAFF | 0x2_0000..=0x3_FFFF

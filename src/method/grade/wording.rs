@@ -3,9 +3,8 @@
 use itertools::Itertools;
 
 use super::rouge::is_unspaced;
-use super::terms::{self, Term, are_alike, is_number};
+use crate::method::terms::{self, Term, content, holds, is_number, share_in};
 
-const FILLERS: &str = "of in on at to for by from with and or is are was were be been it its as that this his her their he she they s";
 /// Before a name, these make it another's, as in West Virginia or New Mexico.
 const QUALIFIERS: [&str; 9] =
     ["north", "south", "east", "west", "new", "northern", "southern", "non", "anti"];
@@ -17,6 +16,7 @@ pub struct Wording<'a> {
     answer_text: &'a str,
     question: &'a [Term],
     answer: &'a [Term],
+    reference_text: &'a str,
     reference: Vec<Term>,
     /// These two hold the terms that carry news: no fillers, and none that the question has.
     wanted: Vec<Term>,
@@ -29,16 +29,9 @@ impl<'a> Wording<'a> {
         question: &'a [Term],
         answer: &'a [Term],
         answer_text: &'a str,
-        reference: &str,
+        reference_text: &'a str,
     ) -> Self {
-        let reference = terms::of(reference);
-        let content = |all: &[Term]| {
-            all.iter()
-                .filter(|term| !FILLERS.split(' ').contains(&term.as_str()))
-                .unique()
-                .cloned()
-                .collect_vec()
-        };
+        let reference = terms::of(reference_text);
         let news = |all: &[Term]| {
             content(all).into_iter().filter(|term| !holds(question, term)).collect_vec()
         };
@@ -48,7 +41,7 @@ impl<'a> Wording<'a> {
             (_, wanted) if !wanted.is_empty() => (wanted, content(answer)),
             _ => (reference.clone(), answer.to_vec()),
         };
-        Self { answer_text, question, answer, reference, wanted, offered }
+        Self { answer_text, question, answer, reference_text, reference, wanted, offered }
     }
 
     /// Gives the verdict where a rule decides, and `None` where the entailment model must help.
@@ -65,10 +58,15 @@ impl<'a> Wording<'a> {
             && (only == "yes" || only == "no" || only.len() == 1 && !is_number(only))
         {
             let is_quoted = self.answer_text.contains(&format!("\"{}\"", only.to_uppercase()));
-            return Some(self.opens_with(only) || is_quoted);
+            let completes_question = only.len() == 1
+                && matches!(self.answer, [asked @ .., last]
+                    if last == only && asked.iter().all(|term| self.question.contains(term)));
+            return Some(self.opens_with(only) || is_quoted || completes_question);
         }
         let is_wrong = self.is_negated()
             || self.is_hedged()
+            || self.lists_numbers()
+            || self.omits_an_item()
             || self.is_qualified()
             || self.lacks_qualifier()
             || self.swaps_a_word() && self.wanted.iter().all(|term| term.starts_with(is_unspaced))
@@ -76,14 +74,28 @@ impl<'a> Wording<'a> {
         if is_wrong { Some(false) } else { (self.offered == self.wanted).then_some(true) }
     }
 
+    /// A data set may list the question's own words among the right answers. Only a question that
+    /// offers a choice holds its answer.
+    pub fn is_mere_echo(&self) -> bool {
+        self.is_in_question() && !has_or(self.question)
+    }
+
+    fn is_in_question(&self) -> bool {
+        self.wanted.iter().all(|term| holds(self.question, term))
+    }
+
     /// The share of the reference's news that the answer has.
     pub fn recall(&self) -> f64 {
         share_in(&self.wanted, self.answer)
     }
 
+    fn precision(&self) -> f64 {
+        share_in(&self.offered, &self.reference)
+    }
+
     /// The inputs of the grader's formula, by name.
     pub fn features(&self) -> Vec<(&'static str, f64)> {
-        let (recall, precision) = (self.recall(), share_in(&self.offered, &self.reference));
+        let (recall, precision) = (self.recall(), self.precision());
         let lacks_number =
             self.wanted.iter().any(|term| is_number(term) && !holds(self.answer, term));
         let flags = [
@@ -95,7 +107,7 @@ impl<'a> Wording<'a> {
             ("lacks_number", lacks_number),
             ("has_other_number", self.has_other_number()),
             ("echoes_question", self.offered.is_empty()),
-            ("is_in_question", self.wanted.iter().all(|term| holds(self.question, term))),
+            ("is_in_question", self.is_in_question()),
         ];
         let lengths = [("answer_length", &self.offered), ("reference_length", &self.wanted)];
         let lengths = lengths.map(|(name, terms)| (name, (terms.len() as f64).ln_1p()));
@@ -113,9 +125,9 @@ impl<'a> Wording<'a> {
 
     /// "HMS Arrow" swaps a word of "HMS Ardent". In a script with no spaces, where each character
     /// is a term, such a swap makes another word.
-    fn swaps_a_word(&self) -> bool {
-        let (recall, precision) = (self.recall(), share_in(&self.offered, &self.reference));
-        self.is_phrase() && 0.0 < recall && recall < 1.0 && precision < 1.0
+    pub fn swaps_a_word(&self) -> bool {
+        let recall = self.recall();
+        self.is_phrase() && 0.0 < recall && recall < 1.0 && self.precision() < 1.0
     }
 
     fn numbers<'b>(&self, all: &'b [Term]) -> Vec<&'b Term> {
@@ -163,24 +175,38 @@ impl<'a> Wording<'a> {
             if QUALIFIERS.contains(&first.as_str()) && !rest.is_empty() && self.offered == rest)
     }
 
+    /// "1901, 1910, 1931" is three guesses at one year.
+    fn lists_numbers(&self) -> bool {
+        let is_rival = |term: &Term| is_number(term) && term.len() == self.wanted[0].len();
+        matches!(&self.wanted[..], [only] if is_number(only))
+            && self.offered.len() >= 2
+            && self.offered.iter().all(is_rival)
+    }
+
+    /// "Salt" is not "salt, oil and flour".
+    fn omits_an_item(&self) -> bool {
+        let parts = self.reference_text.split(" and ").flat_map(|part| part.split(", "));
+        let news = |part| terms::of(part).into_iter().filter(|term| self.wanted.contains(term));
+        let items = parts.map(|part| news(part).collect_vec()).collect_vec();
+        self.reference_text.contains(" and ")
+            && self.precision() == 1.0
+            && items.iter().all(|item| (1..=SPARE_TERMS).contains(&item.len()))
+            && items.iter().any(|item| share_in(item, self.answer) == 0.0)
+            && items.iter().any(|item| share_in(item, self.answer) == 1.0)
+    }
+
     /// "Oslo or Bergen" names the right answer and does not give it.
     fn is_hedged(&self) -> bool {
-        let has_or = |all: &[Term]| all.iter().any(|term| term == "or");
         let is_other = |option: &[Term]| {
             share_in(&self.offered, option) > 0.0 && share_in(&self.wanted, option) == 0.0
         };
         self.is_phrase()
             && has_or(self.answer)
             && !has_or(&self.reference)
+            && (self.is_in_question() || !has_or(self.question))
             && self.answer.split(|term| term == "or").any(is_other)
     }
 }
-
-fn holds(all: &[Term], term: &str) -> bool {
-    all.iter().any(|other| are_alike(other, term))
-}
-
-/// It is 0 if there are no `terms`.
-fn share_in(terms: &[Term], all: &[Term]) -> f64 {
-    terms.iter().filter(|term| holds(all, term)).count() as f64 / terms.len().max(1) as f64
+fn has_or(all: &[Term]) -> bool {
+    all.iter().any(|term| term == "or")
 }

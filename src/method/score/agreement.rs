@@ -59,6 +59,19 @@ pub fn answer_cleanse(evidence: &Evidence) -> Option<f64> {
     Similarity::over(pairs, evidence).share_inside()
 }
 
+/// The share of all samples, empty ones too, that agree with the answer.
+pub fn share_agreeing(evidence: &Evidence) -> Option<f64> {
+    mean(evidence.samples.iter().map(|sample| f64::from(evidence.agrees(sample))))
+}
+
+/// The logarithm of the summed probabilities of the answer and of each other wording that agrees.
+pub fn meaning_logprob(evidence: &Evidence) -> Option<f64> {
+    let agreeing = evidence.samples.iter().filter(|sample| evidence.agrees(sample));
+    let wordings = std::iter::once(&evidence.answer).chain(agreeing).unique_by(|own| &own.text);
+    let add = |a: f64, b: f64| a.max(b) + (-(a - b).abs()).exp().ln_1p();
+    wordings.filter_map(sequence_logprob).reduce(add).map(|total| total.min(0.0))
+}
+
 /// Cleanse with every cosine set to 1.
 pub fn pair_agreement(evidence: &Evidence) -> Option<f64> {
     let pairs = evidence.spoken_samples().into_iter().array_combinations();

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::description::Direction::{High, Low, LowLogarithm};
 use super::description::{Description, Source};
-use super::{Similarity, agreement, likelihood, spectral};
+use super::{Similarity, agreement, likelihood, reading, spectral};
 
 /// Makes the enum, the list of its variants and their descriptions from one list.
 macro_rules! scores {
@@ -62,4 +62,36 @@ scores! {
     Relevance =>
         Description::new("Relevance", High, |e| Some(e.measurements.grounding?.relevance))
             .needing(Source::Passage),
+    Agreement => Description::new("Agreement", High, agreement::share_agreeing),
+    MeaningLogprob =>
+        Description::new("Meaning's log-probability", High, agreement::meaning_logprob)
+            .fitted_as_log_odds(),
+    LowestLogprob =>
+        Description::new("Lowest log-probability", High, |e| likelihood::lowest(&e.answer))
+            .fitted_as_log_odds(),
+    FirstLogprob =>
+        Description::new("First log-probability", High, |e| likelihood::first(&e.answer))
+            .fitted_as_log_odds(),
+    Echo => Description::new("Echo", Low, |e| e.measurements.echo),
+    MissingWords =>
+        Description::new("Missing words", Low, |e| Some(reading::of(e)?.missing_words))
+            .needing(Source::Reading),
+    MissingNames =>
+        Description::new("Missing names", Low, |e| Some(reading::of(e)?.missing_names))
+            .needing(Source::Reading),
+    MissingNumbers =>
+        Description::new("Missing numbers", Low, |e| Some(reading::of(e)?.missing_numbers))
+            .needing(Source::Reading),
+    Entailed =>
+        Description::new("Entailed", High, |e| Some(reading::of(e)?.entailment.into()))
+            .needing(Source::Reading),
+    Contradicted =>
+        Description::new("Contradicted", Low, |e| Some(reading::of(e)?.contradiction.into()))
+            .needing(Source::Reading),
+    ReaderOdds =>
+        Description::new("Reader's odds", High, |e| Some(reading::of(e)?.found.as_ref()?.log_odds.into()))
+            .needing(Source::Reading),
+    ReaderAgreement =>
+        Description::new("Reader's agreement", High, reading::reader_agreement)
+            .needing(Source::Reading),
 }

@@ -28,6 +28,7 @@ pub enum Direction {
 pub(super) enum Source {
     Samples,
     Passage,
+    Reading,
     AllPairs,
     SelfCheck,
 }
@@ -102,12 +103,16 @@ impl Score {
     }
 
     pub fn needs_passage(self) -> bool {
-        self.description().source == Source::Passage
+        matches!(self.description().source, Source::Passage | Source::Reading)
     }
 
     pub fn needs(self) -> Extras {
         let source = self.description().source;
-        Extras { all_pairs: source == Source::AllPairs, self_check: source == Source::SelfCheck }
+        Extras {
+            all_pairs: source == Source::AllPairs,
+            self_check: source == Source::SelfCheck,
+            reading: source == Source::Reading,
+        }
     }
 }
 

@@ -22,6 +22,14 @@ pub fn sequence_logprob(answer: &Answer) -> Option<f64> {
     (!answer.logprobs.is_empty()).then(|| all.map(f64::from).sum())
 }
 
+pub fn lowest(answer: &Answer) -> Option<f64> {
+    answer.logprobs.iter().copied().reduce(f32::min).map(f64::from)
+}
+
+pub fn first(answer: &Answer) -> Option<f64> {
+    answer.logprobs.first().copied().map(f64::from)
+}
+
 pub fn token_entropy(answer: &Answer) -> Option<f64> {
     mean(answer.entropies.iter().copied().map(f64::from))
 }

@@ -6,6 +6,7 @@ mod catalogue;
 mod description;
 mod grounding;
 mod likelihood;
+mod reading;
 mod spectral;
 
 use std::collections::HashMap;

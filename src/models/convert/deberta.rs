@@ -8,30 +8,19 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use ndarray::{Array1, Array2, Axis};
-use serde::Deserialize;
 
-use super::checkpoint::Checkpoint;
-use crate::engine::onnx::graph::Attribute::{Float, Int, Ints};
-use crate::engine::onnx::graph::{Element, Graph, Name};
+use super::layers::Layers;
+use crate::engine::onnx::graph::Attribute::Int;
+use crate::engine::onnx::graph::{Element, Name};
 use crate::engine::onnx::packed::input;
 use crate::text_file::read_json;
 
 pub const MODEL_TYPE: &str = "deberta-v2";
 
-#[derive(Deserialize)]
-struct Config {
-    hidden_size: usize,
-    num_hidden_layers: usize,
-    num_attention_heads: usize,
-    layer_norm_eps: f32,
-}
-
 /// Writes `model.onnx` and its weights into `target`.
 pub fn to_onnx(folder: &Path, target: &Path) -> Result<()> {
     check_is_v3(&read_json(&folder.join("config.json"))?)?;
-    let config: Config = read_json(&folder.join("config.json"))?;
-    let (checkpoint, graph) = (Checkpoint::open(folder)?, Graph::create(target)?);
-    Builder { config, checkpoint, graph }.build()
+    Builder { net: Layers::open(folder, target)? }.build()
 }
 
 fn check_is_v3(config: &serde_json::Value) -> Result<()> {
@@ -50,9 +39,7 @@ fn check_is_v3(config: &serde_json::Value) -> Result<()> {
 }
 
 struct Builder {
-    config: Config,
-    checkpoint: Checkpoint,
-    graph: Graph,
+    net: Layers,
 }
 
 /// The tokens that a layer computes, and how each relates to every key.
@@ -66,41 +53,38 @@ struct Queries {
 
 impl Builder {
     fn build(mut self) -> Result<()> {
-        let tokens = self.graph.input(input::TOKENS, Element::Int64, 1);
-        let firsts = self.graph.input(input::FIRSTS, Element::Int64, 1);
-        let mask = self.graph.input(input::MASK, Element::Float, 2);
-        let window = self.graph.input(input::WINDOW, Element::Int64, 1);
-        let buckets = self.graph.input(input::BUCKETS, Element::Int64, 2);
+        let tokens = self.net.graph.input(input::TOKENS, Element::Int64, 1);
+        let firsts = self.net.graph.input(input::FIRSTS, Element::Int64, 1);
+        let mask = self.net.graph.input(input::MASK, Element::Float, 2);
+        let window = self.net.graph.input(input::WINDOW, Element::Int64, 1);
+        let buckets = self.net.graph.input(input::BUCKETS, Element::Int64, 2);
 
-        let table = self.tensor("deberta.embeddings.word_embeddings.weight")?;
-        let embedded = self.graph.op("Gather", &[&table, &tokens], &[]);
-        let states = self.normalize(&embedded, "deberta.embeddings.LayerNorm")?;
+        let table = self.net.tensor("deberta.embeddings.word_embeddings.weight")?;
+        let embedded = self.net.graph.op("Gather", &[&table, &tokens], &[]);
+        let states = self.net.normalize(&embedded, "deberta.embeddings.LayerNorm")?;
         let positions = self.relative_embeddings()?;
 
         let mut queries = self.queries(states, mask.clone(), &buckets);
-        for layer in 0..self.config.num_hidden_layers {
+        for layer in 0..self.net.sizes.num_hidden_layers {
             let keys = queries.states.clone();
-            if layer + 1 == self.config.num_hidden_layers {
+            if layer + 1 == self.net.sizes.num_hidden_layers {
                 let [states, mask, buckets] = [&keys, &mask, &buckets]
-                    .map(|all| self.graph.op("Gather", &[all, &firsts], &[]));
+                    .map(|all| self.net.graph.op("Gather", &[all, &firsts], &[]));
                 queries = self.queries(states, mask, &buckets);
             }
             let name = format!("deberta.encoder.layer.{layer}");
             let attended = self.attend(&name, &queries, &keys, &positions, &window)?;
-            let states =
-                self.residual(&attended, &queries.states, &format!("{name}.attention.output"))?;
-            let widened = self.activated(&states, &format!("{name}.intermediate.dense"))?;
-            queries.states = self.residual(&widened, &states, &format!("{name}.output"))?;
+            queries.states = self.net.after_attention(&attended, &queries.states, &name)?;
         }
-        let pooled = self.activated(&queries.states, "pooler.dense")?;
-        let logits = self.linear(&pooled, "classifier", 1.0)?;
-        self.graph.finish(&logits)
+        let pooled = self.net.activated(&queries.states, "pooler.dense")?;
+        let logits = self.net.linear(&pooled, "classifier", 1.0)?;
+        self.net.graph.finish(&logits)
     }
 
     fn queries(&mut self, states: Name, mask: Name, buckets: &Name) -> Queries {
-        let for_each_head = self.graph.ints(&[self.config.num_attention_heads as i64, 1, 1]);
-        let buckets = self.graph.op("Expand", &[buckets, &for_each_head], &[]);
-        let buckets_by_key = self.transpose(&buckets, &[0, 2, 1]);
+        let for_each_head = self.net.graph.ints(&[self.net.sizes.num_attention_heads as i64, 1, 1]);
+        let buckets = self.net.graph.op("Expand", &[buckets, &for_each_head], &[]);
+        let buckets_by_key = self.net.transpose(&buckets, &[0, 2, 1]);
         Queries { states, mask, buckets, buckets_by_key }
     }
 
@@ -116,37 +100,29 @@ impl Builder {
         let [query, key, value] =
             ["query", "key", "value"].map(|part| format!("{layer}.attention.self.{part}_proj"));
         // Each of the three terms has one query in it, so scaling the queries scales their sum.
-        let scale = (3.0 * self.head_width() as f32).sqrt().recip();
-        let q = self.by_head(&queries.states, &query, scale)?;
-        let k = self.by_head(keys, &key, 1.0)?;
-        let v = self.by_head(keys, &value, 1.0)?;
+        let scale = (3.0 * self.net.head_width() as f32).sqrt().recip();
+        let q = self.net.by_head(&queries.states, &query, scale)?;
+        let k = self.net.by_head(keys, &key, 1.0)?;
+        let v = self.net.by_head(keys, &value, 1.0)?;
         let position_q = self.projected_positions(positions, &query, scale, window)?;
         let position_k = self.projected_positions(positions, &key, 1.0, window)?;
 
-        let mut scores = self.times_transposed(&q, &k);
-        let to_position = self.times_transposed(&q, &position_k);
-        let from_position = self.times_transposed(&k, &position_q);
+        let mut scores = self.net.times_transposed(&q, &k);
+        let to_position = self.net.times_transposed(&q, &position_k);
+        let from_position = self.net.times_transposed(&k, &position_q);
         let last_axis = [("axis", Int(2))];
         let to_position =
-            self.graph.op("GatherElements", &[&to_position, &queries.buckets], &last_axis);
-        let from_position =
-            self.graph.op("GatherElements", &[&from_position, &queries.buckets_by_key], &last_axis);
-        let from_position = self.transpose(&from_position, &[0, 2, 1]);
+            self.net.graph.op("GatherElements", &[&to_position, &queries.buckets], &last_axis);
+        let from_position = self.net.graph.op(
+            "GatherElements",
+            &[&from_position, &queries.buckets_by_key],
+            &last_axis,
+        );
+        let from_position = self.net.transpose(&from_position, &[0, 2, 1]);
         for term in [&to_position, &from_position, &queries.mask] {
-            scores = self.graph.op("Add", &[&scores, term], &[]);
+            scores = self.net.graph.op("Add", &[&scores, term], &[]);
         }
-        let weights = self.graph.op("Softmax", &[&scores], &last_axis);
-        let mixed = self.graph.op("MatMul", &[&weights, &v], &[]);
-        let by_token = self.transpose(&mixed, &[1, 0, 2]);
-        Ok(self.reshape(&by_token, &[-1, self.config.hidden_size as i64]))
-    }
-
-    /// The result is `[heads, tokens, head width]`.
-    fn by_head(&mut self, input: &Name, module: &str, scale: f32) -> Result<Name> {
-        let projected = self.linear(input, module, scale)?;
-        let shape = [-1, self.config.num_attention_heads as i64, self.head_width() as i64];
-        let split = self.reshape(&projected, &shape);
-        Ok(self.transpose(&split, &[1, 0, 2]))
+        Ok(self.net.mix(&scores, &v))
     }
 
     /// The result is `[heads, window, head width]`.
@@ -157,80 +133,22 @@ impl Builder {
         scale: f32,
         window: &Name,
     ) -> Result<Name> {
-        let (weight, bias) = self.parameters(module)?;
+        let (weight, bias) = self.net.parameters(module)?;
         let projected = (positions.dot(&weight.t()) + bias) * scale;
-        let shape = (positions.nrows(), self.config.num_attention_heads, self.head_width());
+        let shape = (positions.nrows(), self.net.sizes.num_attention_heads, self.net.head_width());
         let by_head = projected.to_shape(shape)?.permuted_axes([1, 0, 2]);
-        let table = self.graph.weight(by_head.shape(), by_head.iter().copied())?;
-        Ok(self.graph.op("Gather", &[&table, window], &[("axis", Int(1))]))
+        let table = self.net.graph.weight(by_head.shape(), by_head.iter().copied())?;
+        Ok(self.net.graph.op("Gather", &[&table, window], &[("axis", Int(1))]))
     }
 
     fn relative_embeddings(&self) -> Result<Array2<f32>> {
-        let mut table = self.matrix("deberta.encoder.rel_embeddings.weight")?;
+        let mut table = self.net.matrix("deberta.encoder.rel_embeddings.weight")?;
         for mut row in table.axis_iter_mut(Axis(0)) {
             let (mean, variance) = (row.mean().unwrap_or_default(), row.var(0.0));
-            row.mapv_inplace(|x| (x - mean) / (variance + self.config.layer_norm_eps).sqrt());
+            row.mapv_inplace(|x| (x - mean) / (variance + self.net.sizes.layer_norm_eps).sqrt());
         }
         let part =
-            |name: &str| self.checkpoint.values(&format!("deberta.encoder.LayerNorm.{name}"));
+            |name: &str| self.net.checkpoint.values(&format!("deberta.encoder.LayerNorm.{name}"));
         Ok(table * Array1::from(part("weight")?) + Array1::from(part("bias")?))
-    }
-
-    fn residual(&mut self, input: &Name, skipped: &Name, module: &str) -> Result<Name> {
-        let output = self.linear(input, &format!("{module}.dense"), 1.0)?;
-        let sum = self.graph.op("Add", &[&output, skipped], &[]);
-        self.normalize(&sum, &format!("{module}.LayerNorm"))
-    }
-
-    fn activated(&mut self, input: &Name, module: &str) -> Result<Name> {
-        let output = self.linear(input, module, 1.0)?;
-        Ok(self.graph.op("Gelu", &[&output], &[]))
-    }
-
-    fn linear(&mut self, input: &Name, module: &str, scale: f32) -> Result<Name> {
-        let (weight, bias) = self.parameters(module)?;
-        let weight = self.graph.weight(weight.shape(), weight.iter().map(|x| x * scale))?;
-        let bias = self.graph.weight(bias.shape(), bias.iter().map(|x| x * scale))?;
-        Ok(self.graph.op("Gemm", &[input, &weight, &bias], &[("transB", Int(1))]))
-    }
-
-    fn normalize(&mut self, input: &Name, module: &str) -> Result<Name> {
-        let weight = self.tensor(&format!("{module}.weight"))?;
-        let bias = self.tensor(&format!("{module}.bias"))?;
-        let epsilon = [("epsilon", Float(self.config.layer_norm_eps))];
-        Ok(self.graph.op("LayerNormalization", &[input, &weight, &bias], &epsilon))
-    }
-
-    fn times_transposed(&mut self, left: &Name, right: &Name) -> Name {
-        let right = self.transpose(right, &[0, 2, 1]);
-        self.graph.op("MatMul", &[left, &right], &[])
-    }
-
-    fn transpose(&mut self, input: &Name, order: &[i64]) -> Name {
-        self.graph.op("Transpose", &[input], &[("perm", Ints(order))])
-    }
-
-    fn reshape(&mut self, input: &Name, shape: &[i64]) -> Name {
-        let shape = self.graph.ints(shape);
-        self.graph.op("Reshape", &[input, &shape], &[])
-    }
-
-    fn tensor(&mut self, name: &str) -> Result<Name> {
-        self.graph.weight(self.checkpoint.shape(name)?, self.checkpoint.values(name)?)
-    }
-
-    fn parameters(&self, module: &str) -> Result<(Array2<f32>, Array1<f32>)> {
-        let bias = self.checkpoint.values(&format!("{module}.bias"))?;
-        Ok((self.matrix(&format!("{module}.weight"))?, bias.into()))
-    }
-
-    fn matrix(&self, name: &str) -> Result<Array2<f32>> {
-        let shape = self.checkpoint.shape(name)?;
-        Ok(ndarray::ArrayD::from_shape_vec(shape, self.checkpoint.values(name)?)?
-            .into_dimensionality()?)
-    }
-
-    fn head_width(&self) -> usize {
-        self.config.hidden_size / self.config.num_attention_heads.max(1)
     }
 }

@@ -1,11 +1,13 @@
 //! From a publisher's safetensors to the files that the engines load: GGUF for language models,
-//! an ONNX graph for DeBERTa-v3. Reads and writes only the paths that it is given.
+//! an ONNX graph for DeBERTa-v3 and RoBERTa. Reads and writes only the paths that it is given.
 
 mod architecture;
 mod checkpoint;
 mod config;
 pub mod deberta;
 pub mod decoder;
+mod layers;
+pub mod roberta;
 mod vocabulary;
 
 use std::path::Path;

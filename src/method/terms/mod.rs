@@ -1,13 +1,21 @@
 //! A text as the words and numbers that it says, however they are spelled.
 
+mod numbers;
+
 use itertools::Itertools;
 use text2num::{Language, replace_numbers_in_text};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
-use super::numbers::{self, Piece};
-use super::rouge::is_unspaced;
+use crate::method::grade::rouge::is_unspaced;
+use numbers::Piece;
 
+const FILLERS: &str = "of in on at to for by from with and or is are was were be been it its as that this his her their he she they s";
+const QUESTION_WORDS: &str =
+    "what who whom whose which where when why how did does do many much long has have had can i my";
+
+const BEFORE_I: &str = "am will would shall should could may might must if but so because then \
+    not yes no sorry afraid think hope once after before until however unfortunately";
 const MONTHS: [&str; 12] = [
     "january",
     "february",
@@ -53,9 +61,9 @@ pub fn of(text: &str) -> Vec<Term> {
             Piece::Text(text) => terms.extend(words(text)),
         }
     }
-    let terms = terms.into_iter().coalesce(|a, b| numbers::scaled(&a, &b).ok_or((a, b)));
-    let mut terms =
-        terms.enumerate().map(|(index, term)| spelled_out(term, index > 0)).collect_vec();
+    let scaled = terms.into_iter().coalesce(|a, b| numbers::scaled(&a, &b).ok_or((a, b)));
+    let pairs = [Term::new()].into_iter().chain(scaled).tuple_windows();
+    let mut terms = pairs.map(|(before, term)| spelled_out(term, &before)).collect_vec();
     // An article is no term, but the A of "Vitamin A" is.
     let last = terms.pop();
     terms.retain(|term| !["a", "an", "the"].contains(&term.as_str()));
@@ -64,6 +72,40 @@ pub fn of(text: &str) -> Vec<Term> {
 
 pub fn is_number(term: &str) -> bool {
     term.trim_start_matches('-').starts_with(|first: char| first.is_ascii_digit())
+}
+
+/// The distinct terms that are no fillers.
+pub fn content(all: &[Term]) -> Vec<Term> {
+    all.iter().filter(|term| !is_among(FILLERS, term)).unique().cloned().collect()
+}
+
+/// What a question is about: its content, without the words that only make it a question.
+pub fn topic(question: &[Term]) -> Vec<Term> {
+    content(question).into_iter().filter(|term| !is_among(QUESTION_WORDS, term)).collect()
+}
+
+/// The terms of a text's capitalised words, but for its first, which may be any word.
+pub fn names(text: &str) -> Vec<Term> {
+    let words = text.split_whitespace().skip(1);
+    let capitalised = words.filter(|word| {
+        word.trim_start_matches(|letter: char| !letter.is_alphanumeric())
+            .starts_with(char::is_uppercase)
+    });
+    topic(&capitalised.flat_map(of).filter(|term| !is_number(term)).collect_vec())
+}
+
+/// `list` has a space between its words.
+pub fn is_among(list: &str, term: &str) -> bool {
+    list.split(' ').contains(&term)
+}
+
+pub fn holds(all: &[Term], term: &str) -> bool {
+    all.iter().any(|other| are_alike(other, term))
+}
+
+/// It is 0 if there are no `terms`.
+pub fn share_in(terms: &[Term], all: &[Term]) -> f64 {
+    terms.iter().filter(|term| holds(all, term)).count() as f64 / terms.len().max(1) as f64
 }
 
 /// Whether two terms are one word but for its ending or a letter or two.
@@ -126,9 +168,12 @@ fn characters_if_unspaced(run: &str) -> Vec<Term> {
     letters.coalesce(|a, b| if joins(&a, &b) { Ok(a + &b) } else { Err((a, b)) }).collect()
 }
 
-/// A Roman numeral counts only after a name, as in "World War II".
-fn spelled_out(term: Term, is_after_a_word: bool) -> Term {
-    let numeral = NUMERALS.iter().position(|numeral| *numeral == term).filter(|_| is_after_a_word);
+/// A Roman numeral counts only after a name, as in "World War I" and not in "Can I".
+fn spelled_out(term: Term, before: &str) -> Term {
+    let is_pronoun = term == "i"
+        && [FILLERS, QUESTION_WORDS, BEFORE_I].iter().any(|list| is_among(list, before));
+    let numeral = NUMERALS.iter().position(|numeral| *numeral == term);
+    let numeral = numeral.filter(|_| !before.is_empty() && !is_pronoun);
     let month = MONTHS.iter().find(|month| term.len() == 3 && month.starts_with(&term));
     let same = SAME_WORDS.iter().find(|(short, _)| *short == term).map(|(_, long)| long);
     match (numeral, month.or(same)) {
@@ -155,6 +200,7 @@ mod tests {
             (&["São Tomé’s ﬂag", "Sao Tome's flag"], "sao tomes flag"),
             (&["1914-1918", "1914–1918"], "1914 1918"),
             (&["a vitamin A"], "vitamin a"),
+            (&["Should I read of Otto I?"], "should i read of otto 1"),
             (&["F# and C++"], "f# and c++"),
             (&["東京"], "東 京"),
         ] {

@@ -1,0 +1,46 @@
+//! The formulas that all models share. `scripts/fit-general` fits them.
+
+use anyhow::Result;
+use serde::Deserialize;
+
+use super::Formula;
+use crate::method::score::Scores;
+
+/// Who wrote the texts that are judged.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Authorship {
+    Model,
+    SuppliedAnswer,
+    SuppliedSamples,
+}
+
+/// Of each list, the first formula applies that has all its scores.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct General {
+    own: Vec<Formula>,
+    supplied_answer: Vec<Formula>,
+    supplied_samples: Vec<Formula>,
+    answerable: Vec<Formula>,
+}
+
+impl General {
+    pub const GRADER: &str = "meaning";
+
+    pub fn built_in() -> Result<Self> {
+        Ok(toml::from_str(include_str!("../../../calibrations/general.toml"))?)
+    }
+
+    pub fn probability(&self, scores: &Scores, authorship: Authorship) -> Option<f64> {
+        let formulas = match authorship {
+            Authorship::Model => &self.own,
+            Authorship::SuppliedAnswer => &self.supplied_answer,
+            Authorship::SuppliedSamples => &self.supplied_samples,
+        };
+        formulas.iter().find_map(|formula| formula.probability(scores))
+    }
+
+    pub fn answerable(&self, scores: &Scores) -> Option<f64> {
+        self.answerable.iter().find_map(|formula| formula.probability(scores))
+    }
+}
