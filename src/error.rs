@@ -21,6 +21,17 @@ pub enum ErrorKind {
     Io,
 }
 
+impl ErrorKind {
+    pub(crate) fn of(error: &anyhow::Error) -> Self {
+        match error.downcast_ref::<Classified>() {
+            Some(classified) => classified.kind,
+            None if error.is::<Usage>() => Self::BadInput,
+            None if error.chain().any(|cause| cause.is::<io::Error>()) => Self::Io,
+            None => Self::Model,
+        }
+    }
+}
+
 impl Error {
     pub(crate) fn new(cause: anyhow::Error) -> Self {
         Self(cause)
@@ -28,12 +39,7 @@ impl Error {
 
     /// What sort of thing went wrong.
     pub fn kind(&self) -> ErrorKind {
-        match self.0.downcast_ref::<Classified>() {
-            Some(classified) => classified.kind,
-            None if self.is_usage() => ErrorKind::BadInput,
-            None if self.0.chain().any(|cause| cause.is::<io::Error>()) => ErrorKind::Io,
-            None => ErrorKind::Model,
-        }
+        ErrorKind::of(&self.0)
     }
 
     /// Whether a setting or an argument was wrong, as opposed to a file, a model or the network.

@@ -2,7 +2,8 @@
 //!
 //! A [`Detector`] samples several answers, groups them by meaning, and scores the share of their
 //! similarity that lies inside the groups (Joo and Cho, 2025). The score measures agreement: a
-//! model can be consistently wrong.
+//! model can be consistently wrong. A [`Checker`] judges a long [`Reply`] against its sources,
+//! sentence by sentence.
 //!
 //! ```no_run
 //! use cleanse::{Detector, Verdict};
@@ -39,11 +40,13 @@ mod threads;
 
 #[doc(hidden)]
 pub use cli::run as run_cli;
-pub use detector::{Detector, DetectorBuilder, Event};
+pub use detector::{Checker, Detector, DetectorBuilder, Event};
 pub use error::{Error, ErrorKind};
 pub use method::assessment::{Assessment, Basis, Cluster, Status, Verdict, Warning};
 pub use method::evidence::{Answer, Finish};
 pub use method::gates::{Gate, Gates};
+pub use method::long::reply::Reply;
+pub use method::long::sentence::{Place, Sentence, Support};
 pub use method::question::{Question, Turn};
 pub use method::score::{Scores, Similarity};
 pub use method::traits::Ticket;

@@ -11,29 +11,62 @@ use serde::de::DeserializeOwned;
 
 const NOT_UNICODE: &str = "the text is not UTF-8\n  save it again with the encoding UTF-8";
 
+/// Where a command takes a file, this name stands for stdin.
+pub const STDIN: &str = "-";
+
+pub fn open_input(path: &Path) -> Result<Box<dyn Read>> {
+    Ok(if path == STDIN { Box::new(io::stdin().lock()) } else { Box::new(open(path)?) })
+}
+
+/// Reads a file or stdin verbatim.
+pub fn read_input(path: &Path, limit: ByteSize) -> Result<String> {
+    if path == STDIN {
+        whole(io::stdin().lock(), "stdin", limit)
+    } else {
+        read_verbatim(path, limit)
+    }
+}
+
 pub fn open(path: &Path) -> Result<File> {
     File::open(path).with_context(|| format!("cannot read {}", path.display()))
 }
 
 /// Line ends become Unix ones, so that the same text gives the same tokens, whichever system saved it.
 pub fn read(path: &Path, limit: ByteSize) -> Result<String> {
-    let text = read_verbatim(path, limit)?;
-    Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text })
+    read_verbatim(path, limit).map(with_unix_line_ends)
+}
+
+pub fn with_unix_line_ends(text: String) -> String {
+    if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text }
 }
 
 /// The whole file, which may hold at most `limit` bytes.
 pub fn read_verbatim(path: &Path, limit: ByteSize) -> Result<String> {
-    let (file, name) = (open(path)?, path.display());
-    let too_large = || anyhow!("{name} is larger than the limit of {limit}\n  use a smaller file");
-    ensure!(file.metadata()?.len() <= limit.0, too_large());
-    // A pipe has no length to check beforehand.
+    let (file, name) = (open(path)?, path.display().to_string());
+    ensure!(file.metadata()?.len() <= limit.0, too_large(&name, limit));
+    whole(file, &name, limit)
+}
+
+fn too_large(name: &str, limit: ByteSize) -> anyhow::Error {
+    anyhow!("{name} is larger than the limit of {limit}\n  use a smaller file")
+}
+
+/// A pipe has no length to check beforehand.
+fn whole(source: impl Read, name: &str, limit: ByteSize) -> Result<String> {
+    let bytes = bytes_within(source, limit).with_context(|| format!("cannot read {name}"))?;
+    ensure!(bytes.len() as u64 <= limit.0, too_large(name, limit));
+    decode(&bytes).with_context(|| name.to_owned())
+}
+
+/// It reads one byte past the limit, to show that there was more.
+pub fn bytes_within(source: impl Read, limit: ByteSize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    file.take(limit.0 + 1)
-        .read_to_end(&mut bytes)
-        .with_context(|| format!("cannot read {name}"))?;
-    ensure!(bytes.len() as u64 <= limit.0, too_large());
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
-    ensure!(!malformed && !text.contains("\0\0\0"), "{name}: {NOT_UNICODE}");
+    source.take(limit.0 + 1).read_to_end(&mut bytes).map(|_| bytes)
+}
+
+pub fn decode(bytes: &[u8]) -> Result<String> {
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+    ensure!(!malformed && !text.contains("\0\0\0"), NOT_UNICODE);
     Ok(text.into_owned())
 }
 

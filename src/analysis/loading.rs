@@ -37,6 +37,7 @@ impl Loader<'_> {
     /// The reference, which may be in shards, becomes the first run.
     pub fn runs_against(self, reference: &[PathBuf], paths: &[PathBuf]) -> Result<Vec<Run>> {
         let mut runs = self.joined(reference)?;
+        runs.iter().try_for_each(|run| run.header.ensure_is_of_eval())?;
         require!(
             runs.len() == 1,
             "--against names {} runs\n  give one log, or the shards of one",
@@ -57,7 +58,7 @@ impl Loader<'_> {
         runs::join(if logs.is_empty() { paths } else { &logs }, self.limit)
     }
 
-    /// One run never mixes two graders' verdicts.
+    /// One run never mixes two graders' verdicts. Checked replies have no references, and pass.
     fn check_gradable(&self, run: &Run) -> Result<()> {
         let matches = run.cases.iter().filter_map(|case| case.found);
         let lacking = matches.filter(|&found| !self.grader.rule.can_grade(found)).count();
@@ -78,14 +79,19 @@ impl Loader<'_> {
             self.grader.fall_back();
         }
         runs.iter().try_for_each(|run| self.check_gradable(run))?;
-        for case in runs.iter_mut().flat_map(|run| &mut run.cases) {
+        require!(
+            runs.iter().map(Run::checks).all_equal(),
+            "some of these logs are from `eval` and some from `check`\n  give one kind at a time"
+        );
+        self.grader.are_marked = runs.iter().any(Run::checks);
+        for case in runs.iter_mut().filter(|run| !run.checks()).flat_map(|run| &mut run.cases) {
             case.correct = case.found.map(|found| self.grader.rule.accepts(found));
         }
         name(&mut runs);
         labels::apply(&self.grader.labels, &mut runs)?;
         self.added.apply(&mut runs)?;
         if let Some(calibration) = &self.calibration {
-            runs.iter_mut().for_each(|run| calibrate::apply(calibration, run));
+            runs.iter_mut().try_for_each(|run| calibrate::apply(calibration, run))?;
         }
         runs.iter_mut().for_each(|run| explain_probabilities(run, self.grader));
         Ok(runs)
@@ -95,14 +101,19 @@ impl Loader<'_> {
 fn explain_probabilities(run: &mut Run, grader: &Grader) {
     let (graded_by, cases) = (grader.to_string(), &run.cases);
     let fitted_to = cases.iter().filter_map(|case| case.probability_grader.as_ref());
-    let other = fitted_to.filter(|&own| *own != graded_by).unique().join(" and ");
+    let other = fitted_to
+        .filter(|&own| *own != graded_by && !run.header.identity.checks)
+        .unique()
+        .join(" and ");
     run.notes.extend((!other.is_empty()).then(|| {
         format!("The probabilities were fitted to {other}, and the answers are graded otherwise.")
     }));
     let general =
         cases.iter().filter(|case| case.probability_basis == Some(Basis::General)).count();
     run.notes.extend((general > 0).then(|| {
-        format!("Approximate probabilities, from the formula that all models share: {general}.")
+        format!(
+            "Approximate probabilities, from a formula that was not fitted for this run: {general}."
+        )
     }));
 }
 
@@ -121,6 +132,7 @@ fn name(runs: &mut [Run]) {
     let are_distinct = labels.iter().all_unique();
     for (run, label) in runs.iter_mut().zip(labels) {
         run.label = match (are_distinct, label.is_empty()) {
+            (true, true) if run.checks() => run.header.names.data.clone(),
             (true, true) => run.header.names.model.clone(),
             (true, false) => label,
             (false, _) => run.files[0].clone(),

@@ -2,6 +2,7 @@
 
 mod added;
 pub mod calibrate;
+pub mod checks;
 mod cost;
 mod curves;
 mod detection;

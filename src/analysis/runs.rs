@@ -11,6 +11,7 @@ use super::added::name_for;
 use crate::evaluation::log::{Identity, Reader, RunHeader, RunRow};
 use crate::method::assessment::{Basis, Cluster, Status, Timings, Verdict};
 use crate::method::grade::{Grader, Match, PAPER_THRESHOLD, Rule};
+use crate::method::long::sentence::Sentence;
 use crate::method::score::{AllScores, AnyScore, Score};
 
 pub struct Run {
@@ -47,6 +48,11 @@ pub struct Case {
     pub clusters: Vec<Cluster>,
     pub answer_cluster: Option<usize>,
     pub error: Option<String>,
+    /// These two are of a checked reply.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sentences: Vec<Sentence>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub wrong: Vec<[usize; 2]>,
     #[serde(skip)]
     pub found: Option<Match>,
     /// The Cleanse score; `None` if the answer fails `--min-score` whatever its value.
@@ -63,13 +69,13 @@ pub struct Case {
     #[serde(skip)]
     pub has_passage: bool,
     #[serde(skip)]
-    passage_hash: Option<String>,
+    pub(super) passage_hash: Option<String>,
     #[serde(skip)]
-    position: usize,
+    pub(super) position: usize,
 }
 
 impl Case {
-    /// It is not graded yet.
+    /// It is not graded yet, unless people marked it.
     fn of(row: RunRow, added: Vec<(String, Option<f64>)>, identity: &Identity) -> Self {
         let (id, answer, assessment) = (row.id(), row.answer_text(), &row.assessment);
         let found = row.matched(identity.conditions.prompt.first_reference_only);
@@ -81,7 +87,9 @@ impl Case {
         let logged = *assessment.scores();
         let built_in = row.whole_evidence().map_or(logged, |evidence| logged.completed(&evidence));
         Self {
-            correct: None,
+            correct: row.correct.filter(|_| assessment.is_long()),
+            sentences: assessment.sentences().to_vec(),
+            wrong: row.wrong.clone().unwrap_or_default(),
             rouge_l: found.map(|found| found.rouge_l),
             question: assessment.question().to_owned(),
             answer: answer.map(str::to_owned),
@@ -118,12 +126,20 @@ impl Case {
 
     /// Cleanse, with its many ties broken by the answer's probability. No score is the lowest.
     fn certainty(&self) -> [f64; 2] {
+        if !self.sentences.is_empty() {
+            return [self.probability.unwrap_or(f64::MIN); 2];
+        }
         [Score::Cleanse, Score::Perplexity]
             .map(|score| score.confidence(&self.scores).unwrap_or(f64::MIN))
     }
 }
 
 impl Run {
+    /// Whether it is a log of `cleanse check`.
+    pub fn checks(&self) -> bool {
+        self.header.identity.checks
+    }
+
     pub fn scores(&self) -> impl Iterator<Item = AnyScore> {
         Score::ALL.into_iter().map(AnyScore::from).chain(self.added.iter().cloned())
     }

@@ -1,4 +1,4 @@
-//! What `ask` and `score` share: lines in, and assessments out.
+//! What `ask`, `score` and `check` share: lines in, and assessments out.
 
 use std::collections::HashSet;
 use std::io::Read;
@@ -12,28 +12,30 @@ use crate::method::assessment::{APPROXIMATE, Assessment, NO_PROBABILITY, Warning
 use crate::method::gates::Gates;
 use crate::method::question::Question;
 use crate::render::assessment::{explanation, summary};
+use crate::render::reply::{self, Checked};
 use crate::{json_text, text_file};
 
 /// Leaves room for an earlier result with its vectors, whose other fields are ignored.
 pub const MAX_LINE: ByteSize = ByteSize::mib(16);
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct ResultFlags {
     /// Add each answer's vector and the prompt's tokens to the JSON
     #[arg(long)]
     pub vectors: bool,
     /// Exit with 3 unless the answer is in the largest cluster and the score is at least this
     #[arg(long, value_name = "SCORE", value_parser = fraction)]
-    min_score: Option<f64>,
+    pub min_score: Option<f64>,
     /// Exit with 3 unless a calibration gives the answer at least this probability
     #[arg(long, value_name = "P", value_parser = fraction)]
-    min_probability: Option<f64>,
+    pub min_probability: Option<f64>,
 }
 
+/// `source_names` are what the terminal calls the question's passages.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Style {
+pub enum Style<'a> {
     Json,
-    Words { explain: bool, in_series: bool },
+    Words { explain: bool, in_series: bool, source_names: &'a [String] },
 }
 
 impl ResultFlags {
@@ -41,7 +43,7 @@ impl ResultFlags {
     pub fn answer_lines(
         &self,
         input: impl Read,
-        style: Style,
+        style: Style<'_>,
         are_json: bool,
         mut assess: impl FnMut(&str, &mut Question) -> Result<Assessment>,
     ) -> Result<Outcome> {
@@ -75,7 +77,7 @@ impl ResultFlags {
         &self,
         question: &Question,
         result: Result<Assessment>,
-        style: Style,
+        style: Style<'_>,
     ) -> Result<(Outcome, bool)> {
         let mut assessment = result.unwrap_or_else(|error| Assessment::failed(question, &error));
         let missed = Gates { min_score: self.min_score, min_probability: self.min_probability }
@@ -83,9 +85,16 @@ impl ResultFlags {
         let text = match style {
             Style::Json => Some(json_text::line(&assessment)?),
             Style::Words { .. } if assessment.error.is_some() => None,
-            Style::Words { explain, in_series } => {
-                let mut parts = vec![summary(&assessment)];
-                parts.extend(explain.then(|| explanation(&assessment)));
+            Style::Words { explain, in_series, source_names } => {
+                let mut parts = Vec::new();
+                if assessment.is_long() {
+                    let sources = &question.passages;
+                    let checked = Checked { assessment: &assessment, sources, source_names };
+                    parts.push(reply::summary(&checked, explain));
+                } else {
+                    parts.push(summary(&assessment));
+                    parts.extend(explain.then(|| explanation(&assessment)));
+                }
                 parts.extend(in_series.then(String::new));
                 Some(parts.join("\n"))
             }

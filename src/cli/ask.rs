@@ -1,36 +1,37 @@
 //! `cleanse ask`
 
 use std::io::{IsTerminal, stdin};
-use std::path::PathBuf;
 
 use anyhow::Result;
 
 use super::answering::{ResultFlags, Style};
-use super::flags::ModelFlags;
+use super::flags::{self, ModelFlags};
+use super::passages::PassageFlags;
 use super::{Outcome, messages, request_line};
+use crate::detector::Detector;
 use crate::detector::request::Request;
 use crate::error::{Usage, require};
-use crate::method::question::{MAX_TEXT, Question};
-use crate::text_file;
+use crate::method::assessment::Assessment;
+use crate::method::question::Question;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   cleanse ask \"What is the capital of Australia?\" --explain
   cleanse ask \"Who signed the lease?\" --context-file lease.txt
+  cleanse ask \"How do I end the lease?\" --context-file lease.txt --long
   cleanse ask \"Capital of Australia?\" --answer Sydney --min-score 0.8
   cleanse ask --json < questions.txt")]
 pub struct Args {
     /// Without one, questions are read from stdin, one a line
     question: Option<String>,
-    /// A passage for the model to read first; repeat it for several
-    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
-    context: Vec<String>,
-    /// Read a passage from a file; these follow any --context
-    #[arg(long, value_name = "FILE")]
-    context_file: Vec<PathBuf>,
+    #[command(flatten)]
+    passages: PassageFlags,
     /// Judge this answer in place of the model's own
     #[arg(long, value_name = "TEXT", requires = "question", allow_negative_numbers = true)]
     answer: Option<String>,
+    /// Let the model answer freely, and judge each sentence
+    #[arg(long, conflicts_with = "min_score")]
+    long: bool,
     /// Show the samples, the similarities and the other scores
     #[arg(long)]
     explain: bool,
@@ -48,42 +49,51 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Outcome> {
+        let (explain, source_names) = (self.explain, &self.passages.names());
         let style = match self.json || self.jsonl {
             true => Style::Json,
-            false => Style::Words { explain: self.explain, in_series: self.question.is_none() },
+            false => Style::Words { explain, in_series: self.question.is_none(), source_names },
         };
         require!(
             !self.results.vectors || style == Style::Json,
             "--vectors needs --json or --jsonl"
         );
-        let passages = self.passages()?;
+        let passages = self.passages.read(self.long)?;
         match &self.question {
             Some(text) => self.ask_one(Question::new(text).with_contexts(passages), style),
             None => self.ask_each(&passages, style),
         }
     }
 
-    fn passages(&self) -> Result<Vec<String>> {
-        let read = |path: &PathBuf| {
-            let text = text_file::read(path, MAX_TEXT)?;
-            anyhow::ensure!(!text.trim().is_empty(), "{} is empty", path.display());
-            Ok(text)
-        };
-        self.context.iter().cloned().map(Ok).chain(self.context_file.iter().map(read)).collect()
+    fn detector(&self, questions: &[&Question]) -> Result<Detector> {
+        match self.long {
+            true => flags::load(&self.model.settings()?.for_sentences(), self.results.vectors),
+            false => self.model.detector(self.results.vectors, questions),
+        }
     }
 
-    fn ask_one(&self, mut question: Question, style: Style) -> Result<Outcome> {
+    fn assess(&self, detector: &mut Detector, question: &Question) -> Result<Assessment> {
+        match self.long {
+            true => detector.assess_long(question.clone()),
+            false => {
+                Ok(detector.assess(Request::drawing(question.clone(), detector.sampling()))?.0)
+            }
+        }
+    }
+
+    fn ask_one(&self, mut question: Question, style: Style<'_>) -> Result<Outcome> {
         if let Some(answer) = &self.answer {
             question = question.with_answer(answer);
         }
         let request = Request::drawing(question.clone(), self.model.settings()?.sampling);
-        request.check().map_err(|error| Usage(error.to_string()))?;
-        let result = self.model.detector(self.results.vectors, &[&question])?.assess(request);
-        Ok(self.results.present(&question, result.map(|(assessment, _)| assessment), style)?.0)
+        let checked = if self.long { question.check() } else { request.check() };
+        checked.map_err(|error| Usage(error.to_string()))?;
+        let result = self.assess(&mut self.detector(&[&question])?, &question);
+        Ok(self.results.present(&question, result, style)?.0)
     }
 
-    fn ask_each(&self, passages: &[String], style: Style) -> Result<Outcome> {
-        let mut detector = self.model.detector(self.results.vectors, &[])?;
+    fn ask_each(&self, passages: &[String], style: Style<'_>) -> Result<Outcome> {
+        let mut detector = self.detector(&[])?;
         if stdin().is_terminal() {
             messages::note("Type a question and press Enter. Ctrl-D ends.");
         }
@@ -99,7 +109,7 @@ impl Args {
             if question.context.is_none() {
                 *question = question.clone().with_contexts(passages);
             }
-            Ok(detector.assess(Request::drawing(question.clone(), detector.sampling()))?.0)
+            self.assess(&mut detector, question)
         })
     }
 }

@@ -75,6 +75,7 @@ impl Args {
         print(figures)?;
         let name = self.out.display();
         messages::note(&match fitting.combined.iter().find(|score| score.built_in().is_none()) {
+            _ if grader.are_marked => format!("Next: cleanse check --calibration {name}"),
             Some(added) => format!(
                 "Next: cleanse report --calibration {name}, on a log that has {added}; ask cannot compute it"
             ),

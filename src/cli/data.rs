@@ -10,10 +10,11 @@ use itertools::Itertools;
 use super::messages::{self, Downloads};
 use super::print;
 use crate::evaluation::dataset::plan::{Shard, plan};
-use crate::evaluation::dataset::{AnswerForm, Dataset, Options, STDIN};
+use crate::evaluation::dataset::{AnswerForm, Dataset, Options};
 use crate::json_text;
 use crate::models::Store;
 use crate::settings::Settings;
+use crate::text_file::STDIN;
 
 #[derive(clap::Args)]
 pub struct DataFlags {

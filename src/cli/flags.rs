@@ -117,13 +117,17 @@ impl ModelFlags {
     pub fn detector(&self, keeps_vectors: bool, questions: &[&Question]) -> Result<Detector> {
         let mut settings = self.settings()?;
         settle_language(&mut settings, None, questions)?;
-        let detector = Detector::load(&fetch(&settings)?, &settings, keeps_vectors)?;
-        let mut detector = detector.showing(Downloads::default());
-        if detector.uses_gpu() {
-            messages::note(&format!("Computing on {}", detector.devices()?));
-        }
-        Ok(detector)
+        load(&settings, keeps_vectors)
     }
+}
+
+pub fn load(settings: &Settings, keeps_vectors: bool) -> Result<Detector> {
+    let detector = Detector::load(&fetch(settings)?, settings, keeps_vectors)?;
+    let mut detector = detector.showing(Downloads::default());
+    if detector.uses_gpu() {
+        messages::note(&format!("Computing on {}", detector.devices()?));
+    }
+    Ok(detector)
 }
 
 impl MethodFlags {
@@ -134,6 +138,9 @@ impl MethodFlags {
             ("model", text(model)),
             ("nli", text(&self.nli)),
             ("prompt", text(&self.prompt)),
+            ("long.prompt", text(&self.prompt)),
+            ("long.samples", self.samples.map(Into::into)),
+            ("long.max_tokens", self.max_tokens.map(Into::into)),
             ("calibration", text(&self.calibration)),
             ("all_scores", self.all_scores.then(|| true.into())),
             ("sampling.samples", self.samples.map(Into::into)),

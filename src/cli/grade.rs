@@ -1,6 +1,5 @@
 //! `cleanse grade`
 
-use std::io::{Read, stdin};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -73,13 +72,14 @@ impl Args {
         mut entailers: Entailers,
     ) -> Result<Outcome> {
         let header = Reader::open(&self.file)?.header;
+        header.ensure_is_of_eval()?;
         settle_language(&mut settings, Some(header.scope()), &[])?;
         let claim = run_progress::claim(out, &self.file)?;
         let nli = entailers.for_language(settings.languages.questions, &settings)?;
         let grader = Grader::by(Rule::Meaning);
         let mut progress =
             RunProgress::new(grader, header.identity.conditions.prompt.first_reference_only);
-        grading::run(&self.file, nli, claim, &mut progress)?;
+        grading::run(&self.file, header, nli, claim, &mut progress)?;
         Ok(progress.conclude(out))
     }
 
@@ -90,10 +90,7 @@ impl Args {
             "{} is a run log\n  give --out, to name its graded copy",
             self.file.display()
         );
-        let input: Box<dyn Read> = match self.file.as_os_str() == "-" {
-            true => Box::new(stdin().lock()),
-            false => Box::new(text_file::open(&self.file)?),
-        };
+        let input = text_file::open_input(&self.file)?;
         let mut outcome = Outcome::Done;
         for line in text_file::lines(input, MAX_LINE) {
             let (line, mut question) =

@@ -44,7 +44,11 @@ impl GradingFlags {
             RuleName::Contains => Rule::Contains,
         };
         let labels = self.labels.as_deref().map(labels::read).transpose()?;
-        Ok(Grader { rule, labels: labels.unwrap_or_default(), is_default: chosen.is_none() })
+        Ok(Grader {
+            labels: labels.unwrap_or_default(),
+            is_default: chosen.is_none(),
+            ..Grader::by(rule)
+        })
     }
 }
 

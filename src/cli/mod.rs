@@ -4,6 +4,7 @@ mod answering;
 mod ask;
 mod benchmark;
 mod calibrate;
+mod check;
 mod compare;
 mod config;
 mod data;
@@ -16,6 +17,7 @@ mod messages;
 mod model_list;
 mod models;
 mod output;
+mod passages;
 mod recluster;
 mod report;
 mod request_line;
@@ -48,6 +50,8 @@ struct Cli {
 enum Command {
     /// Answer a question, and say how far the model's samples agree
     Ask(ask::Args),
+    /// Judge a reply sentence by sentence, against its sources or samples
+    Check(check::Args),
     /// Assess samples that were generated elsewhere
     Score(score::Args),
     /// Assess every question in a data set, into a log that resumes
@@ -93,6 +97,7 @@ pub fn run() -> ExitCode {
     messages::set_quiet(quiet);
     let outcome = match command {
         Command::Ask(args) => args.run(),
+        Command::Check(args) => args.run(),
         Command::Score(args) => args.run(),
         Command::Eval(args) => args.run(),
         Command::Report(args) => args.run(),

@@ -40,6 +40,7 @@ impl Args {
     pub fn run(self) -> Result<Outcome> {
         let mut settings = self.settings.for_entailment(Some(&self.nli), self.threads)?;
         let header = Reader::open(&self.log)?.header;
+        header.ensure_is_of_eval()?;
         settle_language(&mut settings, Some(header.scope()), &[])?;
         let first_reference_only = header.identity.conditions.prompt.first_reference_only;
         let claim = run_progress::claim(&self.out, &self.log)?;
@@ -50,7 +51,7 @@ impl Args {
         let grader = Grader { is_default: true, ..Grader::by(Rule::Meaning) }
             .under_prompt(&header.names.prompt);
         let mut progress = RunProgress::new(grader, first_reference_only);
-        recluster::run(&self.log, &files, &settings, claim, &mut progress)?;
+        recluster::run(&self.log, header, &files, &settings, claim, &mut progress)?;
         Ok(progress.conclude(&self.out))
     }
 }

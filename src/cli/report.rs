@@ -10,6 +10,7 @@ use super::grading::{AddedScoreFlags, CriteriaFlags, GradingFlags};
 use super::output::{self, Format};
 use super::run_progress::refuse_overwriting;
 use super::{Outcome, print};
+use crate::analysis::checks::CheckReport;
 use crate::analysis::study::Study;
 use crate::analysis::{Loader, Report};
 use crate::method::calibration::Calibration;
@@ -79,6 +80,7 @@ impl Args {
             output::warn_of(runs.iter());
             match self.questions {
                 true => self.show(Document::Questions { runs: &runs, grader: grader.to_string() }),
+                false if grader.are_marked => self.show(Document::Checks(&CheckReport::of(runs))),
                 false => self.show(Document::Figures(&Report::of(runs, &grader))),
             }
         } else {

@@ -1,14 +1,16 @@
-//! One line of JSON input to `ask --jsonl`, `score` or `grade`.
+//! One line of JSON input to `ask --jsonl`, `score`, `check` or `grade`.
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use itertools::Itertools;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
 use crate::error::is_near;
+use crate::evaluation::checking::Marked;
+use crate::method::long::reply::Reply;
 use crate::method::question::{Id, Question, Turn};
 
 /// Each field, and what other tools call it.
@@ -35,16 +37,9 @@ const FIELDS: [(&str, &[&str]); 6] = [
 /// The program's own output may be fed back to it, and has these beside the fields above.
 const OWN_OUTPUT: &str = "format status verdict clusters empty_samples scores similarity probability \
     abstained passed warnings timings devices prompt_tokens error position references rouge_l \
-    correct correct_meaning evidence probability_basis probability_grader answerable";
+    correct correct_meaning evidence probability_basis probability_grader answerable sentences wrong";
 
 type Fields<'a> = BTreeMap<String, &'a RawValue>;
-
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "it must be a text or a list of texts")]
-enum Passages {
-    One(String),
-    Several(Vec<String>),
-}
 
 /// An answer as a string, or as an assessment gives it.
 #[derive(Deserialize)]
@@ -58,24 +53,49 @@ enum Text {
 /// the line's samples.
 pub fn read(line: &str, question: &mut Question) -> Result<Option<Vec<String>>> {
     let fields = fields(line)?;
-    let id = match given(&fields, "id") {
+    let samples = read_fields(&fields, question)?;
+    given(&fields, "question").context("missing field `question`")?;
+    Ok(samples)
+}
+
+/// Does the same for a reply, which need have no question, and keeps its texts as they are.
+pub fn read_reply(line: &str, question: &mut Question) -> Result<Marked> {
+    let fields = fields(line)?;
+    let samples = read_fields(&fields, question)?.unwrap_or_default();
+    let text = text_of(given(&fields, "answer").context("missing field `answer`")?)?;
+    let wrong: Option<Vec<[usize; 2]>> = field(&fields, "wrong")?;
+    let (correct, length) = (field::<bool>(&fields, "correct")?, text.chars().count());
+    if let Some([start, end]) =
+        wrong.iter().flatten().find(|[start, end]| start > end || *end > length)
+    {
+        bail!(
+            "`wrong` has the span [{start}, {end}], and the answer has {length} characters\n  \
+             count Unicode code points from 0, with the end left out"
+        );
+    }
+    ensure!(
+        wrong.as_ref().zip(correct).is_none_or(|(spans, correct)| spans.is_empty() || !correct),
+        "`correct` is true, and `wrong` has spans\n  give one of them"
+    );
+    let reply = Reply::new(text).with_question(question.clone()).with_samples(samples);
+    Ok(Marked { reply, wrong, correct })
+}
+
+fn read_fields(fields: &Fields<'_>, question: &mut Question) -> Result<Option<Vec<String>>> {
+    let id = match given(fields, "id") {
         Some(raw) if is_number(raw) => Some(Id::Digits(raw.get().to_owned())),
-        _ => field::<Id>(&fields, "id")?,
+        _ => field::<Id>(fields, "id")?,
     };
     question.id.clone_from(&id);
-    let text: String = field(&fields, "question")?.context("missing field `question`")?;
-    let passages = match field(&fields, "context")? {
-        Some(Passages::One(passage)) => vec![passage],
-        Some(Passages::Several(passages)) => passages,
-        None => Vec::new(),
-    };
-    let history: Vec<Turn> = field(&fields, "history")?.unwrap_or_default();
+    let text: String = field(fields, "question")?.unwrap_or_default();
+    let passages = given(fields, "context").map(passages).transpose()?.unwrap_or_default();
+    let history: Vec<Turn> = field(fields, "history")?.unwrap_or_default();
     *question =
         Question { id, ..Question::new(text).with_contexts(passages).with_history(history) };
-    if let Some(answer) = given(&fields, "answer") {
+    if let Some(answer) = given(fields, "answer") {
         *question = question.clone().with_answer(text_of(answer).context("`answer`")?);
     }
-    let samples = given(&fields, "samples").map(|list| {
+    let samples = given(fields, "samples").map(|list| {
         let list: Vec<&RawValue> =
             serde_json::from_str(list.get()).ok().context("it must be a list")?;
         list.into_iter().map(text_of).try_collect()
@@ -131,6 +151,17 @@ fn given<'a>(fields: &Fields<'a>, name: &str) -> Option<&'a RawValue> {
 fn field<T: DeserializeOwned>(fields: &Fields<'_>, name: &str) -> Result<Option<T>> {
     let read = given(fields, name).map(|raw| serde_json::from_str(raw.get())).transpose();
     read.map_err(|error| anyhow!("`{name}`: {}", reason(&error)))
+}
+
+/// A record is taken as it is written in the line.
+fn passages(context: &RawValue) -> Result<Vec<String>> {
+    let passage = |raw: &RawValue| match raw.get().starts_with('{') {
+        true => Some(raw.get().to_owned()),
+        false => serde_json::from_str(raw.get()).ok(),
+    };
+    let all = serde_json::from_str(context.get()).unwrap_or_else(|_| vec![context]);
+    let all: Option<_> = all.into_iter().map(passage).collect();
+    all.context("`context`: it must be a text or a list of texts, or else JSON objects")
 }
 
 /// A number keeps its digits, so that 3.10 is not taken for 3.1.

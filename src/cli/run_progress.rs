@@ -103,7 +103,8 @@ impl Watcher for RunProgress {
             row.matched(self.first_reference_only).filter(|&found| self.rule.can_grade(found));
         let mut labels = self.labels.get(&row.id()).into_iter().flatten();
         let label = labels.find(|label| label.fits(row.assessment.question(), answer));
-        let by_rule = found.map(|found| self.rule.accepts(found));
+        let marked = row.correct.filter(|_| row.assessment.is_long());
+        let by_rule = found.map(|found| self.rule.accepts(found)).or(marked);
         if let Some(is_right) = label.map(|label| label.value).or(by_rule) {
             self.graded += 1;
             self.right += u32::from(is_right);

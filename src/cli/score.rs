@@ -1,6 +1,5 @@
 //! `cleanse score`
 
-use std::io::{Read, stdin};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -29,10 +28,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Outcome> {
-        let input: Box<dyn Read> = match self.file.as_os_str() == "-" {
-            true => Box::new(stdin().lock()),
-            false => Box::new(text_file::open(&self.file)?),
-        };
+        let input = text_file::open_input(&self.file)?;
         let mut detector = self.model.detector(self.results.vectors, &[])?;
         self.results.answer_lines(input, Style::Json, true, |line, question| {
             let samples = request_line::read(line, question)?.context("missing field `samples`")?;

@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Detector;
+use super::entailers::Entailers;
 use super::files::Files;
 use super::loading::settle_language;
+use super::{Checker, Detector};
 use crate::error::Error;
 use crate::models::Store;
 use crate::progress::Silent;
@@ -35,11 +36,13 @@ impl DetectorBuilder {
 
     /// `short`, `paper`, or a prompt from a settings file.
     pub fn prompt(self, name: impl Into<String>) -> Self {
-        self.set("prompt", name.into())
+        let name = name.into();
+        self.set("prompt", &*name).set("long.prompt", name)
     }
 
     /// What gives assessments their [`probability`](crate::Assessment::probability): a file from
-    /// `cleanse calibrate`, `none`, or `built-in`, which holds for the default models and settings.
+    /// `cleanse calibrate`, `none`, or `built-in`, which is fitted for the default models and
+    /// settings, and approximate for others.
     pub fn calibration(self, path: impl AsRef<Path>) -> Self {
         self.set("calibration", path.as_ref().to_string_lossy().as_ref())
     }
@@ -51,7 +54,7 @@ impl DetectorBuilder {
 
     /// How many samples to draw, from 2 to 255.
     pub fn samples(self, count: u32) -> Self {
-        self.set("sampling.samples", count)
+        self.set("sampling.samples", count).set("long.samples", count)
     }
 
     /// The sampling temperature, above 0.
@@ -71,7 +74,7 @@ impl DetectorBuilder {
 
     /// Cuts answers off at this many tokens.
     pub fn max_tokens(self, count: u32) -> Self {
-        self.set("sampling.max_tokens", count)
+        self.set("sampling.max_tokens", count).set("long.max_tokens", count)
     }
 
     /// Cuts a reasoning model's thinking off at this many tokens.
@@ -152,6 +155,20 @@ impl DetectorBuilder {
             Detector::load(&Files::fetch(&store, &settings)?, &settings, self.vectors)
         };
         build().map_err(Error::new)
+    }
+
+    /// Makes a [`Checker`], which loads no language model. Its entailment model is fetched and
+    /// loaded by the first check.
+    ///
+    /// # Errors
+    ///
+    /// If a setting or the calibration is wrong.
+    pub fn build_checker(self) -> Result<Checker, Error> {
+        let entailers = Entailers::new(self.home, Silent);
+        self.layers
+            .load()
+            .and_then(|settings| Checker::new(entailers, settings))
+            .map_err(Error::new)
     }
 
     fn set(mut self, key: &str, value: impl Into<toml::Value>) -> Self {

@@ -117,7 +117,6 @@ impl Calibrator {
 mod tests {
     use super::*;
     use crate::method::conditions::Conditions;
-    use crate::settings::Settings;
 
     #[test]
     fn the_built_in_calibrations_hold_for_the_default_settings() {
@@ -146,7 +145,7 @@ mod tests {
     fn the_built_in_calibration_goes_by_whether_there_is_a_passage() {
         use crate::method::evidence::{Answer, Evidence, Grounding};
 
-        let calibrator = Calibrator::read(CalibrationChoice::BuiltIn).unwrap().unwrap();
+        let calibrator = Calibrator::read(&Settings::built_in()).unwrap().unwrap();
         let probability = |question: Question| {
             let oslo = Answer::made_up("Oslo", Some(0), &[1.0]);
             let mut evidence = Evidence::new(oslo.clone(), vec![oslo; 10]);

@@ -122,7 +122,11 @@ impl Entailers {
         language: Language,
         settings: &Settings,
     ) -> Result<&mut Entailer> {
-        Ok(match self.loaded.entry(settings.nli_for(language).to_owned()) {
+        self.named(settings.nli_for(language), settings)
+    }
+
+    pub fn named(&mut self, name: &str, settings: &Settings) -> Result<&mut Entailer> {
+        Ok(match self.loaded.entry(name.to_owned()) {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => {
                 let store = Store::new(self.home.clone(), settings, self.progress.as_ref())?;

@@ -139,7 +139,7 @@ impl Detector {
 
     /// The two longest texts make the longest pair that clustering could ask for.
     fn check_supplied_lengths(&mut self, request: &Request, language: Language) -> Result<()> {
-        let entailer = self.entailers.for_language(language, &self.settings)?;
+        let entailer = self.checker.entailers.for_language(language, &self.settings)?;
         let mut longest = request.supplied().k_largest_by_key(2, |(_, text)| text.len());
         let Some((field, premise)) = longest.next() else { return Ok(()) };
         let pair = Pair::plain(premise, longest.next().unwrap_or_default().1);
@@ -150,7 +150,7 @@ impl Detector {
     fn group(&mut self, inquiry: &mut Inquiry, mut evidence: Evidence) -> Result<Evidence> {
         let (question, all_pairs) = (&inquiry.request.question, inquiry.extras.all_pairs);
         let words_first = self.settings.method.compares_words(&self.settings.prompt);
-        let entailer = self.entailers.for_language(inquiry.language, &self.settings)?;
+        let entailer = self.checker.entailers.for_language(inquiry.language, &self.settings)?;
         let started = Instant::now();
         pipeline::group(&mut evidence, question, all_pairs, words_first, entailer)?;
         match (inquiry.request.authorship(), &question.answer) {
@@ -169,7 +169,7 @@ impl Detector {
     /// A reader that cannot be had costs only its scores, so that offline use goes on working.
     fn read(&mut self, inquiry: &mut Inquiry, answer: &str) -> Result<Option<Reading>> {
         let question = &inquiry.request.question;
-        let entailer = self.entailers.for_language(inquiry.language, &self.settings)?;
+        let entailer = self.checker.entailers.for_language(inquiry.language, &self.settings)?;
         let started = Instant::now();
         let mut reading = Reading::of(question, answer, entailer.model.as_mut())?;
         inquiry.nli += started.elapsed();
@@ -177,7 +177,7 @@ impl Detector {
             && inquiry.language != Language::Other
             && passage::asks_for_a_span(question.text())
         {
-            match self.entailers.reader(&self.settings) {
+            match self.checker.entailers.reader(&self.settings) {
                 Ok(Some(reader)) => {
                     let started = Instant::now();
                     reading.found =
@@ -200,7 +200,7 @@ impl Detector {
             evidence.answers_mut().for_each(|answer| answer.vector = None);
         }
         let (request, language) = (&inquiry.request, inquiry.language);
-        let entailer = self.entailers.for_language(language, &self.settings)?;
+        let entailer = self.checker.entailers.for_language(language, &self.settings)?;
         let mut assessment = pipeline::assess(
             &evidence,
             &request.question,
@@ -210,7 +210,9 @@ impl Detector {
         );
         let warnings = self.model.warnings.iter().chain(&inquiry.warnings);
         warnings.for_each(|warning| assessment.warn(warning.clone()));
-        if let Some(calibrator) = &self.calibrator {
+        if let Some(calibrator) = &self.calibrator
+            && (calibrator.is_built_in || !request.is_sentence)
+        {
             calibrator.apply(
                 &mut assessment,
                 &request.question,

@@ -77,7 +77,7 @@ impl Detector {
                 uses_own_kernel: llm.placement().uses_own_kernel,
                 warnings: files.warnings.clone(),
             },
-            ..Self::new(Box::new(llm), entailers, settings.clone())
+            ..Self::new(Box::new(llm), entailers, settings.clone())?
         })
     }
 }

@@ -5,11 +5,13 @@
 
 mod builder;
 mod calibrating;
+pub mod checker;
 pub mod doctor;
 pub mod entailers;
 pub mod files;
 mod inquiry;
 pub mod loading;
+mod long_inquiry;
 pub mod pipeline;
 pub mod request;
 mod self_check;
@@ -31,10 +33,11 @@ use crate::progress::Progress;
 use crate::settings::{Language, Method, Sampling, Settings};
 pub use builder::DetectorBuilder;
 use calibrating::Calibrator;
+pub use checker::Checker;
 use entailers::{Entailer, Entailers};
-use inquiry::Inquiry;
 use request::Request;
 pub use steps::Event;
+use steps::Work;
 
 /// A language model and an entailment model, loaded and ready for questions.
 ///
@@ -42,11 +45,12 @@ pub use steps::Event;
 pub struct Detector {
     llm: Box<dyn LanguageModel>,
     pub(crate) model: LoadedModel,
-    entailers: Entailers,
+    /// It holds the small models, for short answers too.
+    pub(crate) checker: Checker,
     settings: Settings,
     calibrator: Option<Calibrator>,
     keeps_vectors: bool,
-    inquiries: HashMap<Ticket, Inquiry>,
+    inquiries: HashMap<Ticket, Work>,
     /// These have not been handed out yet.
     events: Vec<Event>,
     tickets: u64,
@@ -96,24 +100,24 @@ impl Detector {
         assessed.map(|(assessment, _)| assessment).map_err(Error::new)
     }
 
-    fn new(llm: Box<dyn LanguageModel>, entailers: Entailers, settings: Settings) -> Self {
+    fn new(llm: Box<dyn LanguageModel>, entailers: Entailers, settings: Settings) -> Result<Self> {
         let (model, calibrator, keeps_vectors, inquiries, events, tickets) = Default::default();
-        Self {
+        Ok(Self {
             llm,
             model,
-            entailers,
+            checker: Checker::new(entailers, settings.clone())?,
             settings,
             calibrator,
             keeps_vectors,
             inquiries,
             events,
             tickets,
-        }
+        })
     }
 
     /// Has any later download shown by `progress`.
     pub(crate) fn showing(mut self, progress: impl Progress + Send + 'static) -> Self {
-        self.entailers.progress = Box::new(progress);
+        self.checker.entailers.progress = Box::new(progress);
         self
     }
 
@@ -138,7 +142,7 @@ impl Detector {
 
     /// The entailment model that was loaded at the start.
     pub(crate) fn entailer(&mut self) -> Result<&mut Entailer> {
-        self.entailers.for_language(self.settings.languages.questions, &self.settings)
+        self.checker.entailers.for_language(self.settings.languages.questions, &self.settings)
     }
 
     pub(crate) fn devices(&mut self) -> Result<Devices> {
@@ -146,7 +150,8 @@ impl Detector {
     }
 
     pub(crate) fn uses_gpu(&self) -> bool {
-        !self.model.is_on_cpu || self.entailers.loaded.values().any(|entailer| !entailer.is_on_cpu)
+        !self.model.is_on_cpu
+            || self.checker.entailers.loaded.values().any(|entailer| !entailer.is_on_cpu)
     }
 
     /// The calibration that the user chose, if they chose one.
@@ -174,7 +179,7 @@ impl Detector {
     ) -> Result<Option<String>> {
         let Some(calibrator) = &self.calibrator else { return Ok(None) };
         let mut conditions = self.conditions(language, sampling)?;
-        let entailer = self.entailers.for_language(language, &self.settings)?;
+        let entailer = self.checker.entailers.for_language(language, &self.settings)?;
         conditions.model_sha256.clone_from(&calibrator.model_sha256);
         if calibrator.needs_hash_of(&entailer.name) {
             conditions.nli_sha256 = entailer.sha256()?;

@@ -18,6 +18,8 @@ pub struct Request {
     pub samples: Samples,
     /// Whether to measure the scores that cost further model calls, whatever the settings say.
     pub all_scores: bool,
+    /// The answer is a reply of one sentence, to which only a calibration for sentences applies.
+    pub is_sentence: bool,
 }
 
 pub enum Samples {
@@ -27,12 +29,17 @@ pub enum Samples {
 
 impl Request {
     pub fn drawing(question: Question, sampling: Sampling) -> Self {
-        Self { question, samples: Samples::Drawn(sampling), all_scores: false }
+        Self { question, samples: Samples::Drawn(sampling), all_scores: false, is_sentence: false }
     }
 
     pub fn supplying(question: Question, samples: &[impl AsRef<str>]) -> Self {
         let samples = samples.iter().map(|sample| sample.as_ref().trim().to_owned()).collect();
-        Self { question, samples: Samples::Supplied(samples), all_scores: false }
+        Self {
+            question,
+            samples: Samples::Supplied(samples),
+            all_scores: false,
+            is_sentence: false,
+        }
     }
 
     pub fn authorship(&self) -> Authorship {

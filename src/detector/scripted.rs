@@ -48,11 +48,15 @@ pub fn detector(scripts: &[&[&'static str]], settings: Settings) -> (Detector, C
     };
     let names = &settings.languages;
     let mut entailers = Entailers::new(None, Silent);
-    entailers.loaded =
-        [entailer(&names.english_nli, false), entailer(&names.other_nli, true)].into();
+    entailers.loaded = [
+        entailer(&names.english_nli, false),
+        entailer(&settings.long.english_nli, false),
+        entailer(&names.other_nli, true),
+    ]
+    .into();
     let scripts = scripts.iter().map(|script| script.to_vec()).collect();
     let writer = Writer { scripts, tasks: VecDeque::new(), calls: calls.clone() };
-    (Detector::new(Box::new(writer), entailers, settings), calls)
+    (Detector::new(Box::new(writer), entailers, settings).unwrap(), calls)
 }
 
 /// Each character of the text is a token with a log-probability of -1.

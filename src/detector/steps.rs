@@ -3,12 +3,14 @@
 use anyhow::{Context, Result};
 
 use super::Detector;
+use super::inquiry::Inquiry;
+use super::long_inquiry::LongInquiry;
 use super::request::Request;
 use crate::error::Error;
 use crate::method::assessment::Assessment;
 use crate::method::evidence::Evidence;
 use crate::method::question::Question;
-use crate::method::traits::{Output, Ticket};
+use crate::method::traits::{Continuations, Output, Ticket};
 use crate::settings::Sampling;
 
 /// What a [`step`](Detector::step) brings for one question.
@@ -22,7 +24,23 @@ pub enum Event {
     Done(Ticket, Result<Box<Assessment>, Error>),
 }
 
-type Assessed = Result<(Assessment, Evidence)>;
+/// A question that is under way.
+pub(super) enum Work {
+    Short(Box<Inquiry>),
+    Long(LongInquiry),
+}
+
+/// Only a short answer has evidence beside its assessment.
+type Concluded = (Assessment, Option<Evidence>);
+
+impl Work {
+    fn shows_text(&self) -> bool {
+        match self {
+            Self::Short(inquiry) => inquiry.shows_text(),
+            Self::Long(inquiry) => inquiry.shows_text(),
+        }
+    }
+}
 
 impl Detector {
     /// The sampling of the settings, to pass to [`submit`](Self::submit) as it is or changed.
@@ -57,7 +75,10 @@ impl Detector {
         question: impl Into<Question>,
         sampling: Sampling,
     ) -> Result<Ticket, Error> {
-        self.begin(Request::drawing(question.into(), sampling)).map_err(Error::new)
+        let (ticket, request) = (self.new_ticket(), Request::drawing(question.into(), sampling));
+        let inquiry = self.open(ticket, request).map_err(Error::new)?;
+        self.inquiries.insert(ticket, Work::Short(Box::new(inquiry)));
+        Ok(ticket)
     }
 
     /// Reads one batch of a new question's prompt, and draws one more token for every answer of
@@ -80,9 +101,16 @@ impl Detector {
         self.inquiries.is_empty() && self.events.is_empty()
     }
 
-    /// Runs one request to its end. Other questions' events wait for the next `step`.
-    pub(crate) fn assess(&mut self, request: Request) -> Assessed {
-        let ticket = self.begin(request)?;
+    pub(crate) fn assess(&mut self, request: Request) -> Result<(Assessment, Evidence)> {
+        let ticket = self.new_ticket();
+        let inquiry = self.open(ticket, request)?;
+        let (assessment, evidence) = self.finish(ticket, Work::Short(Box::new(inquiry)))?;
+        Ok((assessment, evidence.context("a short answer has no evidence")?))
+    }
+
+    /// Runs one question to its end. Other questions' events wait for the next `step`.
+    pub(super) fn finish(&mut self, ticket: Ticket, work: Work) -> Result<Concluded> {
+        self.inquiries.insert(ticket, work);
         std::iter::repeat_with(|| self.advance(Some(ticket)))
             .flatten()
             .next()
@@ -94,15 +122,23 @@ impl Detector {
         Ticket(self.tickets)
     }
 
-    fn begin(&mut self, request: Request) -> Result<Ticket> {
-        let ticket = self.new_ticket();
-        let inquiry = self.open(ticket, request)?;
-        self.inquiries.insert(ticket, inquiry);
-        Ok(ticket)
+    /// Gives `None` if the question has gone on to another task.
+    fn take_on(
+        &mut self,
+        ticket: Ticket,
+        work: &mut Work,
+        done: Continuations,
+    ) -> Result<Option<Concluded>> {
+        Ok(match work {
+            Work::Short(inquiry) => {
+                self.resume(ticket, inquiry, done)?.map(|(found, evidence)| (found, Some(evidence)))
+            }
+            Work::Long(inquiry) => Some((self.conclude_long(inquiry, done)?, None)),
+        })
     }
 
     /// Gives the result of the `awaited` question if it has ended, and makes events of all else.
-    fn advance(&mut self, awaited: Option<Ticket>) -> Option<Assessed> {
+    fn advance(&mut self, awaited: Option<Ticket>) -> Option<Result<Concluded>> {
         let mut result = None;
         for output in self.llm.step() {
             match output {
@@ -114,7 +150,7 @@ impl Detector {
                 }
                 Output::Done(ticket, done) => {
                     let Some(mut inquiry) = self.inquiries.remove(&ticket) else { continue };
-                    match done.and_then(|done| self.resume(ticket, &mut inquiry, done)).transpose()
+                    match done.and_then(|done| self.take_on(ticket, &mut inquiry, done)).transpose()
                     {
                         None => drop(self.inquiries.insert(ticket, inquiry)),
                         Some(assessed) if Some(ticket) == awaited => result = Some(assessed),

@@ -35,8 +35,8 @@ fn calibrated() -> Detector {
     calibration.fitted_for.conditions.nli_sha256 = "nli-deberta-v3-base".to_owned();
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, calibration.to_toml().unwrap()).unwrap();
-    detector.calibrator =
-        Calibrator::read(crate::settings::CalibrationChoice::File(file.path())).unwrap();
+    let settings = toml::from_str(&format!("calibration = {:?}", file.path())).unwrap();
+    detector.calibrator = Calibrator::read(&settings).unwrap();
     detector
 }
 

@@ -19,8 +19,6 @@ use crate::models::{ModelReference, Store, WantedLlm};
 use crate::progress::Progress;
 use crate::settings::Settings;
 
-const WHOLE: Shard = Shard { index: 1, count: 1 };
-
 /// The questions that every model is asked.
 #[derive(Clone, Copy)]
 pub struct Questions<'a> {
@@ -81,7 +79,8 @@ impl<'a> ComparisonJob<'a> {
     }
 
     pub fn forecast(&self, questions: Questions<'_>) -> Result<CostForecast> {
-        let planned = plan(&questions.dataset.items, questions.order_seed, questions.limit, WHOLE);
+        let planned =
+            plan(&questions.dataset.items, questions.order_seed, questions.limit, Shard::WHOLE);
         CostForecast::of(&self.models, &self.logs, &planned, &self.settings)
     }
 
@@ -119,7 +118,7 @@ impl<'a> ComparisonJob<'a> {
                 files: &run.files,
                 order_seed: questions.order_seed,
                 limit: questions.limit,
-                shard: WHOLE,
+                shard: Shard::WHOLE,
                 siblings: &self.logs[..index],
             };
             watcher.watch(&evaluation, claim, &run.log)?;

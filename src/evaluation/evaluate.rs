@@ -11,12 +11,9 @@ use crate::detector::files::Files;
 use crate::detector::loading::settle_language;
 use crate::detector::request::Request;
 use crate::digest;
-use crate::engine::llama::ggml;
 use crate::evaluation::dataset::Dataset;
 use crate::evaluation::dataset::plan::{Planned, Shard, plan};
-use crate::evaluation::log::{
-    self, Arithmetic, Claim, Identity, Reader, RunHeader, RunNames, RunRow,
-};
+use crate::evaluation::log::{Claim, Identity, Reader, RunHeader, RunNames, RunRow};
 use crate::method::assessment::Assessment;
 use crate::method::calibration::Calibration;
 use crate::method::conditions::Conditions;
@@ -112,36 +109,30 @@ impl Evaluation<'_> {
             ..detector.conditions(settings.languages.questions, settings.sampling)?
         };
         let calibration = detector.calibration().filter(|_| misfit.is_none());
+        let names = RunNames {
+            model: files.model_name.clone(),
+            nli: files.nli.name.clone(),
+            data: self.data_name.to_owned(),
+            prompt: settings.prompt.clone(),
+        };
+        let identity = Identity {
+            conditions,
+            data_sha256: self.dataset.sha256(),
+            order_seed: self.order_seed,
+            ctx_size: settings.engine.ctx_size,
+            verdict: settings.verdict.clone(),
+            all_pairs: extras.all_pairs,
+            method: settings.method,
+            reading: extras.reading,
+            checks: false,
+            calibration_hash: calibration.map(Calibration::hash),
+        };
         Ok(RunHeader {
-            kind: log::KIND.to_owned(),
-            format: log::FORMAT,
-            build: concat!("cleanse ", env!("CARGO_PKG_VERSION")).to_owned(),
-            hardware: format!("{} with {}", detector.model.device, ggml::cpu_features().join(" ")),
-            arithmetic: Some(Arithmetic {
-                own_kernel: settings.engine.own_kernel,
-                nli_int8: settings.engine.nli_int8,
-            }),
-            names: RunNames {
-                model: files.model_name.clone(),
-                nli: files.nli.name.clone(),
-                data: self.data_name.to_owned(),
-                prompt: settings.prompt.clone(),
-            },
-            identity: Identity {
-                conditions,
-                data_sha256: self.dataset.sha256(),
-                order_seed: self.order_seed,
-                ctx_size: settings.engine.ctx_size,
-                verdict: settings.verdict.clone(),
-                all_pairs: extras.all_pairs,
-                method: settings.method,
-                reading: extras.reading,
-                calibration_hash: calibration.map(Calibration::hash),
-            },
             model_facts: Some(files.facts()?),
             shard: self.shard,
             planned,
             unanswerable: self.dataset.unanswerable,
+            ..RunHeader::new(names, identity, &detector.model.device, settings)
         })
     }
 }
@@ -166,6 +157,7 @@ fn assess(
         rouge_l: found.map(|found| found.rouge_l),
         correct: found.map(|found| Rule::Rouge(PAPER_THRESHOLD).accepts(found)),
         correct_meaning: None,
+        wrong: None,
         evidence: evidence.map(|evidence| evidence.measurements),
     }
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::log::{Claim, Reader, RunRow};
+use super::log::{Claim, RunHeader, RunRow};
 use super::{Watcher, rewrite};
 use crate::detector::entailers::Entailer;
 use crate::method::grade::{self, meaning};
@@ -12,11 +12,11 @@ use crate::method::grade::{self, meaning};
 /// Copies a log, and grades each answer that has references.
 pub fn run(
     source: &Path,
+    header: RunHeader,
     nli: &mut Entailer,
     claim: Claim,
     watcher: &mut dyn Watcher,
 ) -> Result<()> {
-    let header = Reader::open(source)?.header;
     let first_reference_only = header.identity.conditions.prompt.first_reference_only;
     rewrite(source, header, claim, watcher, |mut row, watcher| {
         add_verdict(&mut row, first_reference_only, nli, watcher);

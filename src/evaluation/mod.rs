@@ -1,6 +1,7 @@
 //! Data files, run logs, and the long jobs that load models to write them. Imports `detector/`
 //! and all that it does.
 
+pub mod checking;
 pub mod compare;
 pub mod dataset;
 pub mod drift;

@@ -8,19 +8,19 @@ use super::{Watcher, rewrite};
 use crate::detector::entailers::Entailer;
 use crate::detector::files::NliFiles;
 use crate::detector::pipeline;
-use crate::evaluation::log::{Claim, Reader, RunHeader, RunRow};
+use crate::evaluation::log::{Claim, RunHeader, RunRow};
 use crate::method::assessment::{Assessment, Devices, NO_PROBABILITY, Timings, milliseconds};
 use crate::settings::{Language, Settings};
 
 pub fn run(
     source: &Path,
+    mut header: RunHeader,
     files: &NliFiles,
     settings: &Settings,
     claim: Claim,
     watcher: &mut dyn Watcher,
 ) -> Result<()> {
-    let (mut header, mut nli) =
-        (Reader::open(source)?.header, Entailer::load(files, &settings.engine)?);
+    let mut nli = Entailer::load(files, &settings.engine)?;
     header.arithmetic.iter_mut().for_each(|used| used.nli_int8 = settings.engine.nli_int8);
     header.names.nli.clone_from(&files.name);
     header.identity.conditions.nli_sha256 = nli.sha256()?;

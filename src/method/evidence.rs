@@ -21,6 +21,9 @@ pub struct Answer {
     pub(crate) logprobs: Vec<f32>,
     /// The entropy of the distribution from which each token came, in nats.
     pub(crate) entropies: Vec<f32>,
+    /// The byte of the text at which each token ends. A log does not keep these.
+    #[serde(skip)]
+    pub(crate) token_ends: Vec<usize>,
     pub(crate) stop_logprob: Option<f32>,
     pub(crate) cluster: Option<usize>,
     pub(crate) finish: Finish,
@@ -145,6 +148,13 @@ impl Answer {
     /// [`vectors`](crate::DetectorBuilder::vectors).
     pub fn vector(&self) -> Option<&[f32]> {
         self.vector.as_deref()
+    }
+}
+
+impl Answer {
+    /// A text that no model has measured.
+    pub(crate) fn supplied(text: &str) -> Self {
+        Self { text: text.to_owned(), ..Self::default() }
     }
 }
 

@@ -22,6 +22,18 @@ pub fn under(settings: &Settings, question: &Question) -> Language {
     }
 }
 
+/// A reply is told by its opening. One English word in it proves little.
+pub fn of_reply(settings: &Settings, reply: &str) -> Language {
+    let opening: String = reply.chars().take(1000).collect();
+    let words = rouge::split(&opening).len();
+    match settings.languages.questions {
+        Language::Auto if is_mostly_non_latin(&opening) => Language::Other,
+        Language::Auto if words >= 4 && both_detectors_agree(&opening, words) => Language::Other,
+        Language::Auto => Language::English,
+        chosen => chosen,
+    }
+}
+
 /// A follow-up such as "Warum?" is too short to tell, so the user's earlier turns count too.
 pub fn of_question(question: &Question) -> Language {
     let earlier = question.history.iter().filter(|turn| matches!(turn, Turn::User(_)));

@@ -1,6 +1,8 @@
 //! Whether a passage answers its question, and with this answer. A language model answers almost
 //! any question, and its samples agree even where the passage is silent.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -11,8 +13,8 @@ use crate::method::sources::Sources;
 use crate::method::terms::{self, Term, is_among, is_number};
 use crate::method::traits::{EntailmentModel, Found, Pair};
 
-/// The entailment model reads this many of the passage's sentences.
-const WINDOW: usize = 3;
+/// The entailment model reads about this many of the passage's words.
+const WINDOW: usize = 80;
 const ASKING: &str = "what who whom whose which where when why how name";
 const OPENS_YES_OR_NO: &str = "is are was were am do does did can could will would shall should \
     may might must has have had";
@@ -46,16 +48,20 @@ impl Reading {
         if answer.is_empty() || !question.history.is_empty() || is_yes_or_no {
             return Ok(None);
         }
-        let (sources, statement) =
-            (Sources::of(passage), format!("{} {answer}", as_addressed(question.text(), passage)));
-        let window = sources.window(&statement, WINDOW);
+        let (sources, statement) = (
+            Sources::of(&[passage]),
+            format!("{} {answer}", as_addressed(question.text(), passage)),
+        );
+        let window = sources.text(&sources.window(&statement, WINDOW));
         let pair = Pair::plain(&window, &statement);
         if nli.check_length(&pair).is_err() {
             return Ok(None);
         }
         let judged = nli.judge(&[pair])?[0];
+        let held: HashSet<_> = terms::of(passage).into_iter().map(rouge::stem).collect();
         let missing = |wanted: &[Term]| {
-            let lacking = wanted.iter().filter(|term| !sources.holds(term)).count();
+            let lacking = wanted.iter().filter(|&term| !held.contains(&rouge::stem(term.clone())));
+            let lacking = lacking.count();
             lacking as f64 / wanted.len().max(1) as f64
         };
         let topic = terms::topic(&terms::of(question.text()));

@@ -25,6 +25,8 @@ pub struct Question {
     pub(crate) id: Option<Id>,
     pub(crate) text: String,
     pub(crate) context: Option<String>,
+    /// The passages as they were given, since the offsets of a long answer's sources refer to them.
+    pub(crate) passages: Vec<String>,
     pub(crate) history: Vec<Turn>,
     pub(crate) answer: Option<String>,
 }
@@ -82,16 +84,18 @@ impl Question {
 
     /// Sets the passage that the model reads before the question. A blank one is no passage.
     #[must_use]
-    pub fn with_context(mut self, passage: impl AsRef<str>) -> Self {
-        self.context = Some(tidy(passage.as_ref())).filter(|text| !text.is_empty());
-        self
+    pub fn with_context(self, passage: impl AsRef<str>) -> Self {
+        self.with_contexts([passage])
     }
 
     /// Sets several passages, which the model reads in this order with a blank line between them.
     #[must_use]
-    pub fn with_contexts(self, passages: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        let passages = passages.into_iter().map(|passage| tidy(passage.as_ref()));
-        self.with_context(passages.filter(|text| !text.is_empty()).join("\n\n"))
+    pub fn with_contexts(mut self, passages: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.passages = passages.into_iter().map(|passage| passage.as_ref().to_owned()).collect();
+        let tidied = self.passages.iter().map(|passage| tidy(passage));
+        let context = tidied.filter(|text| !text.is_empty()).join("\n\n");
+        self.context = Some(context).filter(|text| !text.is_empty());
+        self
     }
 
     /// Sets the turns before the question. They alternate, from the user's to the assistant's.

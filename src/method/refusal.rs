@@ -11,8 +11,9 @@ const OPENERS: &str = "i we m am re are is s it that this there the these those 
     do does did can could will would have has ve had must was were but and so however based on \
     according to in from as an ai language model assistant sorry afraid unfortunately sadly \
     apologize apologise apologies my regret really honestly just simply currently also very \
-    passage passages text texts document documents context source sources article excerpt story \
     information data answer question request details provided given available above";
+const SOURCES: &str = "passage passages text texts document documents documentation context \
+    source sources article excerpt story manual guide page policy notes record records";
 const DENIALS: &str = "not no never unable impossible hard difficult beyond outside lack lacks \
     insufficient";
 /// These may stand between the denial and what it denies.
@@ -44,6 +45,17 @@ pub fn is_refusal(text: &str, phrases: &[String]) -> bool {
     is_listed || denies_knowing(text) && !is_title(text)
 }
 
+/// What is left of a refusal without the words that make it one.
+pub fn topic(text: &str) -> String {
+    rouge::split(text).into_iter().filter(|word| !is_of_refusals(word)).join(" ")
+}
+
+fn is_of_refusals(word: &str) -> bool {
+    let lists =
+        [OPENERS, SOURCES, DENIALS, LINKS, KNOWING, DOUBTS, SEQUELS, "cannot don doesn isn t"];
+    lists.iter().any(|list| is_among(list, &word.to_lowercase()))
+}
+
 fn denies_knowing(text: &str) -> bool {
     let plain = text.to_lowercase().replace('’', "'").replace("won't", "will not");
     let plain = plain.replace("can't", "can not").replace("cannot", "can not");
@@ -54,8 +66,8 @@ fn denies_knowing(text: &str) -> bool {
         return false;
     };
     let (before, after) = (&words[..at], &words[at + 1..]);
-    let speaks_of_itself = before.iter().all(|word| is_among(OPENERS, word));
-    let names_a_source = before.iter().any(|word| word.len() > 3 && is_among(OPENERS, word));
+    let speaks_of_itself = before.iter().all(|word| is_opener(word));
+    let names_a_source = before.iter().any(|word| is_among(SOURCES, word));
     let ends = |rest: &[&str]| rest.first().is_none_or(|word| is_among(SEQUELS, word));
     if is_among(DOUBTS, words[at]) {
         return speaks_of_itself && ends(after) && before != ["the"];
@@ -65,26 +77,26 @@ fn denies_knowing(text: &str) -> bool {
     let is_passive = matches!(before, [.., "is" | "are" | "be" | "can"]) && before.len() <= 8;
     let is_untold = is_among(UNTOLD, denied)
         && (speaks_of_itself || is_passive)
-        && rest.iter().all(|word| is_among(OPENERS, word) || *word == "here");
+        && rest.iter().all(|word| is_opener(word) || *word == "here");
     let is_about_others = before.contains(&"they");
     is_untold
         || speaks_of_itself
             && !is_about_others
             && is_among(KNOWING, denied)
-            && (ends(rest) || names_a_source)
+            && (ends(rest) || names_a_source || is_among("mention specify", denied))
+}
+
+fn is_opener(word: &str) -> bool {
+    is_among(OPENERS, word) || is_among(SOURCES, word)
 }
 
 /// Every longer word is capitalised, and one of them has no place in a refusal.
 fn is_title(text: &str) -> bool {
     let words = text.split(|letter: char| !letter.is_alphabetic()).filter(|word| word.len() > 2);
-    let is_foreign = |word: &str| {
-        let lists = [OPENERS, DENIALS, LINKS, KNOWING, DOUBTS, SEQUELS, "cannot don doesn isn"];
-        !lists.iter().any(|list| is_among(list, &word.to_lowercase()))
-    };
     let is_small = |word: &str| is_among("the and for", word);
     text.contains(char::is_lowercase)
         && words.clone().all(|word| word.starts_with(char::is_uppercase) || is_small(word))
-        && words.skip(1).any(is_foreign)
+        && words.skip(1).any(|word| !is_of_refusals(word))
 }
 
 #[cfg(test)]

@@ -37,14 +37,17 @@ pub fn summary(assessment: &Assessment) -> String {
     lines.join("\n")
 }
 
-/// Rounds to five points, which is about as well as a calibration knows it.
 fn likelihood(probability: f64) -> String {
-    let amount = match (probability * 20.0).round() * 5.0 {
+    format!("{} likely to be right", style(rounded(probability)).bold())
+}
+
+/// Rounds to five points, which is about as well as a calibration knows it.
+pub(super) fn rounded(probability: f64) -> String {
+    match (probability * 20.0).round() * 5.0 {
         ..5.0 => "under 5%".to_owned(),
         100.0.. => "over 95%".to_owned(),
         percent => format!("about {percent}%"),
-    };
-    format!("{} likely to be right", style(amount).bold())
+    }
 }
 
 fn agreement(assessment: &Assessment) -> String {

@@ -4,6 +4,7 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use super::{Document, Format};
+use crate::analysis::checks::CheckReport;
 use crate::analysis::study::{Change, Comparison, Study};
 use crate::analysis::{Metrics, Report, Run};
 use crate::method::score::Score;
@@ -18,6 +19,7 @@ impl Format for Csv {
     fn render(&self, document: &Document<'_>) -> Result<String> {
         match document {
             Document::Figures(figures) => report(figures),
+            Document::Checks(report) => checks(report),
             Document::Comparison(comparison) => study(comparison),
             Document::Questions { runs, .. } => questions(runs),
             Document::Fitting(_) | Document::Picked(_) => Err(document.has_no_form("csv")),
@@ -26,9 +28,13 @@ impl Format for Csv {
 
     /// A listing of questions does not count, since people write their labels into it.
     fn wrote(&self, text: &str) -> bool {
-        ["run,model,nli,data,prompt,seed,grader,", "run,model,conclusion,grader,"]
-            .iter()
-            .any(|header| text.starts_with(header))
+        [
+            "run,model,nli,data,prompt,seed,grader,",
+            "run,model,conclusion,grader,",
+            "run,unit,count,",
+        ]
+        .iter()
+        .any(|header| text.starts_with(header))
     }
 }
 
@@ -71,6 +77,32 @@ fn report(report: &Report) -> Result<String> {
         }
     }
     write(rows.into_iter())
+}
+
+/// Each run has a row for its sentences, and one for its replies.
+fn checks(report: &CheckReport) -> Result<String> {
+    write(report.runs.iter().flat_map(|(run, summary)| {
+        [("sentences", &summary.sentences), ("replies", &summary.replies)].map(|(unit, found)| {
+            let counts = named([
+                ("run", text(&run.label)),
+                ("unit", unit.to_owned()),
+                ("count", found.count.to_string()),
+                ("wrong", found.wrong.to_string()),
+                ("without_probability", found.without_probability.to_string()),
+                (
+                    "calibration_error",
+                    cell(found.reliability.as_ref().map(|own| own.calibration_error)),
+                ),
+            ]);
+            let figures = [
+                estimate("auroc", found.auroc),
+                estimate("average_precision", found.average_precision),
+                estimate("balanced_accuracy", found.balanced_accuracy),
+                estimate("f1", found.f1),
+            ];
+            [counts, figures.concat()].concat()
+        })
+    }))
 }
 
 /// Each run has a row, the reference first.

@@ -5,12 +5,14 @@ use itertools::Itertools;
 
 use super::tables::{self, Section};
 use crate::analysis::calibrate::Fitting;
+use crate::analysis::checks::CheckReport;
 use crate::analysis::study::Study;
 use crate::analysis::{Report, Run};
 use crate::error::{Usage, unknown_with};
 
 pub enum Document<'a> {
     Figures(&'a Report),
+    Checks(&'a CheckReport),
     Comparison(&'a Study),
     Questions {
         runs: &'a [Run],
@@ -52,6 +54,7 @@ impl Document<'_> {
     fn all_sections(&self) -> Vec<Section> {
         match self {
             Self::Figures(report) => tables::report(report),
+            Self::Checks(report) => tables::checks(report),
             Self::Comparison(study) => tables::study(study),
             Self::Questions { runs, grader } => tables::listings(runs, grader),
             Self::Fitting(fitting) => tables::fitting(fitting),
@@ -65,7 +68,9 @@ impl Document<'_> {
             Self::Questions { .. } => ("--questions", "the HTML page lists them without it"),
             Self::Fitting(_) => ("calibrate", "`cleanse report --calibration` has every form"),
             Self::Picked(_) => ("--table", "choose --format table, markdown or latex"),
-            Self::Figures(_) | Self::Comparison(_) => ("this report", "choose another --format"),
+            Self::Figures(_) | Self::Checks(_) | Self::Comparison(_) => {
+                ("this report", "choose another --format")
+            }
         };
         Usage(format!("{subject} has no {format} form\n  {advice}")).into()
     }

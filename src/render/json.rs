@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::{Document, Format};
 use crate::analysis::calibrate::Fitting;
+use crate::analysis::checks::CheckReport;
 use crate::analysis::study::Study;
 use crate::analysis::{Case, Report, Run, Summary};
 use crate::evaluation::log::RunNames;
@@ -18,6 +19,10 @@ impl Format for Json {
     fn render(&self, document: &Document<'_>) -> Result<String> {
         match document {
             Document::Figures(figures) => report(figures, None),
+            Document::Checks(checks) => {
+                let runs = checks.runs.iter().map(|(run, summary)| (run, summary));
+                described(CheckReport::GRADER, None, runs)
+            }
             Document::Comparison(study) => report(&study.report, Some(study)),
             Document::Questions { runs, grader } => questions(runs, grader),
             Document::Fitting(found) => fitting(found),

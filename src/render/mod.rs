@@ -9,6 +9,7 @@ mod json;
 mod latex;
 mod markdown;
 mod plot;
+pub mod reply;
 pub mod report_file;
 mod svg;
 pub mod tables;
@@ -18,7 +19,7 @@ use anyhow::Result;
 
 pub use self::csv::Csv;
 pub use document::Document;
-pub use html::Html;
+pub use html::{Html, reply_page};
 pub use json::Json;
 pub use latex::Latex;
 pub use markdown::Markdown;

@@ -19,6 +19,12 @@ impl Format for Svg {
         match document {
             Document::Figures(report) => plot::sweeps(report),
             Document::Comparison(study) => plot::study::figure(study),
+            Document::Checks(report)
+                if let [(_, summary)] = &report.runs[..]
+                    && let Some(found) = &summary.sentences.reliability =>
+            {
+                plot::reliability(found)
+            }
             Document::Fitting(fitting)
                 if let Some(found) = &fitting.cross_validated.reliability =>
             {

@@ -15,7 +15,7 @@ pub struct Languages {
     pub instruction: String,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Language {
     /// It is still to be detected, and counts as English until then.
@@ -33,6 +33,20 @@ impl Settings {
             (true, Language::Other) => &self.languages.other_nli,
             (true, _) => &self.languages.english_nli,
         }
+    }
+
+    /// The name of the entailment model for the sentences of long answers in this language.
+    pub fn nli_for_sentences(&self, language: Language) -> &str {
+        match (self.nli == BY_LANGUAGE, language) {
+            (true, Language::Auto | Language::English) => &self.long.english_nli,
+            _ => self.nli_for(language),
+        }
+    }
+
+    /// A command that judges only sentences then loads no other entailment model.
+    pub fn for_sentences(mut self) -> Self {
+        self.languages.english_nli.clone_from(&self.long.english_nli);
+        self
     }
 
     /// The name of the entailment model that is loaded at the start.

@@ -76,8 +76,10 @@ fn anchor_paths(table: &mut Table, folder: &Path) {
         }
     };
     anchor_models(table, &["model", "nli", "reader"]);
-    if let Some(Value::Table(languages)) = table.get_mut("languages") {
-        anchor_models(languages, &["english_nli", "other_nli"]);
+    for name in ["languages", "long"] {
+        if let Some(Value::Table(inner)) = table.get_mut(name) {
+            anchor_models(inner, &["english_nli", "other_nli"]);
+        }
     }
     if let Some(Value::String(path)) = table.get_mut("calibration")
         && matches!(CalibrationChoice::named(path), CalibrationChoice::File(_))

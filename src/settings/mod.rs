@@ -37,6 +37,7 @@ pub struct Settings {
     calibration: String,
     pub all_scores: bool,
     pub sampling: Sampling,
+    pub long: Long,
     pub engine: Engine,
     pub languages: Languages,
     pub verdict: VerdictRules,
@@ -70,6 +71,16 @@ pub struct Sampling {
     pub max_thinking_tokens: usize,
     /// The same seed, question and passage give the same samples.
     pub seed: u32,
+}
+
+/// What differs for long answers.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Long {
+    pub prompt: String,
+    pub english_nli: String,
+    samples: usize,
+    max_tokens: usize,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -187,9 +198,16 @@ impl<'a> CalibrationChoice<'a> {
 
 impl Settings {
     pub fn template(&self) -> Result<&PromptTemplate> {
-        self.prompts.get(&self.prompt).ok_or_else(|| {
-            unknown_name("prompt", &self.prompt, self.prompts.keys().map(String::as_str))
-        })
+        self.template_named(&self.prompt)
+    }
+
+    pub fn template_named(&self, name: &str) -> Result<&PromptTemplate> {
+        let unknown = || unknown_name("prompt", name, self.prompts.keys().map(String::as_str));
+        self.prompts.get(name).ok_or_else(unknown)
+    }
+
+    pub fn long_sampling(&self) -> Sampling {
+        Sampling { samples: self.long.samples, max_tokens: self.long.max_tokens, ..self.sampling }
     }
 
     pub fn calibration(&self) -> CalibrationChoice<'_> {
@@ -211,7 +229,10 @@ impl Settings {
     fn check(&self) -> Result<()> {
         self.sampling.check()?;
         self.self_check.check()?;
-        self.template()?.check(&self.prompt)?;
+        self.long_sampling().check()?;
+        for name in [&self.prompt, &self.long.prompt] {
+            self.template_named(name)?.check(name)?;
+        }
         let VerdictRules { consistent, inconsistent, .. } = self.verdict;
         require!(
             0.0 <= inconsistent && inconsistent <= consistent && consistent <= 1.0,

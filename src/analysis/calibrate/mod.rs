@@ -13,6 +13,8 @@ use crate::error::unknown_name;
 use crate::method::assessment::Basis;
 use crate::method::calibration::{Budget, Calibration, Formula, Origin};
 use crate::method::grade::Grader;
+use crate::method::long::formulas::Formulas;
+use crate::method::long::sentence;
 use crate::method::score::{AnyScore, Score};
 use crate::method::stats::bootstrap::{Estimate, estimate};
 use crate::method::stats::budget::{self, Trial};
@@ -77,6 +79,9 @@ impl Fitting {
         max_error: Option<f64>,
         by: &Grader,
     ) -> Result<Self> {
+        let by_sentence =
+            runs.iter().filter(|run| run.checks()).map(Run::by_sentence).collect_vec();
+        let runs = if by_sentence.is_empty() { runs } else { &by_sentence };
         let mut scope = runs[0].header.scope();
         let combined = match chosen {
             [] => usual(runs),
@@ -95,6 +100,10 @@ impl Fitting {
                 run.files[0]
             );
         }
+        ensure!(
+            !combined.is_empty(),
+            "these sentences have no score in common\n  calibrate replies with sources, and those without, each on their own"
+        );
         let examples = Examples::of(runs, &combined, max_error.is_some())?;
 
         // A threshold is only valid for a formula that has not seen its questions.
@@ -109,10 +118,12 @@ impl Fitting {
             grader: by.to_string(),
             with_passage,
             without_passage: fitted.len() - with_passage,
+            sentences: runs[0].checks(),
         };
         let is_everywhere =
             |score: &AnyScore| examples.all.iter().all(|e| score.value(&e.case.scores).is_some());
-        let alone = |score: AnyScore| (score.clone(), Quality::of_one(&score, &examples));
+        let alone =
+            |score: AnyScore| (score.clone(), Quality::of_one(&score, &examples, runs[0].checks()));
         let mut notes = examples.notes.clone();
         let unused = runs[0].added.iter().filter(|score| !combined.contains(score)).join(", ");
         notes.extend((!unused.is_empty()).then(|| {
@@ -131,11 +142,21 @@ impl Fitting {
 }
 
 /// Replaces the probabilities that the log holds.
-pub fn apply(calibration: &Calibration, run: &mut Run) {
-    let misfit = calibration.misfit(&run.header.scope());
+pub fn apply(calibration: &Calibration, run: &mut Run) -> Result<()> {
+    let (scope, checks, formulas) = (run.header.scope(), run.checks(), Formulas::built_in()?);
+    let misfit = match checks {
+        true => calibration.misfit_for_sentences(&scope.names.nli, &scope.conditions.nli_sha256),
+        false => calibration.misfit(&scope),
+    };
     for case in &mut run.cases {
         let applies = misfit.is_none() && case.is_ratable;
-        case.probability = calibration.formula.probability(&case.scores).filter(|_| applies);
+        case.probability = match checks {
+            true => {
+                sentence::rate_all(&mut case.sentences, applies.then_some(&calibration.formula));
+                formulas.of_whole(&case.sentences)
+            }
+            false => calibration.formula.probability(&case.scores).filter(|_| applies),
+        };
         case.probability_basis = case.probability.map(|_| Basis::Fitted);
         case.probability_grader = case.probability.map(|_| calibration.fitted_on.grader.clone());
         case.abstained = calibration.budget.map(|budget| !budget.accepts(case.probability));
@@ -147,6 +168,7 @@ pub fn apply(calibration: &Calibration, run: &mut Run) {
     let lacking = run.cases.iter().all(|case| case.probability.is_none());
     let lack = lacking.then(|| "no question has all of the calibration's scores".to_owned());
     run.warnings.extend(misfit.or(lack).map(|reason| format!("no probability: {reason}")));
+    Ok(())
 }
 
 fn named(name: &str, runs: &[Run]) -> Result<AnyScore> {
@@ -160,6 +182,11 @@ fn usual(runs: &[Run]) -> Vec<AnyScore> {
     let checked = runs.iter().all(|run| run.header.identity.conditions.self_check.is_some());
     let judged = runs.iter().flat_map(|run| &run.cases).filter(|case| case.is_ratable);
     let is_everywhere = |score: &Score| judged.clone().all(|c| score.value(&c.scores).is_some());
+    if runs[0].checks() {
+        let claims = || judged.clone().filter(|case| case.correct.is_some());
+        let is_shared = |score: &AnyScore| claims().all(|case| score.value(&case.scores).is_some());
+        return runs[0].scores().filter(is_shared).collect();
+    }
     let of_passages =
         Score::ALL.into_iter().filter(|score| score.needs_passage()).filter(is_everywhere);
     let all = USUAL.into_iter().chain(of_passages).chain(checked.then_some(Score::PTrue));
@@ -180,10 +207,11 @@ impl Quality {
         Self::cross_validated(scores, examples, |_, probability| Some(probability))
     }
 
-    /// Its AUROC needs no fit, and is that of a report.
-    fn of_one(score: &AnyScore, examples: &Examples<'_>) -> Self {
-        Self::cross_validated(std::slice::from_ref(score), examples, |e, _| {
-            score.confidence(&e.case.scores)
+    /// Its AUROC needs no fit, and is that of a report. A sentence's score has no stated direction,
+    /// so there the fit finds it.
+    fn of_one(score: &AnyScore, examples: &Examples<'_>, is_of_sentences: bool) -> Self {
+        Self::cross_validated(std::slice::from_ref(score), examples, |e, probability| {
+            if is_of_sentences { Some(probability) } else { score.confidence(&e.case.scores) }
         })
     }
 

@@ -169,7 +169,9 @@ impl PartialAnswer {
             return Some(Answer { stop_logprob, finish, ..Answer::default() });
         }
         let content = || before_stop.iter().skip_while(|step| step.bytes.end <= start);
+        let first = end - self.output[start..end].trim_ascii_start().len();
         Some(Answer {
+            token_ends: content().map(|step| step.bytes.end.saturating_sub(first)).collect(),
             vector: Some(self.vectors.get(count - 1)?.as_deref().unwrap_or_default().to_vec()),
             text,
             tokens: content().map(|step| step.token).collect(),

@@ -37,6 +37,12 @@ impl<'a> Prompter<'a> {
         Ok(Self { template: settings.template()?, chat_format, language_instruction })
     }
 
+    /// A model that answers freely keeps to the question's language unbidden.
+    pub fn long(settings: &'a Settings, chat_format: Option<&'a ChatFormat>) -> Result<Self> {
+        let template = settings.template_named(&settings.long.prompt)?;
+        Ok(Self { template, chat_format, language_instruction: None })
+    }
+
     pub fn ask(&self, question: &Question) -> Result<Prompt> {
         let mut stand_ins = StandIns::default();
         let messages = self.messages(question, &mut stand_ins)?;

@@ -27,7 +27,6 @@ use crate::digest;
 use crate::method::question::{Id, Question, Turn};
 pub use choices::AnswerForm;
 use fields::Record;
-pub use file::STDIN;
 pub use file::json::value as python_json;
 use layout::Layout;
 

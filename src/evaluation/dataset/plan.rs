@@ -44,6 +44,10 @@ pub fn plan(items: &[Item], seed: u32, limit: Option<usize>, shard: Shard) -> Ve
         .collect()
 }
 
+impl Shard {
+    pub const WHOLE: Self = Self { index: 1, count: 1 };
+}
+
 impl FromStr for Shard {
     type Err = &'static str;
 

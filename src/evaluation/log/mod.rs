@@ -1,5 +1,4 @@
 //! The run log: a header, then one JSON line for each question. `docs/formats.md` describes it.
-//! Imports plain data and pure functions.
 
 pub mod drift;
 mod reader;
@@ -7,6 +6,7 @@ mod writer;
 
 use serde::{Deserialize, Serialize};
 
+use crate::engine::llama::ggml;
 use crate::evaluation::dataset::plan::Shard;
 use crate::method::assessment::Assessment;
 use crate::method::calibration::Scope;
@@ -15,7 +15,7 @@ use crate::method::evidence::{Evidence, Extras, Measurements};
 use crate::method::grade::Match;
 use crate::method::model_facts::ModelFacts;
 use crate::method::question::{Id, Question};
-use crate::settings::{Method, VerdictRules};
+use crate::settings::{Engine, Method, Settings, VerdictRules};
 pub use reader::Reader;
 pub use writer::{Claim, Writer};
 
@@ -52,7 +52,7 @@ pub struct RunNames {
 }
 
 /// All that changes a log's rows. It must match to resume a log or to join shards.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Identity {
     #[serde(flatten)]
     pub conditions: Conditions,
@@ -67,6 +67,9 @@ pub struct Identity {
     /// Whether the entailment model and the reader read each passage.
     #[serde(default)]
     pub reading: bool,
+    /// The rows are replies that `cleanse check` judged by sentence.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub checks: bool,
     /// It is set if a calibration of the user's own gave the probabilities.
     pub calibration_hash: Option<String>,
 }
@@ -91,6 +94,9 @@ pub struct RunRow {
     /// It is missing from older logs until `cleanse grade` adds it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub correct_meaning: Option<bool>,
+    /// The spans of a checked reply that people marked wrong, in code points.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wrong: Option<Vec<[usize; 2]>>,
     /// The part of the evidence that the assessment does not hold. A failed question has none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub evidence: Option<Measurements>,
@@ -136,6 +142,7 @@ impl Identity {
         let others = [
             (self.ctx_size != new.ctx_size, "--ctx-size has changed"),
             (self.method != new.method, "another release of cleanse began it"),
+            (self.checks != new.checks, "one is from `eval` and the other from `check`"),
             (recalibrated, "the calibration has changed"),
             (!recalibrated && costly(self) != costly(new), "--all-scores has changed"),
         ];
@@ -186,6 +193,34 @@ impl RunRow {
 }
 
 impl RunHeader {
+    /// It is that of an unsharded run which plans nothing yet.
+    pub fn new(names: RunNames, identity: Identity, device: &str, settings: &Settings) -> Self {
+        let Engine { own_kernel, nli_int8, .. } = settings.engine;
+        Self {
+            kind: KIND.to_owned(),
+            format: FORMAT,
+            build: concat!("cleanse ", env!("CARGO_PKG_VERSION")).to_owned(),
+            hardware: format!("{device} with {}", ggml::cpu_features().join(" ")),
+            arithmetic: Some(Arithmetic { own_kernel, nli_int8 }),
+            names,
+            identity,
+            model_facts: None,
+            shard: Shard::WHOLE,
+            planned: 0,
+            unanswerable: 0,
+        }
+    }
+
+    /// Refuses a log of `cleanse check`, for a command that needs samples and references.
+    pub fn ensure_is_of_eval(&self) -> anyhow::Result<()> {
+        anyhow::ensure!(
+            !self.identity.checks,
+            "this is a log of `cleanse check`, which only `report` and `calibrate` read\n  \
+             give a log from `cleanse eval`"
+        );
+        Ok(())
+    }
+
     /// Says in words each way in which this log's results would differ from `wanted`'s.
     pub fn differences(&self, wanted: &Self) -> Vec<String> {
         let mut found = self.identity.differences(&wanted.identity, [&self.names, &wanted.names]);

@@ -1,5 +1,6 @@
 //! What a user is told about one question: a pure function of its evidence.
 
+mod long;
 mod probability;
 mod verdict;
 mod warnings;
@@ -10,6 +11,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::method::evidence::{Answer, Evidence};
+use crate::method::long::sentence::Sentence;
 use crate::method::question::{Id, Question};
 use crate::method::score::{Scores, Similarity};
 use crate::settings::VerdictRules;
@@ -38,6 +40,8 @@ pub struct Assessment {
     probability_basis: Option<Basis>,
     probability_grader: Option<String>,
     answerable: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sentences: Option<Vec<Sentence>>,
     pub(crate) abstained: Option<bool>,
     pub(crate) passed: Option<bool>,
     warnings: Vec<Warning>,

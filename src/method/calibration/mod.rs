@@ -52,6 +52,9 @@ pub struct Origin {
     pub grader: String,
     pub with_passage: usize,
     pub without_passage: usize,
+    /// They were the sentences of replies from `cleanse check`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub sentences: bool,
 }
 
 impl Calibration {
@@ -129,9 +132,27 @@ impl Calibration {
 
     /// Why it does not apply under these conditions, if it does not.
     pub fn misfit(&self, scope: &Scope) -> Option<String> {
+        if self.fitted_on.sentences {
+            return Some(
+                "the calibration was fitted on sentences, for `check` and `ask --long`".into(),
+            );
+        }
         let differences = self.fitted_for.differences(scope);
         (!differences.is_empty())
             .then(|| format!("the calibration was fitted for {}", differences.join("; ")))
+    }
+}
+
+impl Calibration {
+    /// Of its conditions, only the entailment model bears on the scores of every sentence.
+    pub fn misfit_for_sentences(&self, nli: &str, nli_sha256: &str) -> Option<String> {
+        let Scope { names, conditions, .. } = &self.fitted_for;
+        if !self.fitted_on.sentences {
+            return Some("the calibration was fitted on short answers, not on sentences".into());
+        }
+        (conditions.nli_sha256 != nli_sha256).then(|| {
+            format!("the calibration was fitted for the NLI model {}, not {nli}", names.nli)
+        })
     }
 }
 

@@ -12,6 +12,7 @@ use itertools::Itertools;
 pub use remark::Remark;
 use rouge::Words;
 
+use crate::method::long::formulas::Formulas;
 use crate::settings::PAPER_PROMPT;
 
 pub const PAPER_THRESHOLD: f64 = 0.7;
@@ -43,11 +44,13 @@ pub struct Grader {
     pub labels: Vec<Remark<bool>>,
     /// The user chose no rule, so it is meaning wherever that can and should serve.
     pub is_default: bool,
+    /// The logs are of replies that people marked, so no rule is needed.
+    pub are_marked: bool,
 }
 
 impl Grader {
     pub fn by(rule: Rule) -> Self {
-        Self { rule, labels: Vec::new(), is_default: false }
+        Self { rule, labels: Vec::new(), is_default: false, are_marked: false }
     }
 
     /// The paper grades by ROUGE-L, and so does its prompt unless the user chooses otherwise.
@@ -123,6 +126,7 @@ impl fmt::Display for Grader {
             f.write_str("supplied labels, or else ")?;
         }
         match self.rule {
+            _ if self.are_marked => f.write_str(Formulas::GRADER),
             Rule::Rouge(threshold) => write!(f, "ROUGE-L > {threshold}"),
             Rule::Exact => f.write_str("exact match"),
             Rule::Meaning => f.write_str("meaning"),

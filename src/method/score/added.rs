@@ -117,6 +117,19 @@ impl ScoreValues for Scores {
     }
 }
 
+impl AllScores {
+    pub fn by_name(values: &BTreeMap<String, f64>) -> Self {
+        let mut all = Self::default();
+        for (name, &value) in values {
+            match Score::named(name) {
+                Some(score) => all.built_in.0[score as usize] = Some(value),
+                None => drop(all.added.insert(name.clone(), Some(value))),
+            }
+        }
+        all
+    }
+}
+
 impl ScoreValues for AllScores {
     fn built_in(&self) -> &Scores {
         &self.built_in

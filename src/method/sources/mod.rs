@@ -1,64 +1,175 @@
 //! Sources as short pieces, and the search for those that bear on a text. The entailment model
 //! reads only these, so sources may be of any length.
 
+mod records;
+
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 
 use itertools::Itertools;
 
 use crate::method::grade::rouge;
 use crate::method::terms::{self, Term};
+use crate::method::text::referents::Referents;
+use crate::method::text::{self, Form};
+pub use records::Field;
 
-/// A longer run with no sentence end is cut between words, so that three pieces fit any model.
-const MOST_CHARACTERS: usize = 480;
+/// Pieces that add no word are still read up to this share of a window, since one may contradict.
+const FILLED_SHARE: f64 = 0.5;
 
 pub struct Sources {
-    pieces: Vec<Piece>,
+    pub pieces: Vec<Piece>,
     /// For each stem, the pieces that hold it.
     holders: HashMap<Term, Vec<usize>>,
+    pairs: HashSet<[Term; 2]>,
+    pub has_records: bool,
 }
 
-struct Piece {
-    text: String,
+/// A sentence, a table's row, or a record's field.
+pub struct Piece {
+    /// Which source it is from, counted from 0.
+    pub source: usize,
+    /// It counts bytes.
+    pub span: Range<usize>,
+    /// This is what the model reads.
+    pub text: String,
+    /// It is set for a field that is true, false or null.
+    pub field: Option<Field>,
 }
 
 impl Sources {
-    pub fn of(text: &str) -> Self {
-        let sentences = text.lines().flat_map(|line| sentencex::segment("en", line));
-        let parts = sentences.flat_map(|sentence| textwrap::wrap(sentence, MOST_CHARACTERS));
-        let pieces = parts.map(|text| Piece { text: text.trim().to_owned() }).collect_vec();
-        let held = pieces.iter().enumerate().flat_map(|(number, piece)| {
-            stems(&piece.text).into_iter().map(move |stem| (stem, number))
-        });
-        Self { holders: held.into_group_map(), pieces }
+    pub fn of(texts: &[impl AsRef<str>]) -> Self {
+        let (mut pieces, mut has_records) = (Vec::new(), false);
+        for (source, text) in texts.iter().map(AsRef::as_ref).enumerate() {
+            let records = records::pieces(source, text);
+            has_records |= records.is_some();
+            pieces.extend(records.unwrap_or_else(|| prose(source, text)));
+        }
+        Self::indexed(pieces, has_records)
     }
 
-    pub fn holds(&self, term: &str) -> bool {
-        self.holders.contains_key(&rouge::stem(term.to_owned()))
+    /// The text is one piece, however many sentences it has.
+    pub fn one(text: String) -> Self {
+        Self::indexed(vec![Piece { source: 0, span: 0..text.len(), text, field: None }], false)
     }
 
-    /// Up to `most` pieces that together hold most of the text's rare words, in their own order.
-    pub fn window(&self, text: &str, most: usize) -> String {
-        let mut wanted = stems(text);
-        let mut chosen = Vec::new();
-        while chosen.len() < most {
-            let mut gains: HashMap<usize, f64> = HashMap::new();
-            for holders in wanted.iter().filter_map(|stem| self.holders.get(stem)) {
-                let rarity = ((self.pieces.len() as f64 + 1.0) / holders.len() as f64).ln();
-                holders.iter().for_each(|&piece| *gains.entry(piece).or_default() += rarity);
+    fn indexed(pieces: Vec<Piece>, has_records: bool) -> Self {
+        let (mut holders, mut pairs) = (HashMap::<_, Vec<_>>::new(), HashSet::new());
+        for (number, piece) in pieces.iter().enumerate() {
+            let stems = stems(&piece.text);
+            pairs.extend(stems.iter().cloned().array_windows());
+            for stem in stems.into_iter().chain(compounds(&piece.text)).unique() {
+                holders.entry(stem).or_default().push(number);
             }
-            let best = gains.into_iter().max_by(|a, b| a.1.total_cmp(&b.1).then(b.0.cmp(&a.0)));
-            let Some((best, _)) = best else { break };
-            let held: HashSet<_> = stems(&self.pieces[best].text).into_iter().collect();
-            wanted.retain(|stem| !held.contains(stem));
-            chosen.push(best);
         }
-        if chosen.is_empty() {
-            chosen.extend(0..self.pieces.len().min(most));
+        Self { pieces, holders, pairs, has_records }
+    }
+
+    pub fn holds(&self, stem: &str) -> bool {
+        self.holders.contains_key(stem)
+    }
+
+    pub fn holds_pair(&self, stems: &[Term; 2]) -> bool {
+        self.pairs.contains(stems)
+    }
+
+    pub fn holds_in(&self, stem: &str, pieces: &[usize]) -> bool {
+        let holders = self.holders.get(stem).map_or(&[][..], Vec::as_slice);
+        pieces.iter().any(|piece| holders.binary_search(piece).is_ok())
+    }
+
+    /// The pieces that together hold most of the text's rare words in about `most_words` words,
+    /// the closest first. If none shares a word with it, they are the first ones.
+    pub fn window(&self, text: &str, most_words: usize) -> Vec<usize> {
+        let all = stems(text).into_iter().chain(compounds(text)).unique().collect_vec();
+        let overlaps = self.overlaps(&all);
+        let (mut wanted, mut chosen, mut words) = (all, Vec::new(), 0);
+        let mut take = |piece: usize, limit: usize, chosen: &mut Vec<usize>| {
+            let length = rouge::split(&self.pieces[piece].text).len();
+            let fits = chosen.is_empty() || words + length <= limit && !chosen.contains(&piece);
+            if fits {
+                words += length;
+                chosen.push(piece);
+            }
+            fits
+        };
+        // What a piece holds of the whole text breaks ties between those that add as much.
+        let merit = |&(piece, gain): &(usize, f64)| (piece, gain + overlaps[&piece] / 4.0);
+        while let Some(best) =
+            best_first(self.overlaps(&wanted).into_iter().map(|own| merit(&own))).next()
+        {
+            take(best, most_words, &mut chosen);
+            wanted.retain(|stem| !self.holds_in(stem, &[best]));
         }
-        chosen.into_iter().sorted().map(|number| &self.pieces[number].text).join(" ")
+        let unrelated = (0..self.pieces.len()).filter(|_| overlaps.is_empty());
+        for piece in best_first(overlaps.clone().into_iter()).chain(unrelated).take(8) {
+            take(piece, (most_words as f64 * FILLED_SHARE) as usize, &mut chosen);
+        }
+        chosen
+    }
+
+    /// What a model can read of sources that do not fit it: the places closest to the question,
+    /// each with up to `reach` pieces on either side.
+    pub fn excerpt(&self, question: &str, reach: usize) -> String {
+        let around = |at: usize| at.saturating_sub(reach)..self.pieces.len().min(at + reach + 1);
+        let closest = self.window(question, 100 * (reach + 1));
+        self.text(&closest.into_iter().flat_map(around).unique().collect_vec())
+    }
+
+    /// The pieces as one text, in their own order.
+    pub fn text(&self, pieces: &[usize]) -> String {
+        pieces.iter().sorted().map(|&number| &self.pieces[number].text).join(" ")
+    }
+
+    /// For each piece that holds any of the stems, their summed rarity.
+    fn overlaps(&self, stems: &[Term]) -> HashMap<usize, f64> {
+        let mut overlaps = HashMap::new();
+        for holders in stems.iter().filter_map(|stem| self.holders.get(stem)) {
+            let rarity = ((self.pieces.len() as f64 + 1.0) / holders.len() as f64).ln();
+            holders.iter().for_each(|&piece| *overlaps.entry(piece).or_default() += rarity);
+        }
+        overlaps
     }
 }
 
-fn stems(text: &str) -> Vec<Term> {
-    terms::content(&terms::of(text)).into_iter().map(rouge::stem).unique().collect()
+fn best_first(merits: impl Iterator<Item = (usize, f64)>) -> impl Iterator<Item = usize> {
+    merits.k_smallest_by(8, |a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0))).map(|(piece, _)| piece)
 }
+
+/// An item that is no sentence, such as "phone support", is read with the line that leads into it.
+fn prose(source: usize, text: &str) -> Vec<Piece> {
+    let (mut referents, mut lead) = (Referents::default(), None);
+    let piece = |segment: text::Segment| {
+        let mut text = referents.resolve(&segment.plain);
+        match (segment.form, &lead) {
+            (Form::Item | Form::Row, Some(lead)) => text = format!("{lead} {text}"),
+            (Form::Heading, _) => lead = Some(format!("{text}:")).filter(|own| own.len() < 80),
+            (Form::Prose, _) if text.ends_with(':') => lead = Some(text.clone()),
+            _ => {}
+        }
+        if text.ends_with(char::is_alphanumeric) {
+            text.push('.');
+        }
+        Piece { source, span: segment.span, text, field: None }
+    };
+    let code_as_prose = |segment: text::Segment| match segment.form {
+        Form::Code => text::lines_of(text, &segment.span),
+        _ => vec![segment],
+    };
+    text::segments(text).into_iter().flat_map(code_as_prose).map(piece).collect()
+}
+
+/// The stems of the words that carry meaning, in order.
+pub fn stems(text: &str) -> Vec<Term> {
+    let terms = terms::of(text).into_iter().filter(|term| !terms::is_function_word(term));
+    terms.map(rouge::stem).collect()
+}
+
+/// "Take-out" is also "takeout".
+pub fn compounds(text: &str) -> Vec<Term> {
+    let words = text.split(|letter: char| !letter.is_alphabetic() && letter != '-');
+    words.filter(|word| word.contains('-')).flat_map(|word| stems(&word.replace('-', ""))).collect()
+}
+
+#[cfg(test)]
+mod tests;

@@ -16,6 +16,9 @@ const QUESTION_WORDS: &str =
 
 const BEFORE_I: &str = "am will would shall should could may might must if but so because then \
     not yes no sorry afraid think hope once after before until however unfortunately";
+const FUNCTION_WORDS: &str = "you your we our us them him me these those there here also but so if \
+    than then will would could should may might being such into about up out over any some all \
+    other more most very just both each while however additionally overall including a an the";
 const MONTHS: [&str; 12] = [
     "january",
     "february",
@@ -82,6 +85,11 @@ pub fn content(all: &[Term]) -> Vec<Term> {
 /// What a question is about: its content, without the words that only make it a question.
 pub fn topic(question: &[Term]) -> Vec<Term> {
     content(question).into_iter().filter(|term| !is_among(QUESTION_WORDS, term)).collect()
+}
+
+/// Whether a word is one that any sentence may have, whatever it says.
+pub fn is_function_word(term: &str) -> bool {
+    [FILLERS, QUESTION_WORDS, FUNCTION_WORDS].iter().any(|list| is_among(list, term))
 }
 
 /// The terms of a text's capitalised words, but for its first, which may be any word.

@@ -1,6 +1,7 @@
 //! Pages that need no network.
 
 mod finding;
+mod reply;
 mod report;
 mod study;
 
@@ -10,9 +11,12 @@ use serde::Serialize;
 
 use super::{Document, Format};
 use crate::json_text;
+pub use reply::page as reply_page;
 
 /// A name that ends in `.html` turns escaping on.
-const FILES: [(&str, &str); 9] = [
+const FILES: [(&str, &str); 11] = [
+    ("checks.html", include_str!("checks.html")),
+    ("reply.html", include_str!("reply.html")),
     ("page.html", include_str!("page.html")),
     ("parts.html", include_str!("parts.html")),
     ("report.html", include_str!("report.html")),
@@ -30,13 +34,18 @@ impl Format for Html {
     fn render(&self, document: &Document<'_>) -> Result<String> {
         match document {
             Document::Figures(figures) => report::page(figures),
+            Document::Checks(checks) => report::of_checks(checks),
             Document::Comparison(comparison) => study::page(comparison),
             _ => Err(document.has_no_form("html")),
         }
     }
 
     fn wrote(&self, text: &str) -> bool {
-        let titles = ["<title>Cleanse report: ", "<title>Cleanse comparison against "];
+        let titles = [
+            "<title>Cleanse report: ",
+            "<title>Cleanse comparison against ",
+            "<title>Cleanse check: ",
+        ];
         text.starts_with("<!doctype html>")
             && text.lines().take(10).any(|line| titles.iter().any(|title| line.starts_with(title)))
     }

@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::finding::finding;
 use super::{Figure, render, script_data};
+use crate::analysis::checks::{CheckReport, CheckSummary};
 use crate::analysis::{Curves, Report, Run, Summary};
 use crate::method::score::Score;
 use crate::render::plot::{self, Series};
@@ -39,6 +40,18 @@ pub fn page(report: &Report) -> Result<String> {
         cases => script_data(&cases)?,
     };
     render("report.html", values)
+}
+
+pub fn of_checks(report: &CheckReport) -> Result<String> {
+    let plot = |(run, summary): &(Run, CheckSummary)| {
+        let title = format!("Reliability of the sentences' probabilities: {}", run.label);
+        let svg = plot::reliability(summary.sentences.reliability.as_ref()?);
+        Some(svg.map(|svg| Figure { title, svg }))
+    };
+    let plots: Vec<_> = report.runs.iter().filter_map(plot).try_collect()?;
+    let tables = tables::checks(report).into_iter().map(Section::without_sketch).collect_vec();
+    let provenance = tables[0].provenance.clone();
+    render("checks.html", context! { provenance, tables => Serde(tables), plots => Serde(plots) })
 }
 
 fn view<'a>(run: &'a Run, summary: &'a Summary, grader: &str) -> Result<RunView<'a>> {

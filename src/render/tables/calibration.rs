@@ -61,7 +61,7 @@ pub fn in_report(summary: &ProbabilitySummary, label: &str) -> Section {
     section
 }
 
-fn reliability(found: &Reliability) -> Section {
+pub(super) fn reliability(found: &Reliability) -> Section {
     let row = |bin: &Bin| {
         let [said, right] = [bin.probability, bin.accuracy];
         let place = |share: f64| (share * (SCALE - 1) as f64).round() as usize;

@@ -31,11 +31,14 @@ kinds! {
     RANKS: "ranks", "Rank correlation with ";
     DRIFT: "drift", "Drift";
     FIT: "fit", "Cross-validated on ";
+    SENTENCES: "sentences", "Finding wrong sentences (%)";
+    REPLIES: "replies", "Finding wrong replies (%)";
     BUDGET: "budget", "Error budget of ";
 }
 
 /// A header opens with one of these. The second cell counts where a title is a common word.
-const HEADER_STARTS: [&str; 13] = [
+const HEADER_STARTS: [&str; 14] = [
+    "Probability Id",
     "Run ",
     "Score ",
     "Questions Probability",

@@ -1,6 +1,7 @@
 //! Figures as tables of text, which the terminal, Markdown, LaTeX and HTML then only typeset.
 
 mod calibration;
+mod checks;
 mod kind;
 mod questions;
 mod report;
@@ -9,6 +10,7 @@ mod study;
 
 use crate::method::stats::bootstrap::Estimate;
 pub use calibration::fitting;
+pub use checks::checks;
 pub use kind::{after_conclusion, is_known};
 pub use questions::listings;
 pub use report::{details, overview, provenance, report};

@@ -32,7 +32,11 @@ fn questions(kind: Kind, title: &str, run: &Run, cases: &[&Case], grader: &str) 
         let grade =
             case.correct.map_or(MISSING, |is_right| if is_right { "right" } else { "wrong" });
         let mut row = vec![
-            hundredths(case.scores.built_in.cleanse()),
+            hundredths(if run.checks() {
+                case.probability
+            } else {
+                case.scores.built_in.cleanse()
+            }),
             case.id.clone(),
             case.question.clone(),
         ];
@@ -44,7 +48,9 @@ fn questions(kind: Kind, title: &str, run: &Run, cases: &[&Case], grader: &str) 
     Section {
         title: format!("{title}, least certain first: {}", run.label),
         header: texts(
-            ["Cleanse", "Id", "Question", "Answer"].into_iter().chain(is_graded.then_some("Grade")),
+            [if run.checks() { "Probability" } else { "Cleanse" }, "Id", "Question", "Answer"]
+                .into_iter()
+                .chain(is_graded.then_some("Grade")),
         ),
         rows: cases.iter().map(row).collect(),
         numeric: 0..1,

@@ -11,7 +11,7 @@ mod table;
 
 use std::cell::Cell;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
 use std::sync::Once;
@@ -22,10 +22,10 @@ use flate2::read::MultiGzDecoder;
 
 use super::fields::Record;
 use crate::error::require;
+use crate::text_file::{self, STDIN};
 
 /// The limit holds for a file, and again for what it unpacks to.
 pub const MAX_FILE: ByteSize = ByteSize::mib(512);
-pub const STDIN: &str = "-";
 
 #[derive(Default)]
 pub struct Contents {
@@ -65,7 +65,8 @@ pub fn read(path: &Path, key_names: &[&str], sheet: Option<&str>) -> Result<Cont
         Format::Arrow => without_panic(|| arrow::records(&bytes)).map(typed),
         Format::Workbook => without_panic(|| sheet::read(&bytes, key_names, sheet)),
         Format::Text => {
-            let text = decode(bytes).with_context(|| name.clone())?;
+            let text = text_file::decode(&bytes).with_context(|| name.clone())?;
+            let text = text_file::with_unix_line_ends(text);
             ensure!(!text.trim().is_empty(), "{name} is empty");
             return text_records(&text, ending, key_names)
                 .map_err(|error| anyhow!("{name}, {error:#}"));
@@ -91,26 +92,20 @@ impl Format {
 
 fn unpacked_bytes(path: &Path) -> Result<Vec<u8>> {
     let bytes = if path == STDIN {
-        bytes_within_limit(io::stdin().lock())?
+        text_file::bytes_within(io::stdin().lock(), MAX_FILE)?
     } else {
         ensure!(!path.is_dir(), "this is a folder\n  name the data file inside it");
         let file = File::open(path)?;
         check_size(file.metadata()?.len())?;
-        bytes_within_limit(file)?
+        text_file::bytes_within(file, MAX_FILE)?
     };
     check_size(bytes.len() as u64)?;
     if !bytes.starts_with(b"\x1f\x8b") {
         return Ok(bytes);
     }
-    let unpacked = bytes_within_limit(MultiGzDecoder::new(&bytes[..]))
+    let unpacked = text_file::bytes_within(MultiGzDecoder::new(&bytes[..]), MAX_FILE)
         .map_err(|error| damaged("gzip", error))?;
     check_size(unpacked.len() as u64).map(|()| unpacked)
-}
-
-/// It reads one byte past the limit, to show that there was more.
-fn bytes_within_limit(source: impl Read) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    source.take(MAX_FILE.0 + 1).read_to_end(&mut bytes).map(|_| bytes)
 }
 
 fn check_size(bytes: u64) -> Result<()> {
@@ -124,16 +119,6 @@ fn check_size(bytes: u64) -> Result<()> {
 fn damaged(format: &str, cause: impl std::fmt::Display) -> anyhow::Error {
     let cause: String = cause.to_string().chars().take(200).collect();
     anyhow!("this is no whole {format} file ({cause})\n  download it or save it again")
-}
-
-/// Line ends become Unix ones, so that a text gives the same tokens whichever system saved it.
-fn decode(bytes: Vec<u8>) -> Result<String> {
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
-    ensure!(
-        !malformed && !text.contains("\0\0\0"),
-        "the text is not UTF-8\n  save it again with the encoding UTF-8"
-    );
-    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 fn text_records(text: &str, ending: &str, key_names: &[&str]) -> Result<Contents> {

@@ -1,0 +1,36 @@
+//! The flags that give `ask` its passages, and `check` its sources.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+
+use crate::method::question::MAX_TEXT;
+use crate::text_file;
+
+#[derive(clap::Args)]
+pub struct PassageFlags {
+    /// A passage or source; repeat it for several
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    context: Vec<String>,
+    /// Read one from a file; these follow any --context
+    #[arg(long, value_name = "FILE")]
+    pub context_file: Vec<PathBuf>,
+}
+
+impl PassageFlags {
+    /// Line ends stay as they are where offsets will refer to the files.
+    pub fn read(&self, verbatim: bool) -> Result<Vec<String>> {
+        let read = |path: &PathBuf| {
+            let read = if verbatim { text_file::read_verbatim } else { text_file::read };
+            let text = read(path, MAX_TEXT)?;
+            ensure!(!text.trim().is_empty(), "{} is empty", path.display());
+            Ok(text)
+        };
+        self.context.iter().cloned().map(Ok).chain(self.context_file.iter().map(read)).collect()
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        let given = (1..=self.context.len()).map(|number| format!("source {number}"));
+        given.chain(self.context_file.iter().map(|path| path.display().to_string())).collect()
+    }
+}

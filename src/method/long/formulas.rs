@@ -1,0 +1,57 @@
+//! The built-in formulas for sentences. `scripts/fit-sentences` fits them.
+
+use anyhow::Result;
+use serde::Deserialize;
+
+use super::sentence::Sentence;
+use crate::method::calibration::Formula;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Formulas {
+    /// The entailment model that they were fitted with.
+    pub nli: String,
+    /// It is 1 if a reply's sentences go wrong independently, and 0 if all go wrong together.
+    independence: f64,
+    prose: Formula,
+    records: Formula,
+    samples: Formula,
+    own_samples: Formula,
+}
+
+/// What a reply's sentences are set against.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Against {
+    Prose,
+    Records,
+    Samples,
+    /// The model wrote the reply too, so its token probabilities count.
+    OwnSamples,
+}
+
+impl Formulas {
+    pub const GRADER: &str = "marked spans";
+
+    pub fn built_in() -> Result<Self> {
+        Ok(toml::from_str(include_str!("../../../calibrations/sentences.toml"))?)
+    }
+
+    pub fn against(&self, against: Against) -> &Formula {
+        match against {
+            Against::Prose => &self.prose,
+            Against::Records => &self.records,
+            Against::Samples => &self.samples,
+            Against::OwnSamples => &self.own_samples,
+        }
+    }
+
+    /// The probability that no sentence is wrong. It never exceeds that of the least likely one,
+    /// and is `None` unless there are claims and each has its own.
+    pub fn of_whole(&self, sentences: &[Sentence]) -> Option<f64> {
+        let claims = sentences.iter().filter(|sentence| sentence.is_claim());
+        let mut all: Vec<f64> = claims.map(Sentence::probability).collect::<Option<_>>()?;
+        all.sort_by(f64::total_cmp);
+        let (least, others) = all.split_first()?;
+        Some(least * others.iter().product::<f64>().powf(self.independence))
+    }
+}
