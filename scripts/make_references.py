@@ -31,6 +31,8 @@ def load(name: str) -> tuple[Any, Any]:
     """Give the tokenizer and the model of a registry entry, at its pinned revision."""
     if name in REGISTRY["models"]:
         entry, kind = REGISTRY["models"][name], transformers.AutoModelForCausalLM
+    elif name in REGISTRY["readers"]:
+        entry, kind = REGISTRY["readers"][name], transformers.AutoModelForQuestionAnswering
     else:
         entry, kind = REGISTRY["nli_models"][name], transformers.AutoModelForSequenceClassification
     repo, revision = entry["repo"], entry["revision"]
@@ -121,6 +123,18 @@ def entailment(family: str, sizes: list[str], case: Case) -> Case:
     return values
 
 
+def likeliest_span(case: Case) -> Case:
+    """Give the span of the passage with the best odds against the first token, and those odds."""
+    tokenizer, model = load("tinyroberta-squad2")
+    inputs = tokenizer(case["question"], case["passage"], return_tensors="pt")
+    outputs = model(**inputs)
+    odds = outputs.start_logits[0, :, None] + outputs.end_logits[0, None, :]
+    own = [at for at, side in enumerate(inputs.sequence_ids()) if side == 1]
+    first, last = max(itertools.combinations_with_replacement(own, 2), key=lambda span: odds[span])
+    span = case["passage"][inputs.token_to_chars(first).start : inputs.token_to_chars(last).end]
+    return {"span": span, "log_odds": round(float(odds[first, last] - odds[0, 0]), 4)}
+
+
 def ranking(case: Case) -> Case:
     confidence, correct, rouge = case["confidence"], case["correct"], case["rouge"]
     return {
@@ -135,6 +149,7 @@ FILES: dict[str, Callable[[Case], Case]] = {
     "cleanse-smollm2-135m": whole_method,
     "nli-deberta-v3": functools.partial(entailment, "nli-deberta-v3", ["base", "small"]),
     "mdeberta-v3": functools.partial(entailment, "mdeberta-v3", ["base"]),
+    "tinyroberta-squad2": likeliest_span,
     "rouge-l": lambda case: {"f1": round(rouge_l(case["reference"], case["answer"]), 8)},
     "statistics": ranking,
 }

@@ -163,6 +163,13 @@ build() {
   fi
 }
 
+# answer_once QUESTIONS ANSWERS FLAG... asks them, unless an earlier run has written all the answers.
+answer_once() {
+  [[ ! -e $2 ]] || return 0
+  "$cleanse" ask "${@:3}" <"$1" >"$2.part"
+  mv "$2.part" "$2"
+}
+
 # Installs someone else's build of llama.cpp, to check and time this one against.
 install_llama_server() {
   PATH=$PATH:$tools/llama.cpp/bin

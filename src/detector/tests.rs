@@ -113,7 +113,7 @@ fn a_question_in_another_language_gets_its_instruction_and_its_entailment_model(
     detector.ask("Where?").unwrap();
     let calls = calls.lock().unwrap();
     assert!(calls[0].contains("language of the question") && !calls[2].contains("language"));
-    assert_eq!([&calls[1], &calls[3]], ["multilingual: Bergen > Oslo", "English: OSLO > Oslo"]);
+    assert_eq!([&calls[1], &calls[3]], ["multilingual: Bergen > Oslo", "English: Bergen > Oslo"]);
     let (mut english, _) = detector_with(|settings| settings.nli = "nli-deberta-v3-base".into());
     assert_eq!(codes(&english.ask(GERMAN).unwrap()), ["not_english"]);
 }

@@ -137,6 +137,8 @@ fn a_log_of_the_first_release_resumes_with_no_settings_file_and_keeps_its_defaul
     desk.run(&format!("eval quiz.csv {models} {flags} --limit {} --out run.jsonl", rows + 1))
         .ok()
         .says(&format!("{rows} done, 1 to go"));
+    // Its earlier rows have no probability, and so one by meaning must not join them.
+    assert_eq!(results(&desk.read("run.jsonl"))[rows]["probability"], Value::Null);
 }
 
 #[test]

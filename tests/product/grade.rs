@@ -89,9 +89,11 @@ fn a_log_of_the_first_release_gains_the_verdict_and_keeps_all_else() {
         json!([listed["grader"], cases.find(|case| case["id"] == "france").unwrap()["correct"]])
     };
     assert_eq!(
-        [france(""), france("--correct meaning")],
+        [france("--rouge 0.7"), france("")],
         [json!(["ROUGE-L > 0.7", false]), json!(["meaning", true])]
     );
+    let mixed = desk.run("report old.jsonl -f json").ok().json();
+    assert_eq!(mixed["grader"], "ROUGE-L > 0.7");
 }
 
 #[test]

@@ -104,15 +104,21 @@ fn under_other_conditions_there_is_no_probability_and_gates_fail_closed() {
     desk.feed(&format!("score - {SETTINGS} --calibration c.toml"), line).prints("supplied samples");
     let gated = format!("ask {FRANCE} --min-probability 0");
     desk.run(&format!("{gated} --calibration none")).exits(3).says("--calibration is none");
-    desk.run(&gated).exits(3).says("cleanse calibrate");
+    
 }
 
 #[test]
-fn the_built_in_calibration_says_once_that_it_is_for_another_model() {
+fn another_model_gets_the_general_probability_and_is_told_once_that_it_is_approximate() {
     let (desk, reason) = (Desk::new(), "smollm2-1.7b:Q4_K_M, not smollm2-135m:F16");
-    let found = desk.run(&format!("ask {FRANCE} --json")).ok().prints(reason).json();
-    assert_eq!((&found["probability"], &found["passed"]), (&Value::Null, &Value::Null));
-    assert_eq!(desk.feed("ask", "Why?\nWhere?\n").ok().stderr.matches(reason).count(), 1);
+    let questions = "What is the capital of France?\nWho won the Velmora Cup?\n";
+    let found = desk.feed("ask --json --min-probability 0.5", questions).exits(3).lines();
+    assert_eq!(column(&found, "passed"), json!([true, false]));
+    assert_eq!(
+        json!([found[0]["probability_basis"], found[0]["probability_grader"]]),
+        json!(["general", "meaning"])
+    );
+    let shown = desk.feed("ask", questions).ok().prints("likely to be right (approximate)");
+    assert_eq!(shown.says("cleanse calibrate").stderr.matches(reason).count(), 1);
 }
 
 #[test]

@@ -32,6 +32,19 @@ fn assessments_fit_their_schema_and_damaged_ones_do_not() {
 }
 
 #[test]
+fn checked_replies_and_their_log_fit_their_schemas() {
+    let desk = crate::check::desk();
+    let replies = r#"{"context": "We met in Oslo.", "answer": "Hi! We met in Rome.", "wrong": [[14, 18]]}
+        {"answer": "We met in Rome.", "samples": ["We met in Oslo."]}"#;
+    desk.write("replies.jsonl", replies);
+    let checked = desk.run("check --jsonl replies.jsonl").ok().stdout;
+    desk.run("check --jsonl replies.jsonl --out run.jsonl").ok();
+    let Some(ran) = validate(&desk, "assessment", &checked) else { return };
+    ran.ok().prints("2 lines fit");
+    validate(&desk, "run-log", &desk.read("run.jsonl")).unwrap().ok().prints("3 lines fit");
+}
+
+#[test]
 fn a_new_log_and_one_of_the_first_release_fit_their_schema() {
     let desk = Desk::new();
     let long = "word ".repeat(300);

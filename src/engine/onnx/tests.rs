@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::*;
+use crate::method::traits::Reader;
 use crate::models::Store;
 use crate::progress::Silent;
 use crate::reference_files;
@@ -53,6 +54,25 @@ fn mdeberta_matches_transformers_in_german_spanish_russian_and_chinese() {
     // Its labels are in another order than those of the English models.
     assert_eq!(model.entailment, 0);
     check_against(&reference_files::own("mdeberta-v3.jsonl"), model, "base", 0.01);
+}
+
+#[test]
+fn the_readers_likeliest_span_and_its_odds_match_transformers() {
+    let settings = Settings::built_in();
+    let store = Store::new(None, &settings, &Silent).unwrap();
+    let (folder, graph) = store.reader("tinyroberta-squad2").unwrap().fetch().unwrap();
+    let runtime = store.fetch_runtime().unwrap();
+    let mut reader = SpanFinder::load(&folder, &graph, &runtime, &settings.engine).unwrap();
+    let cases = reference_files::own("tinyroberta-squad2.jsonl");
+    let text = |case: &Value, key: &str| case[key].as_str().unwrap().to_owned();
+    for case in &cases {
+        let found = reader.find(&text(case, "question"), &text(case, "passage")).unwrap().unwrap();
+        let (span, share) = &found.spans[0];
+        let error = f64::from(found.log_odds + share.ln()) - case["log_odds"].as_f64().unwrap();
+        assert!(*span == text(case, "span") && error.abs() < 0.01, "{found:?} for {case}");
+    }
+    let late = format!("{}{}", "The shelves hold paint. ".repeat(150), text(&cases[0], "passage"));
+    assert_eq!(reader.find(&text(&cases[0], "question"), &late).unwrap().unwrap().spans[0].0, "1963");
 }
 
 #[test]
