@@ -74,21 +74,20 @@ def main(data: Path, out: Path) -> None:
     judge_v2 = passages(data / "squad-v2.0-dev-part.json")
     fit_v2 = apart(passages(data / "squad-v2.0-dev-more.json"), judge_v2)[:50]
     squad = apart(passages(data / "squad-v1.1-dev-half.json"), judge_v2 + fit_v2)
-    trivia, natural = lines(data / "triviaqa-part.jsonl"), lines(data / "nq-open-dev-half.jsonl")
+    trivia = lines(data / "triviaqa-part.jsonl")
     small = [unanswerable(group)[:1] + group[:3] for group in fit_v2[:40]]
     others = supplied(data)
     sets = {
         "fit-squad": flat([halves(group)[:5] for group in fit_v2], 5) + flat(squad[:50], 5)[:200],
         "fit-triviaqa": trivia[:300],
-        "fit-nq": natural[:60],
         "small-squad": list({row["id"]: row for row in flat(small, 4)}.values()),
         "small-triviaqa": trivia[300:500],
-        "fit-supplied": others[:120],
+        "fit-supplied": others[:80],
         "judge-squad": flat(squad[50:], 5)[:500],
         "judge-squad2": flat([halves(group) for group in judge_v2], 6)[:200],
         "judge-triviaqa": trivia[-500:],
         "judge-webquestions": lines(data / "webquestions-part.jsonl")[:250],
-        "judge-supplied": others[120:200],
+        "judge-supplied": others[80:140],
     }
     out.mkdir(parents=True, exist_ok=True)
     for name, rows in sets.items():

@@ -91,7 +91,7 @@ impl Detector {
     fn write(&mut self, reply: Reply) -> Result<Assessment> {
         let ticket = self.new_ticket();
         let inquiry = self.open_long(ticket, reply, self.settings.long_sampling())?;
-        Ok(self.finish(ticket, Work::Long(inquiry))?.0)
+        Ok(self.finish(ticket, Work::Long(Box::new(inquiry)))?.0)
     }
 
     /// Sources decide where there are any, so no samples are drawn then.

@@ -27,7 +27,7 @@ pub enum Event {
 /// A question that is under way.
 pub(super) enum Work {
     Short(Box<Inquiry>),
-    Long(LongInquiry),
+    Long(Box<LongInquiry>),
 }
 
 /// Only a short answer has evidence beside its assessment.

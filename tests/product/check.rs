@@ -34,7 +34,8 @@ fn each_sentence_has_its_offsets_its_support_and_the_span_that_decides() {
     let reply = "Hello Zoë! 🙂\r\n\r\n- Breakfast is served until 10.\r\n- A room costs **$58** a night.\r\n\
                  - Dogs may enter the restaurant.\r\n- Guests can borrow bicycles and kayaks for free.\r\n";
     let found = desk().feed("check - --context-file hotel.txt --json", reply).ok().json();
-    let claims: Vec<_> = sentences(&found).iter().filter(|own| own["support"].is_string()).collect();
+    let claims: Vec<_> =
+        sentences(&found).iter().filter(|own| own["support"].is_string()).collect();
     assert_eq!(
         column(claims.clone(), "support"),
         json!(["supported", "contradicted", "contradicted", "unsupported"])
@@ -61,12 +62,17 @@ fn changes_pronouns_several_documents_and_records_are_understood() {
         (json!(HOTEL), "Greta Holm has run the house since 1998.", "contradicted"),
         (json!(HOTEL), "Karin Holm has run the house since 1989.", "contradicted"),
         (json!(HOTEL), "A room costs eighty-five dollars a night.", "supported"),
-        (json!("Ada is a pilot. Eva is a baker."), "Eva is a baker. She is a pilot.", "contradicted"),
+        (
+            json!("Ada is a pilot. Eva is a baker."),
+            "Eva is a baker. She is a pilot.",
+            "contradicted",
+        ),
         (two, "The mill in Tartu was built in 1850.", "supported"),
         (record.clone(), "Café Ødegård has 4 stars.", "supported"),
         (record, "Café Ødegård has parking.", "contradicted"),
     ];
-    let input = cases.iter().map(|(context, answer, _)| json!({"context": context, "answer": answer}));
+    let input =
+        cases.iter().map(|(context, answer, _)| json!({"context": context, "answer": answer}));
     for (found, (_, answer, expected)) in
         itertools::zip_eq(desk().feed("check --jsonl", lines(input)).ok().lines(), &cases)
     {
@@ -138,7 +144,8 @@ fn ask_long_draws_samples_only_where_there_are_no_sources() {
     assert_eq!(free["samples"].as_array().unwrap().len(), 2);
     assert!(first["scores"]["mean_surprise"].as_f64().unwrap() > 0.0, "{free}");
     assert_eq!((&first["support"], &free["probability_basis"]), (&Value::Null, &json!("general")));
-    let sourced = desk.run(&format!("{ask} 'What does a room cost?' --context '{HOTEL}'")).ok().json();
+    let sourced =
+        desk.run(&format!("{ask} 'What does a room cost?' --context '{HOTEL}'")).ok().json();
     assert_eq!(sourced["samples"], json!([]));
     assert!(sentences(&sourced)[0]["support"].is_string(), "{sourced}");
 }
@@ -182,9 +189,11 @@ fn the_help_desks_replies_get_the_findings_that_a_person_would_give() {
         let context = std::fs::read_to_string(folder.join(format!("{source}.txt"))).unwrap();
         json!({"context": context, "answer": answer})
     };
-    let unplug = "Hold the reset button for 10 seconds until the light blinks amber, then unplug it.";
+    let unplug =
+        "Hold the reset button for 10 seconds until the light blinks amber, then unplug it.";
     let input = cases.iter().map(|(source, answer, _)| line(source, answer));
-    let mut found = desk().feed("check --jsonl", lines(input.chain([line("router", unplug)]))).lines();
+    let mut found =
+        desk().feed("check --jsonl", lines(input.chain([line("router", unplug)]))).lines();
     assert_ne!(sentences(&found.pop().unwrap())[0]["support"], "supported");
     for (found, (_, answer, expected)) in itertools::zip_eq(found, cases) {
         assert_eq!(column(sentences(&found), "support"), expected, "{answer}");

@@ -67,9 +67,13 @@ fn a_report_gives_the_figures_of_a_worked_example_in_every_format() {
     assert_near(&figures["average_precision"]["value"], (1.0 + 2.0 / 4.0) / 2.0, 1e-9);
     assert_near(&figures["balanced_accuracy"]["value"], (1.0 / 2.0 + 5.0 / 6.0) / 2.0, 1e-9);
     assert_near(&figures["f1"]["value"], 0.5, 1e-9);
-    for (format, text) in
-        [("table", "83.3"), ("markdown", "83.3"), ("latex", "83.3"), ("html", "83.3"), ("csv", "0.833")]
-    {
+    for (format, text) in [
+        ("table", "83.3"),
+        ("markdown", "83.3"),
+        ("latex", "83.3"),
+        ("html", "83.3"),
+        ("csv", "0.833"),
+    ] {
         desk.run(&format!("report run.jsonl -f {format}")).ok().prints(text);
     }
     desk.write("eval.jsonl", crate::support::logs::FORMAT_1);
@@ -85,7 +89,8 @@ fn calibrate_fits_sentences_and_check_then_uses_that_formula() {
         .ok()
         .says("cleanse check --calibration mine.toml");
     let formula = toml::from_str::<Value>(&desk.read("mine.toml")).unwrap()["formula"].take();
-    let found = desk.feed("check --jsonl --calibration mine.toml", marked(2)).ok().lines().remove(1);
+    let found =
+        desk.feed("check --jsonl --calibration mine.toml", marked(2)).ok().lines().remove(1);
     for sentence in found["sentences"].as_array().unwrap() {
         let term = |key: &str| formula["terms"][0][key].as_f64().unwrap();
         let score = sentence["scores"]["changed_number"].as_f64().unwrap();
@@ -95,16 +100,15 @@ fn calibrate_fits_sentences_and_check_then_uses_that_formula() {
     }
     let other = "check --jsonl --calibration mine.toml --nli nli-deberta-v3-small";
     assert_eq!(desk.feed(other, marked(1)).ok().json()["probability"], Value::Null);
-    let short = Desk::new().run(&format!("ask Why --json --calibration {:?}", desk.path("mine.toml")));
+    let short =
+        Desk::new().run(&format!("ask Why --json --calibration {:?}", desk.path("mine.toml")));
     assert_eq!(short.ok().json()["probability"], Value::Null);
 }
 
 #[test]
 fn short_answers_from_elsewhere_are_judged_whole_and_reported_by_their_labels() {
     let desk = Desk::new();
-    let line = |(answer, correct)| {
-        json!({"question": "What is the capital of France?", "answer": answer, "correct": correct})
-    };
+    let line = |(answer, correct)| json!({"question": "What is the capital of France?", "answer": answer, "correct": correct});
     desk.write("theirs.jsonl", lines([("Paris", true), ("Toronto", false)].map(line)));
     desk.run("check --jsonl theirs.jsonl --out run.jsonl").ok();
     let rows = results(&desk.read("run.jsonl"));

@@ -104,7 +104,6 @@ fn under_other_conditions_there_is_no_probability_and_gates_fail_closed() {
     desk.feed(&format!("score - {SETTINGS} --calibration c.toml"), line).prints("supplied samples");
     let gated = format!("ask {FRANCE} --min-probability 0");
     desk.run(&format!("{gated} --calibration none")).exits(3).says("--calibration is none");
-    
 }
 
 #[test]

@@ -10,7 +10,8 @@ const SCORE: &str = "score - --nli nli-deberta-v3-base";
 
 #[test]
 fn a_sentence_that_says_what_the_samples_say_is_consistent_and_its_opposite_is_not() {
-    let (returns, first) = ("How long do I have to return it?", "Which opened first, the mill or the ferry?");
+    let (returns, first) =
+        ("How long do I have to return it?", "Which opened first, the mill or the ferry?");
     let cases = [
         (returns, "30 days", "You can return items within 30 days.", "consistent"),
         (returns, "30 days", "You can return items within 60 days.", "inconsistent"),

@@ -72,7 +72,10 @@ fn the_readers_likeliest_span_and_its_odds_match_transformers() {
         assert!(*span == text(case, "span") && error.abs() < 0.01, "{found:?} for {case}");
     }
     let late = format!("{}{}", "The shelves hold paint. ".repeat(150), text(&cases[0], "passage"));
-    assert_eq!(reader.find(&text(&cases[0], "question"), &late).unwrap().unwrap().spans[0].0, "1963");
+    assert_eq!(
+        reader.find(&text(&cases[0], "question"), &late).unwrap().unwrap().spans[0].0,
+        "1963"
+    );
 }
 
 #[test]

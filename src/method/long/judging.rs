@@ -19,6 +19,8 @@ use crate::method::stats::mean;
 use crate::method::text::code_points;
 use crate::method::traits::EntailmentModel;
 
+const MOST_IF_TWISTED: f64 = 0.6;
+
 pub struct Judge<'a> {
     pub formulas: &'a Formulas,
     pub refusals: &'a [String],
@@ -84,7 +86,8 @@ impl Judge<'_> {
         for (((claim, sentence), comparison), scores) in
             stated.into_iter().zip(comparisons).zip(scores)
         {
-            self.rate(sentence, scores, against);
+            let most = if comparison.is_twisted() { MOST_IF_TWISTED } else { 1.0 };
+            self.rate(sentence, scores, against, most);
             let found =
                 comparison.finding(&claim.statement, sentence.doubtful, sources, self.nli)?;
             (sentence.support, sentence.reason) = (Some(found.support), found.reason);
@@ -109,16 +112,16 @@ impl Judge<'_> {
         let scores = in_their_reply(polls.iter().map(|own| &own.scores), "sentence_cleanse");
         for (((claim, sentence), poll), mut scores) in stated.into_iter().zip(polls).zip(scores) {
             scores.extend(own.into_iter().flat_map(|answer| token_scores(answer, &claim.span)));
-            self.rate(sentence, scores, against);
+            self.rate(sentence, scores, against, 1.0);
             sentence.reason = sentence.doubtful.then(|| poll.reason());
             sentence.dissent = poll.dissent;
         }
         Ok(against)
     }
 
-    fn rate(&self, sentence: &mut Sentence, scores: SentenceScores, against: Against) {
-        let formula = self.formulas.against(against);
-        sentence.probability = formula.probability(&AllScores::by_name(&scores));
+    fn rate(&self, sentence: &mut Sentence, scores: SentenceScores, against: Against, most: f64) {
+        let probability = self.formulas.against(against).probability(&AllScores::by_name(&scores));
+        sentence.probability = probability.map(|found| found.min(most));
         sentence.doubtful = sentence.probability.is_none_or(|found| found < DOUBTFUL);
         sentence.scores = scores;
     }

@@ -13,13 +13,20 @@ use crate::method::traits::{EntailmentModel, Judgement, Pair};
 
 /// The entailment model reads about this many words of the sources for each sentence.
 const WINDOW: usize = 100;
+/// A piece that has this share of a sentence's words may decide it alone.
+const CLOSE: f64 = 0.4;
+/// With this share, a sentence is nearly a quotation.
+const NEARLY_QUOTED: f64 = 0.8;
+/// Under these log-odds, the model is sure that the sources do not entail a sentence.
+const SURELY_NOT: f64 = -5.0;
 
 /// What the sources hold of one statement.
 pub struct Comparison {
     /// The pieces that bear on it, the closest first.
     pub window: Vec<usize>,
     pub scores: SentenceScores,
-    judged: Judgement,
+    /// The first is of the window, and the second of its closest piece where that was asked.
+    judged: [Judgement; 2],
     change: Option<Change>,
     /// These are its numbers and names that no source has.
     unknown: Vec<String>,
@@ -42,7 +49,6 @@ impl Comparison {
         nli: &mut dyn EntailmentModel,
     ) -> Result<Self> {
         let window = sources.window(statement, WINDOW);
-        let judged = nli.judge(&[Pair::plain(&sources.text(&window), statement)])?[0];
         let (said, asked) = (sources::stems(statement), sources::stems(question));
         let joined = sources::compounds(statement);
         let is_new = |stem: &Term| {
@@ -61,11 +67,19 @@ impl Comparison {
         opposed.reversed = opposed.reversed.or_else(|| hours::opposed(statement, sources));
         let closest = &window[..window.len().min(1)];
         let closeness = share(&distinct, |stem| sources.holds_in(stem, closest));
+        let mut judge = |pieces: &[usize]| {
+            anyhow::Ok(nli.judge(&[Pair::plain(&sources.text(pieces), statement)])?[0])
+        };
+        let whole = judge(&window)?;
+        // The window's other pieces can mislead the model, as two recipes for one dish do.
+        let looks_again = whole.probability < 0.5 && window.len() > 1 && closeness >= CLOSE;
+        let alone = if looks_again { judge(closest)? } else { whole };
+        let conflict = f64::from(whole.contradiction.min(alone.contradiction));
         let changed = |of_number| change.as_ref().is_some_and(|own| own.is_number == of_number);
         let scores = [
-            ("support", log_odds(judged.probability)),
-            ("conflict", log_odds(judged.contradiction)),
-            ("close_conflict", f64::from(judged.contradiction) * closeness),
+            ("support", log_odds(whole.probability.max(alone.probability))),
+            ("conflict", conflict),
+            ("close_conflict", conflict * closeness),
             ("closeness", closeness),
             ("new_words", share(&distinct, is_new)),
             (
@@ -85,10 +99,18 @@ impl Comparison {
             scores: scores.map(|(name, value)| (name.to_owned(), value)).into(),
             unknown: unknown.into_iter().map(|(_, written)| written).unique().collect(),
             window,
-            judged,
+            judged: [whole, alone],
             change,
             opposed,
         })
+    }
+
+    /// Whether the sources have its words but plainly not its sense, as when a step has been added
+    /// to a quotation. People marked too few such sentences for a formula to learn them.
+    pub fn is_twisted(&self) -> bool {
+        let score = |name: &str| self.scores[name];
+        score("support") < SURELY_NOT
+            && (score("closeness") >= NEARLY_QUOTED || score("conflict") > 0.5)
     }
 
     pub fn finding(
@@ -104,11 +126,11 @@ impl Comparison {
             piece,
             reason: Some(reason.to_owned()),
         };
-        let conflicts = self.judged.contradiction > 0.5 && closest.is_some();
+        let conflicts = self.judged[0].contradiction > 0.5 && closest.is_some();
         Ok(if !is_doubtful {
             Finding { support: Support::Supported, piece: closest, reason: None }
         } else if let Some(Change { said, stated, piece, .. }) = &self.change
-            && !self.judged.entails
+            && !self.judged.iter().any(|own| own.entails)
         {
             let reason = format!("it has {said} where the source has {stated}");
             found(Support::Contradicted, Some(*piece), &reason)

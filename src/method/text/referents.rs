@@ -30,18 +30,19 @@ impl Referents {
     /// A question's last name may be what the reply's first sentence refers to.
     pub fn after_question(question: &str) -> Self {
         let words = question.split_whitespace().skip(1).map(bare).collect_vec();
-        let runs = words.split(|word| !is_capitalised(word) || *word == "I");
-        let name = runs.filter(|run| !run.is_empty()).next_back().map(|run| run.join(" "));
+        let mut runs = words.split(|word| !is_capitalised(word) || *word == "I");
+        let name = runs.rfind(|run| !run.is_empty()).map(|run| run.join(" "));
         Self { subject: name.clone(), name }
     }
 
     /// Gives the sentence with its opening pronoun replaced, and notes its subject for the next.
     pub fn resolve(&mut self, sentence: &str) -> String {
         let mut words = sentence.split(' ').collect_vec();
-        // A short opening such as "In 1990," may stand before the subject.
-        let opening = words.iter().take(4).position(|word| word.ends_with(','));
+        // An opening such as "In 1990," or "Born on May 3, 1990," may stand before the subject.
+        let reach = if opens_with_participle(&words) { 14 } else { 4 };
+        let commas = words.iter().take(reach).positions(|word| word.ends_with(','));
         let is_pronoun = |at: &usize| words.get(*at).is_some_and(|word| is_in(PRONOUNS, word));
-        let Some(at) = [0].into_iter().chain(opening.map(|at| at + 1)).find(is_pronoun) else {
+        let Some(at) = [0].into_iter().chain(commas.map(|at| at + 1)).find(is_pronoun) else {
             self.note(&words);
             return sentence.to_owned();
         };
@@ -79,7 +80,14 @@ fn subject<'a>(words: &'a [&'a str]) -> Option<&'a [&'a str]> {
     };
     let length = 1 + words.iter().tuple_windows().take(MOST_WORDS).position(ends_it)?;
     let is_bare_determiner = length == 1 && is_in(DETERMINERS, words[0]);
-    (!is_in(NO_SUBJECTS, words[0]) && !is_bare_determiner).then(|| &words[..length])
+    let is_opening = is_in(NO_SUBJECTS, words[0]) || opens_with_participle(words);
+    (!is_opening && !is_bare_determiner).then(|| &words[..length])
+}
+
+fn opens_with_participle(words: &[&str]) -> bool {
+    matches!(words, [first, second, ..]
+        if (first.ends_with("ed") || is_in("born built known made", first))
+            && is_among("in on at by as for to from near with", second))
 }
 
 fn bare(word: &str) -> &str {

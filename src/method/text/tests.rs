@@ -55,6 +55,8 @@ fn a_pronoun_stands_for_the_latest_subject_or_name() {
         ("The engine used cards.", "The engine used cards."),
         ("It was never built.", "The engine was never built."),
         ("In 1852, her life ended.", "In 1852, Ada Lovelace's life ended."),
+        ("Born on May 3, 1815, she wrote.", "Born on May 3, 1815, Ada Lovelace wrote."),
+        ("Designed in London, it was large.", "Designed in London, The engine was large."),
         ("It is important to know.", "It is important to know."),
     ] {
         assert_eq!(referents.resolve(sentence), expected);

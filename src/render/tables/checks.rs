@@ -12,9 +12,9 @@ pub fn checks(report: &CheckReport) -> Vec<Section> {
     let reliability = |(run, summary): &(Run, CheckSummary)| {
         let section = summary.sentences.reliability.iter().map(calibration::reliability);
         section
-            .map(|own| Section {
-                title: format!("{}: sentences of {}", own.title, run.label),
-                ..own
+            .map(|mut own| {
+                "Sentences".clone_into(&mut own.header[0]);
+                Section { title: format!("{}: {}", own.title, run.label), ..own }
             })
             .collect()
     };

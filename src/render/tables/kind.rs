@@ -37,7 +37,8 @@ kinds! {
 }
 
 /// A header opens with one of these. The second cell counts where a title is a common word.
-const HEADER_STARTS: [&str; 14] = [
+const HEADER_STARTS: [&str; 15] = [
+    "Sentences Probability",
     "Probability Id",
     "Run ",
     "Score ",

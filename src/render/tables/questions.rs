@@ -6,6 +6,8 @@ use crate::analysis::{Case, Run};
 
 /// `--questions` lists them all.
 const UNGRADED_SHOWN: usize = 20;
+/// A table shows no more of a checked reply. JSON and CSV have all of it.
+const MOST_COLUMNS: usize = 70;
 
 pub fn listings(runs: &[Run], grader: &str) -> Vec<Section> {
     let listing = |run: &Run| {
@@ -31,19 +33,14 @@ fn questions(kind: Kind, title: &str, run: &Run, cases: &[&Case], grader: &str) 
             case.error.as_ref().map(|error| format!("(failed: {error})")).or(case.answer.clone());
         let grade =
             case.correct.map_or(MISSING, |is_right| if is_right { "right" } else { "wrong" });
-        let mut row = vec![
-            hundredths(if run.checks() {
-                case.probability
-            } else {
-                case.scores.built_in.cleanse()
-            }),
-            case.id.clone(),
-            case.question.clone(),
-        ];
-        row.extend(
-            [answer.unwrap_or_default()].into_iter().chain(is_graded.then(|| grade.to_owned())),
-        );
-        row
+        let (confidence, width) = match run.checks() {
+            true => (case.probability, MOST_COLUMNS),
+            false => (case.scores.built_in.cleanse(), usize::MAX),
+        };
+        let texts = [&case.question, &answer.unwrap_or_default()]
+            .map(|text| console::truncate_str(text, width, "…").into_owned());
+        let start = [hundredths(confidence), case.id.clone()].into_iter();
+        start.chain(texts).chain(is_graded.then(|| grade.to_owned())).collect()
     };
     Section {
         title: format!("{title}, least certain first: {}", run.label),
