@@ -37,7 +37,9 @@ def print_row(title: str, rows: list[Row]) -> None:
 
 
 def main(logs: Path, sets: Path) -> None:
-    runs = {log.stem.removeprefix("judge-"): read(log) for log in sorted(logs.glob("judge-*.jsonl"))}
+    runs = {
+        log.stem.removeprefix("judge-"): read(log) for log in sorted(logs.glob("judge-*.jsonl"))
+    }
     labels = {row["id"]: row["correct"] for row in read(sets / "judge-supplied.jsonl")}
     supplied = read(logs / "supplied-judge.jsonl")
     runs["squad and triviaqa"] = runs["squad"] + runs["triviaqa"]

@@ -77,7 +77,7 @@ impl Judge<'_> {
             Comparison::of(&claim.statement, reply.question.text(), sources, self.nli)
         };
         let comparisons: Vec<_> = stated.iter().map(compare).try_collect()?;
-        let scores = in_their_reply(comparisons.iter().map(|own| &own.scores), "new_words");
+        let scores = in_their_reply(comparisons.iter().map(|own| &own.scores), "new_words", 2);
         let place = |piece: usize| {
             let piece = &sources.pieces[piece];
             let [start, end] = code_points(&reply.sources[piece.source], &piece.span);
@@ -109,7 +109,7 @@ impl Judge<'_> {
             spoken.map(|sample| claims::as_source(sample, reply.question.text())).collect_vec();
         let poll = |(claim, _): &(&Claim, _)| Poll::of(&claim.statement, &samples, self.nli);
         let polls: Vec<_> = stated.iter().map(poll).try_collect()?;
-        let scores = in_their_reply(polls.iter().map(|own| &own.scores), "sentence_cleanse");
+        let scores = in_their_reply(polls.iter().map(|own| &own.scores), "pair_recurrence", 10);
         for (((claim, sentence), poll), mut scores) in stated.into_iter().zip(polls).zip(scores) {
             scores.extend(own.into_iter().flat_map(|answer| token_scores(answer, &claim.span)));
             self.rate(sentence, scores, against, 1.0);
@@ -146,16 +146,17 @@ fn belie(claim: &Claim, sources: &Sources) -> bool {
     !topic.is_empty() && topic.iter().all(|stem| sources.holds_in(stem, &closest))
 }
 
-/// Adds each sentence's place in the reply, and the mean of one score over it and its neighbours,
-/// since a model that has begun to invent goes on.
+/// Adds each sentence's place in the reply, and the mean of one score over it and `reach` neighbours
+/// on each side, since a model that has begun to invent goes on.
 fn in_their_reply<'a>(
     scores: impl Iterator<Item = &'a SentenceScores>,
     name: &str,
+    reach: usize,
 ) -> Vec<SentenceScores> {
     let all = scores.collect_vec();
     let with_context = |(at, &own): (usize, &&SentenceScores)| {
-        let nearby =
-            all[at.saturating_sub(2)..all.len().min(at + 3)].iter().map(|other| other[name]);
+        let nearby = &all[at.saturating_sub(reach)..all.len().min(at + reach + 1)];
+        let nearby = nearby.iter().map(|other| other[name]);
         let added = [("nearby", mean(nearby).unwrap_or_default()), ("place", (at as f64).ln_1p())];
         own.clone().into_iter().chain(added.map(|(name, value)| (name.to_owned(), value))).collect()
     };

@@ -5,7 +5,7 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use super::sentence::SentenceScores;
-use super::share;
+use super::{changes, share};
 use crate::method::sources::{self, Sources};
 use crate::method::stats::mean;
 use crate::method::traits::{EntailmentModel, Judgement, Pair};
@@ -14,6 +14,8 @@ use crate::method::traits::{EntailmentModel, Judgement, Pair};
 const WINDOW: usize = 45;
 /// A sample that has less of the sentence's words does not mention its point.
 const MENTIONS: f64 = 0.25;
+/// A name or a number that a smaller share of the samples has is likely to be made up.
+const SELDOM: f64 = 0.25;
 
 /// What the samples say of one statement.
 pub struct Poll {
@@ -53,15 +55,20 @@ impl Poll {
         };
         let (backing, against) = (weighed(|own| own.probability), weighed(|own| own.contradiction));
         let count = samples.len().max(1) as f64;
-        let recurrences = said.iter().map(|stem| share(samples, |sample| sample.holds(stem)));
+        let recurrence = |stem: &str| share(samples, |sample| sample.holds(stem));
+        let pairs = sources::stems(statement).into_iter().array_windows();
+        let pairs = pairs.map(|pair| share(samples, |sample| sample.holds_pair(&pair)));
+        let lone = changes::particulars(statement).filter(|(stem, _)| recurrence(stem) < SELDOM);
         // With no sample on either side, the share is one half.
         let even = 0.05 * count;
         let scores = [
             ("sentence_cleanse", (backing + even) / (backing + against + 2.0 * even)),
-            ("backing", backing / count),
+            // Faint backing still tells a true sentence from an invented one.
+            ("backing", (backing / count + 0.001).ln()),
             ("dissent", against / count),
-            ("recurrence", mean(recurrences.clone()).unwrap_or(1.0)),
-            ("least_recurrence", recurrences.fold(1.0, f64::min)),
+            ("recurrence", mean(said.iter().map(|stem| recurrence(stem))).unwrap_or(1.0)),
+            ("pair_recurrence", mean(pairs).unwrap_or(0.5)),
+            ("lone_particulars", (lone.count() as f64).ln_1p()),
             ("length", (said.len() as f64).ln_1p()),
         ];
         let dissent = votes.iter().filter(|vote| vote.judged.contradiction > 0.5);
