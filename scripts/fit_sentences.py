@@ -19,8 +19,8 @@ OF_SOURCES = [
     *["length", "nearby", "place"],
 ]
 OF_RECORDS = [*OF_SOURCES, "reversed_field", "null_field"]
-OF_SAMPLES = ["sentence_cleanse", "backing", "dissent", "recurrence", "least_recurrence", "nearby"]
-OF_OWN_SAMPLES = ["sentence_cleanse", "recurrence", "mean_surprise"]
+OF_SAMPLES = ["sentence_cleanse", "backing", "lone_particulars", "nearby"]
+OF_OWN_SAMPLES = ["sentence_cleanse", "lone_particulars", "mean_surprise"]
 
 
 def claims(row: Row) -> list[Row]:
