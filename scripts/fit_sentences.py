@@ -63,7 +63,7 @@ def main(logs: Path) -> None:
     )
     formulas = {
         "prose": fit(marked(prose + changes), OF_SOURCES),
-        "records": fit(marked(records), OF_RECORDS),
+        "records": fit(marked(records + changes), OF_RECORDS),
         "samples": fit(marked(samples), OF_SAMPLES),
         "own_samples": fit(own_answers(logs), OF_OWN_SAMPLES),
     }

@@ -69,6 +69,8 @@ fn changes_pronouns_several_documents_and_records_are_understood() {
         ),
         (two, "The mill in Tartu was built in 1850.", "supported"),
         (record.clone(), "Café Ødegård has 4 stars.", "supported"),
+        (record.clone(), "Café Ødegård has 3 stars.", "contradicted"),
+        (record.clone(), "Café Ødegård has a rooftop pool.", "unsupported"),
         (record, "Café Ødegård has parking.", "contradicted"),
     ];
     let input =

@@ -19,7 +19,7 @@ use crate::method::stats::mean;
 use crate::method::text::code_points;
 use crate::method::traits::EntailmentModel;
 
-const MOST_IF_TWISTED: f64 = 0.6;
+const MOST_IF_RULED_OUT: f64 = 0.6;
 
 pub struct Judge<'a> {
     pub formulas: &'a Formulas,
@@ -86,7 +86,7 @@ impl Judge<'_> {
         for (((claim, sentence), comparison), scores) in
             stated.into_iter().zip(comparisons).zip(scores)
         {
-            let most = if comparison.is_twisted() { MOST_IF_TWISTED } else { 1.0 };
+            let most = if comparison.is_ruled_out() { MOST_IF_RULED_OUT } else { 1.0 };
             self.rate(sentence, scores, against, most);
             let found =
                 comparison.finding(&claim.statement, sentence.doubtful, sources, self.nli)?;

@@ -19,6 +19,7 @@ const CLOSE: f64 = 0.4;
 const NEARLY_QUOTED: f64 = 0.8;
 /// Under these log-odds, the model is sure that the sources do not entail a sentence.
 const SURELY_NOT: f64 = -5.0;
+const MOST_IN_SHORT_CLAIM: f64 = 5.0;
 
 /// What the sources hold of one statement.
 pub struct Comparison {
@@ -105,12 +106,16 @@ impl Comparison {
         })
     }
 
-    /// Whether the sources have its words but plainly not its sense, as when a step has been added
-    /// to a quotation. People marked too few such sentences for a formula to learn them.
-    pub fn is_twisted(&self) -> bool {
+    /// Whether the model is sure that the sources do not say it, in a case where it is seldom merely
+    /// lost: a near quotation, a contradiction, a short claim, or a new name or number. People
+    /// marked too few of these for a formula to learn them.
+    pub fn is_ruled_out(&self) -> bool {
         let score = |name: &str| self.scores[name];
-        score("support") < SURELY_NOT
-            && (score("closeness") >= NEARLY_QUOTED || score("conflict") > 0.5)
+        let is_plain = score("closeness") >= NEARLY_QUOTED
+            || score("conflict") > 0.5
+            || score("length") <= MOST_IN_SHORT_CLAIM.ln_1p()
+            || !self.unknown.is_empty();
+        score("support") < SURELY_NOT && is_plain
     }
 
     pub fn finding(
