@@ -13,8 +13,9 @@ PREFACE = """\
 
 nli = "deberta-v3-base-fever"
 """
+# Beside `close_conflict`, `conflict` would get a weight that rewards a contradiction.
 OF_SOURCES = [
-    *["support", "conflict", "close_conflict", "closeness", "new_words", "new_word_count"],
+    *["support", "close_conflict", "closeness", "new_words", "new_word_count"],
     *["new_pairs", "new_number", "new_name", "changed_number", "changed_name"],
     *["length", "nearby", "place"],
 ]

@@ -45,7 +45,7 @@ pub fn particulars(statement: &str) -> impl Iterator<Item = (Term, String)> {
 impl Particulars {
     fn of(text: &str) -> Self {
         let words = text.split(|letter: char| !letter.is_alphanumeric() && letter != '\'');
-        let names = words.filter(|word| word.starts_with(char::is_uppercase));
+        let names = words.filter(|word| word.starts_with(char::is_uppercase) && *word != "Yes");
         let names =
             names.flat_map(|word| sources::stems(word).into_iter().map(move |stem| (stem, word)));
         let names = names.collect_vec();
