@@ -16,7 +16,7 @@ OF_PASSAGE = ["quoted", "relevance"]
 OF_ENTAILMENT = ["entailed", "contradicted", "missing_words"]
 OF_READER = ["reader_odds", "reader_agreement"]
 # Each is for where the one before lacks a score: with no reader, for yes or no, with no passage.
-PASSAGE_LADDER = [OF_PASSAGE + OF_ENTAILMENT + OF_READER, OF_PASSAGE + OF_ENTAILMENT, OF_PASSAGE]
+PASSAGE_LADDER = [OF_ENTAILMENT + OF_READER, OF_PASSAGE + OF_ENTAILMENT, OF_PASSAGE]
 ANSWERABLE = ["contradicted", "missing_words", "missing_names", "missing_numbers"]
 
 
@@ -49,7 +49,7 @@ def main(logs: Path, sets: Path) -> None:
         # The local model's probabilities say little of texts that another has written.
         "supplied_answer": [
             *ladder(with_passage, ["agreement"]),
-            fit(supplied, ["agreement", "pair_agreement"]),
+            fit(supplied, ["agreement"]),
         ],
         "supplied_samples": [*ladder(with_passage, OF_TEXTS), fit(without, OF_TEXTS)],
         "answerable": [fit(answerable, [*ANSWERABLE, "reader_odds"]), fit(answerable, ANSWERABLE)],

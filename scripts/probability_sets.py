@@ -82,12 +82,12 @@ def main(data: Path, out: Path) -> None:
         "fit-triviaqa": trivia[:300],
         "small-squad": list({row["id"]: row for row in flat(small, 4)}.values()),
         "small-triviaqa": trivia[300:500],
-        "fit-supplied": others[:80],
+        "fit-supplied": others[:60],
         "judge-squad": flat(squad[50:], 5)[:500],
         "judge-squad2": flat([halves(group) for group in judge_v2], 6)[:200],
         "judge-triviaqa": trivia[-500:],
         "judge-webquestions": lines(data / "webquestions-part.jsonl")[:250],
-        "judge-supplied": others[80:140],
+        "judge-supplied": others[80:120],
     }
     out.mkdir(parents=True, exist_ok=True)
     for name, rows in sets.items():

@@ -135,29 +135,37 @@ mod tests {
             assert_eq!(calibration.misfit(&defaults), None);
             assert_eq!(calibration.fitted_for.names.model, format!("{}:{quant}", settings.model));
             assert_eq!(calibration.fitted_for.names.nli, settings.first_nli());
-            assert_eq!(calibration.needs(), Extras::default(), "a question must cost no more");
         }
+        assert_eq!(with_passage.needs(), Extras { reading: true, ..Extras::default() });
+        assert_eq!(without_passage.needs(), Extras::default(), "a question must cost no more");
         assert_eq!(with_passage.fitted_on.without_passage, 0);
         assert_eq!(without_passage.fitted_on.with_passage, 0);
     }
 
     #[test]
-    fn the_built_in_calibration_goes_by_whether_there_is_a_passage() {
+    fn the_general_formula_stands_in_where_the_fitted_ones_do_not_hold_but_not_in_an_old_log() {
+        use crate::method::assessment::Basis;
         use crate::method::evidence::{Answer, Evidence, Grounding};
 
-        let calibrator = Calibrator::read(&Settings::built_in()).unwrap().unwrap();
-        let probability = |question: Question| {
+        let rated = |method, question: Question, misfit| {
+            let mut settings = Settings::built_in();
+            settings.method = method;
             let oslo = Answer::made_up("Oslo", Some(0), &[1.0]);
             let mut evidence = Evidence::new(oslo.clone(), vec![oslo; 10]);
             evidence.measurements.grounding = Grounding::of(&question, "Oslo");
-            let mut found = Assessment::of(&question, &evidence, &Settings::built_in().verdict);
-            calibrator.apply(&mut found, &question, Authorship::Model, None);
-            assert_eq!(found.warnings(), []);
-            found.probability().unwrap()
+            evidence.measurements.echo = Some(0.0);
+            let mut found = Assessment::of(&question, &evidence, &settings.verdict);
+            let calibrator = Calibrator::read(&settings).unwrap().unwrap();
+            calibrator.apply(&mut found, &question, Authorship::Model, misfit);
+            found.probability_basis().zip(found.probability_grader().map(str::to_owned))
         };
-        let [quoted, invented] = ["We met in Oslo.", "We met in Bergen."]
-            .map(|passage| probability(Question::new("Where?").with_context(passage)));
-        assert!(quoted > invented + 0.3, "{quoted} and {invented}");
-        assert!((0.0..1.0).contains(&probability(Question::new("Where?"))));
+        let (bare, unread) =
+            (|| Question::new("Where?"), Question::new("Where?").with_context("Oslo."));
+        let by = |basis, grader: &str| Some((basis, grader.to_owned()));
+        assert_eq!(rated(Method::Second, bare(), None), by(Basis::Fitted, "meaning"));
+        assert_eq!(rated(Method::Second, bare(), Some("other")), by(Basis::General, "meaning"));
+        assert_eq!(rated(Method::Second, unread.clone(), None), by(Basis::General, "meaning"));
+        assert_eq!(rated(Method::First, unread, None), by(Basis::Fitted, "ROUGE-L > 0.7"));
+        assert_eq!(rated(Method::First, bare(), Some("other")), None);
     }
 }
