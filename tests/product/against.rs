@@ -49,8 +49,8 @@ fn a_run_compared_with_itself_shows_no_difference() {
     desk.write("run.jsonl", FORMAT_1);
     let report = desk.run("report run.jsonl --against run.jsonl -f json").ok().json();
     let comparison = &report["comparisons"][0];
-    // AUROC and PRR for every score but the four that need --all-scores.
-    assert_eq!(differences(comparison).len(), 5 + 2 * 14);
+    // AUROC and PRR for every score that needs neither --all-scores nor the question.
+    assert_eq!(differences(comparison).len(), 5 + 2 * 18);
     for difference in differences(comparison) {
         assert_eq!(*difference, json!({"value": 0.0, "low": 0.0, "high": 0.0}));
     }

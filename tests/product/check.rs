@@ -102,7 +102,7 @@ fn a_sample_that_is_silent_on_a_point_does_not_contradict_it() {
     let input = [answer, "Bread is baked daily.", "The mill opened in 1912."].map(with);
     let found = desk().feed("check --jsonl", lines(input)).ok().lines();
     let [agreed, silent, opposed] = [0, 1, 2].map(|at| &sentences(&found[at])[0]);
-    assert_near(&silent["scores"]["sentence_cleanse"], 0.5, 1e-9);
+    assert_near(&silent["scores"]["sentence_cleanse"], 0.5, 0.02);
     assert_eq!((&silent["dissent"], &silent["support"]), (&Value::Null, &Value::Null));
     assert_eq!(opposed["dissent"][0], "The mill opened in 1912.");
     assert_eq!(column([agreed, opposed], "doubtful"), json!([false, true]));

@@ -63,7 +63,7 @@ fn a_wrong_name_is_refused_before_anything_is_fetched() {
     desk.run("ask Why --offline -m smollm2-1.7").exits(2).says("did you mean smollm2-1.7b?");
     desk.run("ask Why --offline -m smollm2-135m:Q9").exits(2).says("no quantization named");
     desk.run("ask Why --offline --nli deberta").exits(2).says("nli-deberta-v3-base");
-    desk.run("ask Why --offline --prompt long").exits(2).says("choose from paper, short");
+    desk.run("ask Why --offline --prompt essay").exits(2).says("choose from long, paper, short");
     Desk::new().run("ask Why --layer 31").exits(2).says("between 1 and 30");
 }
 
