@@ -41,9 +41,9 @@ def rank(row: Row) -> bytes:
     return hashlib.sha256(letters.encode()).digest()
 
 
-def disputed(data: Path) -> list[Row]:
+def disputed(data: Path, file: str) -> list[Row]:
     """The labels name their questions by id, since the questions are not the project's."""
-    labels = read(ROOT / "calibrations/grader-labels.jsonl")
+    labels = read(ROOT / "calibrations" / file)
     questions = {
         (name, line["id"]): line
         for name in {label["data"] for label in labels}
@@ -54,9 +54,13 @@ def disputed(data: Path) -> list[Row]:
 
 def graded_half(data: Path, half: int, flags: list[str]) -> dict[str, list[Row]]:
     sets = {name: read(data / f"{name}-part.jsonl") for name in ("evouna", "nq301")}
-    sets["disputed"] = disputed(data)
+    sets["disputed"] = disputed(data, "grader-labels.jsonl")
+    sets = {name: [row for row in sets[name] if rank(row)[-1] % 2 == half] for name in sets}
+    if half:
+        # The rules were chosen on both halves of the disputed answers, so others judge them.
+        sets["disputed"] = disputed(data, "grader-labels-held-out.jsonl")
     for name, rows in sets.items():
-        own = sorted((row for row in rows if rank(row)[-1] % 2 == half), key=rank)[:MOST_ANSWERS]
+        own = sorted(rows, key=rank)[:MOST_ANSWERS]
         grades = cleanse(["grade", "-", "--explain", "--nli", "nli-deberta-v3-base", *flags], own)
         sets[name] = [row | {"grade": grade} for row, grade in zip(own, grades, strict=True)]
     return sets

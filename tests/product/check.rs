@@ -67,6 +67,7 @@ fn changes_pronouns_several_documents_and_records_are_understood() {
             "Eva is a baker. She is a pilot.",
             "contradicted",
         ),
+        (json!("Café rules. Breakfast is included."), "Meva ✅", "unsupported"),
         (two, "The mill in Tartu was built in 1850.", "supported"),
         (record.clone(), "Café Ødegård has 4 stars.", "supported"),
         (record.clone(), "Café Ødegård has 3 stars.", "contradicted"),
@@ -120,6 +121,26 @@ fn the_terminal_marks_doubt_without_colour_and_the_gate_fails_closed() {
     assert!(!shown.stdout.contains('\u{1b}'));
     desk.feed(check, "A room costs $85 a night.").ok();
     desk.feed(check, "Thanks for asking!").exits(3).says("claims nothing");
+}
+
+#[test]
+fn the_page_links_a_sentence_to_its_source_and_keeps_text_as_text() {
+    let (desk, hostile) = (desk(), "</div><img src=x onerror=alert(1)>");
+    desk.write("hotel.txt", format!("{HOTEL} {hostile}"));
+    let check = format!("check - --context-file hotel.txt --question '{hostile}' --out page.html");
+    for _ in 0..2 {
+        desk.feed(&check, format!("A room costs $58 a night. See {hostile} for more.")).ok();
+    }
+    let page = desk.read("page.html");
+    assert!(!page.contains("<img") && page.matches("&lt;img").count() >= 3, "{page}");
+    let marked = page.split_once("<mark id=\"").unwrap().1.split_once("</mark>").unwrap().0;
+    let (anchor, text) = marked.split_once('"').unwrap();
+    assert!(
+        text.ends_with(">A room costs $85 a night.")
+            && page.contains(&format!("href=\"#{anchor}\""))
+    );
+    desk.write("page.html", "mine");
+    desk.feed(&check, "It rains.").exits(1).says("--force");
 }
 
 #[test]

@@ -19,6 +19,8 @@ const CLOSE: f64 = 0.4;
 const NEARLY_QUOTED: f64 = 0.8;
 /// Under these log-odds, the model is sure that the sources do not entail a sentence.
 const SURELY_NOT: f64 = -5.0;
+/// Above these, it is sure that they do.
+const CLEARLY: f64 = 2.0;
 const MOST_IN_SHORT_CLAIM: f64 = 5.0;
 
 /// What the sources hold of one statement.
@@ -108,14 +110,16 @@ impl Comparison {
 
     /// Whether the model is sure that the sources do not say it, in a case where it is seldom merely
     /// lost: a near quotation, a contradiction, a short claim, or a new name or number. People
-    /// marked too few of these for a formula to learn them.
+    /// marked too few of these for a formula to learn them. A sentence that shares no word with the
+    /// sources must be clearly entailed.
     pub fn is_ruled_out(&self) -> bool {
         let score = |name: &str| self.scores[name];
         let is_plain = score("closeness") >= NEARLY_QUOTED
             || score("conflict") > 0.5
             || score("length") <= MOST_IN_SHORT_CLAIM.ln_1p()
             || !self.unknown.is_empty();
-        score("support") < SURELY_NOT && is_plain
+        let is_unrelated = score("closeness") == 0.0 && score("support") < CLEARLY;
+        score("support") < SURELY_NOT && is_plain || is_unrelated
     }
 
     pub fn finding(

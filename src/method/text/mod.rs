@@ -6,6 +6,7 @@ pub mod referents;
 use std::ops::Range;
 
 use itertools::Itertools;
+use unicode_normalization::UnicodeNormalization;
 
 use markdown::{Block, Markdown};
 
@@ -34,6 +35,14 @@ pub struct Segment {
     pub form: Form,
 }
 
+impl Segment {
+    /// Punctuation alone is none. The models read the same text however it was saved.
+    fn of(span: Range<usize>, plain: &str, form: Form) -> Option<Self> {
+        let plain: String = plain.split_whitespace().join(" ").nfc().collect();
+        plain.contains(char::is_alphanumeric).then_some(Self { span, plain, form })
+    }
+}
+
 pub fn segments(text: &str) -> Vec<Segment> {
     let markdown = Markdown::of(text);
     let mut found = Vec::new();
@@ -43,11 +52,7 @@ pub fn segments(text: &str) -> Vec<Segment> {
         for (index, span) in spans.into_iter().enumerate() {
             let plain = row.clone().filter(|_| is_whole).unwrap_or_else(|| markdown.plain(&span));
             let form = if *form == Form::Item && index > 0 { Form::Prose } else { *form };
-            found.extend(plain.contains(char::is_alphanumeric).then_some(Segment {
-                span,
-                plain,
-                form,
-            }));
+            found.extend(Segment::of(span, &plain, form));
         }
     }
     found
@@ -55,10 +60,7 @@ pub fn segments(text: &str) -> Vec<Segment> {
 
 /// Splits a stretch in which Markdown's marks mean nothing, such as code.
 pub fn lines_of(text: &str, span: &Range<usize>) -> Vec<Segment> {
-    let segment = |span: Range<usize>| {
-        let plain = text[span.clone()].split_whitespace().join(" ");
-        plain.contains(char::is_alphanumeric).then_some(Segment { span, plain, form: Form::Prose })
-    };
+    let segment = |span: Range<usize>| Segment::of(span.clone(), &text[span], Form::Prose);
     split(text, span).into_iter().filter_map(segment).collect()
 }
 

@@ -17,6 +17,11 @@ fn abbreviations_and_decimals_end_no_sentence_and_chinese_stops_do() {
 }
 
 #[test]
+fn accents_and_spaces_are_read_alike_however_they_were_saved() {
+    assert_eq!(segments("The cafe\u{301}\u{a0}opens.")[0].plain, "The café opens.");
+}
+
+#[test]
 fn a_wrapped_line_goes_on_and_a_short_one_ends() {
     assert_eq!(
         texts("Opening hours\r\nWe open at nine and\r\nclose at five.\r\n\r\n    Indented text."),

@@ -1,0 +1,108 @@
+#!/usr/bin/env python3
+"""Time the probability, `check` and `ask --long` in turns with what they are set against.
+
+The replies are RAGTruth's summaries of about 150 words, each with a source of about 600. Run
+nothing beside it.
+"""
+
+import argparse
+import json
+import subprocess
+import time
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import own
+import tables
+from measure import peak_bytes_at_end
+
+Row = dict[str, Any]
+QUESTIONS = Path(__file__).parent.parent.parent / "calibrations/long-questions.txt"
+RATIOS = [
+    ("`ask` on SQuAD, with the built-in probability / without", "rated", "unrated"),
+    ("`check` / the model writing the reply", "check", "write"),
+    ("`check` with ten times the sources / once", "ten times", "check"),
+    ("`ask --long` without sources / the plain answer", "long", "plain"),
+]
+spent: dict[str, list[float]] = defaultdict(list)
+
+
+class Answerer:
+    """One process that answers line by line. Its first line loads the models, and is not timed."""
+
+    def __init__(self, first: Row, *arguments: str) -> None:
+        command = [own.CLEANSE, "--quiet", *arguments]
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self.time("loading", first)
+
+    def time(self, name: str, line: Row) -> None:
+        assert self.process.stdin and self.process.stdout
+        started = time.perf_counter()
+        self.process.stdin.write(json.dumps(line).encode() + b"\n")
+        self.process.stdin.flush()
+        self.process.stdout.readline()
+        spent[name].append(time.perf_counter() - started)
+
+    def close(self) -> int:
+        """Gives the peak memory in bytes. The benchmark ends here if any line has failed."""
+        assert self.process.stdin
+        self.process.stdin.close()
+        return peak_bytes_at_end(self.process)
+
+
+def time_probability(data: Path, count: int) -> None:
+    listed = own.output("eval", str(data / "squad-bench.json"), "--limit", str(count), "--dry-run")
+    first = {"question": "Where?", "context": "In Oslo."}
+    rated = Answerer(first, "ask", "--jsonl")
+    unrated = Answerer(first, "ask", "--jsonl", "--calibration", "none")
+    for row in map(json.loads, listed.splitlines()):
+        line = {key: row[key] for key in first}
+        rated.time("rated", line)
+        unrated.time("unrated", line)
+    rated.close()
+    unrated.close()
+
+
+def time_long_answers(data: Path, count: int) -> int:
+    """Gives the peak memory of `check`."""
+    rows = map(json.loads, (data / "ragtruth-part.jsonl").read_bytes().splitlines())
+    summaries = {row["context"]: row["answer"] for row in rows if row["task"] == "summary"}
+    of_600 = [source for source in summaries if 540 <= len(source.split()) <= 660]
+    chosen = sorted(of_600, key=lambda source: abs(len(summaries[source].split()) - 150))
+    questions = QUESTIONS.read_text(encoding="utf-8").splitlines()
+    checker = Answerer({"context": "It rains.", "answer": "It rains."}, "check", "--jsonl")
+    # 150 words are about 200 tokens.
+    plain = Answerer({"question": "Hi"}, "benchmark", "--prompt", "long", "-n", "200")
+    judged = Answerer({"question": "Hi"}, "ask", "--long", "--jsonl", "-n", "200")
+    for source, question in zip(chosen[:count], questions, strict=False):
+        reply, others = summaries[source], [other for other in of_600 if other != source][:9]
+        plain.time("write", {"context": source, "question": "Summarise this in 150 words."})
+        checker.time("check", {"context": source, "answer": reply})
+        checker.time("ten times", {"context": [source, *others], "answer": reply})
+        plain.time("plain", {"question": question})
+        judged.time("long", {"question": question})
+    plain.close()
+    judged.close()
+    return checker.close()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="a folder with SQuAD and RAGTruth")
+    parser.add_argument("--questions", type=int, default=15)
+    parser.add_argument("--replies", type=int, default=3)
+    options = parser.parse_args()
+    time_probability(options.data, options.questions)
+    peak = time_long_answers(options.data, options.replies)
+
+    def row(title: str, *names: str) -> list[str]:
+        slow, fast = (sum(spent[name]) / len(spent[name]) for name in names)
+        return [title, f"{slow / fast:.2f}", f"{slow:.1f} / {fast:.1f}"]
+
+    print(tables.table(["", "ratio", "seconds each"], [row(*ratio) for ratio in RATIOS]))
+    print(f"`check` peaks at {peak / 1e9:.2f} GB.")
+
+
+if __name__ == "__main__":
+    main()
