@@ -34,20 +34,22 @@ mod progress;
 mod reference_files;
 mod render;
 mod safe_text;
+mod server;
 mod settings;
 mod text_file;
 mod threads;
 
 #[doc(hidden)]
 pub use cli::run as run_cli;
-pub use detector::{Checker, Detector, DetectorBuilder, Event};
+pub use detector::{Checker, Detector, DetectorBuilder, Event, Written};
 pub use error::{Error, ErrorKind};
 pub use method::assessment::{Assessment, Basis, Cluster, Status, Verdict, Warning};
+pub use method::chat::{Chat, Decoding, Message, Origin};
 pub use method::evidence::{Answer, Finish};
 pub use method::gates::{Gate, Gates};
 pub use method::long::reply::Reply;
 pub use method::long::sentence::{Place, Sentence, Support};
 pub use method::question::{Question, Turn};
 pub use method::score::{Scores, Similarity};
-pub use method::traits::Ticket;
+pub use method::traits::{Ticket, Token};
 pub use settings::Sampling;

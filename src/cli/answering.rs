@@ -7,7 +7,8 @@ use anyhow::{Context, Result};
 use bytesize::ByteSize;
 
 use super::flags::fraction;
-use super::{Outcome, is_closed_pipe, messages, print, request_line};
+use super::{Outcome, is_closed_pipe, messages, print};
+use crate::evaluation::request_line;
 use crate::method::assessment::{APPROXIMATE, Assessment, NO_PROBABILITY, Warning};
 use crate::method::gates::Gates;
 use crate::method::question::Question;

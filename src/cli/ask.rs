@@ -7,10 +7,11 @@ use anyhow::Result;
 use super::answering::{ResultFlags, Style};
 use super::flags::{self, ModelFlags};
 use super::passages::PassageFlags;
-use super::{Outcome, messages, request_line};
+use super::{Outcome, messages};
 use crate::detector::Detector;
 use crate::detector::request::Request;
 use crate::error::{Usage, require};
+use crate::evaluation::request_line;
 use crate::method::assessment::Assessment;
 use crate::method::question::Question;
 

@@ -6,8 +6,8 @@ use std::time::Instant;
 use anyhow::Result;
 
 use super::flags::ModelFlags;
-use super::request_line;
 use super::{Outcome, print};
+use crate::evaluation::request_line;
 use crate::method::question::Question;
 
 /// Time the greedy answer alone, for each JSON line on stdin

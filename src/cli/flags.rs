@@ -113,6 +113,10 @@ impl ModelFlags {
         self.method.settings(&self.model)
     }
 
+    pub fn layers(&self) -> Layers {
+        self.method.layers(&self.model)
+    }
+
     /// The `questions` that are known beforehand decide which entailment model is loaded.
     pub fn detector(&self, keeps_vectors: bool, questions: &[&Question]) -> Result<Detector> {
         let mut settings = self.settings()?;
@@ -132,6 +136,10 @@ pub fn load(settings: &Settings, keeps_vectors: bool) -> Result<Detector> {
 
 impl MethodFlags {
     pub fn settings(&self, model: &Option<String>) -> Result<Settings> {
+        self.layers(model).load()
+    }
+
+    fn layers(&self, model: &Option<String>) -> Layers {
         let mut layers = self.common.layers();
         let text = |name: &Option<String>| name.clone().map(toml::Value::from);
         for (key, value) in [
@@ -160,7 +168,7 @@ impl MethodFlags {
                 layers.set(key, value);
             }
         }
-        layers.load()
+        layers
     }
 }
 

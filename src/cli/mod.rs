@@ -20,9 +20,9 @@ mod output;
 mod passages;
 mod recluster;
 mod report;
-mod request_line;
 mod run_progress;
 mod score;
+mod serve;
 mod shell;
 mod sweep;
 
@@ -54,6 +54,8 @@ enum Command {
     Check(check::Args),
     /// Assess samples that were generated elsewhere
     Score(score::Args),
+    /// Serve OpenAI's chat protocol, with an assessment on every reply
+    Serve(serve::Args),
     /// Assess every question in a data set, into a log that resumes
     Eval(eval::Args),
     /// Tables and plots of how well each score finds wrong answers
@@ -99,6 +101,7 @@ pub fn run() -> ExitCode {
         Command::Ask(args) => args.run(),
         Command::Check(args) => args.run(),
         Command::Score(args) => args.run(),
+        Command::Serve(args) => args.run(),
         Command::Eval(args) => args.run(),
         Command::Report(args) => args.run(),
         Command::Grade(args) => args.run(),

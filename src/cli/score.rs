@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
+use super::Outcome;
 use super::answering::{ResultFlags, Style};
 use super::flags::ModelFlags;
-use super::{Outcome, request_line};
 use crate::detector::request::Request;
+use crate::evaluation::request_line;
 use crate::text_file;
 
 #[derive(clap::Args)]

@@ -6,9 +6,9 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use super::flags::ModelFlags;
-use super::request_line;
 use super::{Outcome, print};
 use crate::digest;
+use crate::evaluation::request_line;
 use crate::evaluation::sweep::{Draw, Sweep};
 use crate::method::grade::{Match, PAPER_THRESHOLD, Rule};
 use crate::method::question::Question;

@@ -92,12 +92,11 @@ impl Calibrator {
         };
         let supplied = match by {
             Authorship::Model => None,
-            Authorship::SuppliedAnswer => Some("a supplied answer"),
-            Authorship::SuppliedSamples => Some("supplied samples"),
+            Authorship::Chat => Some("short answers, not on a chat's replies"),
+            Authorship::SuppliedAnswer => Some("the model's own output, not on a supplied answer"),
+            Authorship::SuppliedSamples => Some("the model's own output, not on supplied samples"),
         };
-        let foreign = supplied.map(|what| {
-            format!("the calibration was fitted on the model's own output, not on {what}")
-        });
+        let foreign = supplied.map(|what| format!("the calibration was fitted on {what}"));
         let misfit = misfit.or(foreign.as_deref());
         let Some(general) = &self.general else {
             return assessment.calibrate(calibration, misfit, question);

@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 use super::files::NliFiles;
+use super::pacing::Pace;
 use super::request::check_words;
 use crate::engine::onnx::{Classifier, SpanFinder};
 use crate::engine::prompt::reasoning;
@@ -43,6 +44,7 @@ pub struct Entailers {
     pub(super) reader: Option<Result<Box<dyn Reader>, String>>,
     home: Option<PathBuf>,
     pub progress: Box<dyn Progress + Send>,
+    pub(super) pace: Pace,
 }
 
 impl Entailer {
@@ -60,6 +62,10 @@ impl Entailer {
         })
     }
 
+    pub(super) fn at(self, pace: &Pace) -> Self {
+        Self { model: pace.over(&self.name, self.model), ..self }
+    }
+
     /// An exported model's weights are hashed on the first call.
     pub fn sha256(&self) -> Result<String> {
         if let Some(hash) = self.sha256.get() {
@@ -73,7 +79,22 @@ impl Entailer {
 impl Entailers {
     /// Nothing is loaded yet. Without `home`, the usual one is used.
     pub fn new(home: Option<PathBuf>, progress: impl Progress + Send + 'static) -> Self {
-        Self { loaded: HashMap::new(), reader: None, home, progress: Box::new(progress) }
+        let (loaded, reader, pace) = Default::default();
+        Self { loaded, reader, home, progress: Box::new(progress), pace }
+    }
+
+    /// Loads what English texts need, and fetches the multilingual model. Gives a sentence for each
+    /// that cannot be had, but is not always needed.
+    pub(super) fn prepare(&mut self, settings: &Settings) -> Result<Vec<String>> {
+        self.named(settings.nli_for_sentences(settings.languages.questions), settings)?;
+        let mut lacks = Vec::from_iter(self.reader(settings).err().map(str::to_owned));
+        let store = Store::new(self.home.clone(), settings, self.progress.as_ref())?;
+        if settings.languages.questions == Language::Auto
+            && let Err(error) = NliFiles::fetch(&store, settings.nli_for(Language::Other))
+        {
+            lacks.push(format!("only English can be judged: {error:#}"));
+        }
+        Ok(lacks)
     }
 
     /// Grades the answer that the question carries, by meaning.
@@ -131,7 +152,7 @@ impl Entailers {
             Entry::Vacant(entry) => {
                 let store = Store::new(self.home.clone(), settings, self.progress.as_ref())?;
                 let files = NliFiles::fetch(&store, entry.key())?;
-                entry.insert(Entailer::load(&files, &settings.engine)?)
+                entry.insert(Entailer::load(&files, &settings.engine)?.at(&self.pace))
             }
         })
     }

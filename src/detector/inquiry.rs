@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use itertools::Itertools;
 
 use super::request::{Request, Samples};
@@ -12,10 +12,12 @@ use crate::method::assessment::{Assessment, Devices, Timings, Warning, milliseco
 use crate::method::calibration::Authorship;
 use crate::method::evidence::{Answer, Evidence, Extras, Grounding};
 use crate::method::passage::{self, Reading};
+use crate::method::question::Question;
 use crate::method::traits::{Continuations, Pair, Prompt, Task, Ticket};
 use crate::method::{language, restating};
-use crate::settings::{Language, Sampling};
+use crate::settings::{CalibrationChoice, Language, Sampling};
 
+#[derive(Clone)]
 pub struct Inquiry {
     request: Request,
     language: Language,
@@ -33,6 +35,7 @@ pub struct Inquiry {
     warnings: Vec<Warning>,
 }
 
+#[derive(Clone)]
 enum Stage {
     /// The model reads the supplied answer, and will then draw samples.
     ReadingAnswer(Sampling),
@@ -42,6 +45,25 @@ enum Stage {
 }
 
 impl Inquiry {
+    fn new(request: Request, language: Language, extras: Extras) -> Self {
+        let (prompt, misfit, prompt_tokens, reused_tokens, warnings) = Default::default();
+        let [prefill, decode, nli] = Default::default();
+        Self {
+            request,
+            language,
+            prompt,
+            extras,
+            misfit,
+            stage: Stage::Sampling(None),
+            prompt_tokens,
+            reused_tokens,
+            prefill,
+            decode,
+            nli,
+            warnings,
+        }
+    }
+
     /// Whether the greedy text that is being drawn is the answer that will be judged.
     pub fn shows_text(&self) -> bool {
         self.request.authorship() == Authorship::Model
@@ -71,21 +93,21 @@ impl Detector {
         let misfit = self.misfit(language, sampling)?;
         let extras = if request.all_scores { Extras::ALL } else { self.extras(misfit.as_deref()) };
         self.llm.submit(ticket, &prompt, task)?;
-        let (prompt_tokens, reused_tokens, [prefill, decode, nli]) = Default::default();
-        Ok(Inquiry {
-            request,
-            language,
-            prompt,
-            extras,
-            misfit,
-            stage,
-            prompt_tokens,
-            reused_tokens,
-            prefill,
-            decode,
-            nli,
-            warnings: Vec::new(),
-        })
+        Ok(Inquiry { prompt, misfit, stage, ..Inquiry::new(request, language, extras) })
+    }
+
+    /// Judges a chat's reply of one sentence, which the model has drawn with its samples.
+    pub(super) fn judge_drawn_sentence(
+        &mut self,
+        ticket: Ticket,
+        question: &Question,
+        done: Continuations,
+    ) -> Result<Assessment> {
+        let sentence = done.answers.first().map(|reply| reply.text.clone());
+        let request = Request { sentence, ..Request::drawing(question.clone(), self.sampling()) };
+        let extras = Extras { reading: true, ..Extras::default() };
+        let mut inquiry = Inquiry::new(request, language::under(&self.settings, question), extras);
+        Ok(self.resume(ticket, &mut inquiry, done)?.context("the reply was not judged")?.0)
     }
 
     /// Takes a finished task, and either gives the model the next or concludes.
@@ -95,7 +117,7 @@ impl Detector {
         inquiry: &mut Inquiry,
         done: Continuations,
     ) -> Result<Option<(Assessment, Evidence)>> {
-        let Continuations { mut answers, prompt_tokens, reused_tokens, prefill, decode } = done;
+        let Continuations { mut answers, prompt_tokens, reused_tokens, prefill, decode, .. } = done;
         inquiry.reused_tokens.get_or_insert(reused_tokens);
         inquiry.prefill += prefill;
         inquiry.decode += decode;
@@ -211,7 +233,7 @@ impl Detector {
         let warnings = self.model.warnings.iter().chain(&inquiry.warnings);
         warnings.for_each(|warning| assessment.warn(warning.clone()));
         if let Some(calibrator) = &self.calibrator
-            && (calibrator.is_built_in || !request.is_sentence)
+            && (calibrator.is_built_in || request.sentence.is_none())
         {
             calibrator.apply(
                 &mut assessment,
@@ -230,6 +252,13 @@ impl Detector {
             reused_tokens: inquiry.reused_tokens,
             peak_memory_mb: None,
         };
+        if let Some(reply) = &request.sentence {
+            assessment.as_one_sentence(reply);
+            if self.settings.calibration() != CalibrationChoice::BuiltIn {
+                let language = language::of_reply(&self.settings, reply);
+                self.checker.rate_as_chosen(&mut assessment, language)?;
+            }
+        }
         Ok((assessment, evidence))
     }
 }

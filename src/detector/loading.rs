@@ -44,6 +44,16 @@ pub fn settle_language(
 }
 
 impl Detector {
+    /// Fetches all that a later question could need, so that none starts a download, and has
+    /// questions judged in turns. Gives a sentence for each model that it will do without.
+    pub(crate) fn prepare_to_serve(&mut self) -> Result<Vec<String>> {
+        let lacks = self.checker.entailers.prepare(&self.settings)?;
+        self.settings.engine.offline = true;
+        self.checker.settings.engine.offline = true;
+        self.takes_turns = true;
+        Ok(lacks)
+    }
+
     /// Loads the two models side by side.
     pub(crate) fn load(files: &Files, settings: &Settings, keeps_vectors: bool) -> Result<Self> {
         let calibrator = Calibrator::read(settings)?;
@@ -66,7 +76,7 @@ impl Detector {
             None => llm?,
         };
         let mut entailers = Entailers::new(Some(files.home.clone()), Silent);
-        entailers.loaded.insert(settings.first_nli().to_owned(), nli?);
+        entailers.loaded.insert(settings.first_nli().to_owned(), nli?.at(&entailers.pace));
         Ok(Self {
             calibrator: calibrator.map(|calibrator| calibrator.for_model(files)).transpose()?,
             keeps_vectors,

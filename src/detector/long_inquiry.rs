@@ -11,19 +11,19 @@ use crate::engine::prompt::Prompter;
 use crate::error::{Error, ErrorKind};
 use crate::method::assessment::{Assessment, Warning, milliseconds};
 use crate::method::grade::rouge;
-use crate::method::language;
 use crate::method::long::reply::Reply;
 use crate::method::question::Question;
 use crate::method::sources::Sources;
 use crate::method::text;
 use crate::method::traits::{Continuations, Task, Ticket};
-use crate::settings::{CalibrationChoice, Sampling};
+use crate::settings::Sampling;
 
 /// A supplied sentence of no more words is a short answer.
 const SHORT_ANSWER: usize = 25;
 /// Sources that do not fit the model are excerpted, with these many pieces around each close one.
 const REACHES: [usize; 3] = [6, 2, 0];
 
+#[derive(Clone)]
 pub struct LongInquiry {
     /// Its text is empty if the model is to write it.
     reply: Reply,
@@ -31,6 +31,10 @@ pub struct LongInquiry {
 }
 
 impl LongInquiry {
+    pub fn written_for(question: &Question) -> Self {
+        Self { reply: Reply::default().with_question(question), is_excerpted: false }
+    }
+
     pub fn shows_text(&self) -> bool {
         self.reply.text.is_empty()
     }
@@ -69,23 +73,23 @@ impl Detector {
         if !reply.needs_samples() {
             return self.checker.assess(reply);
         }
-        reply.check()?;
-        reply.question.check()?;
-        let is_short = text::segments(&reply.text).len() == 1
-            && rouge::split(&reply.text).len() <= SHORT_ANSWER;
-        if is_short { self.judge_whole(reply) } else { self.write(reply.clone()) }
+        let ticket = self.new_ticket();
+        let work = self.open_reply(ticket, reply)?;
+        Ok(self.finish(ticket, work)?.0)
     }
 
-    fn judge_whole(&mut self, reply: &Reply) -> Result<Assessment> {
-        let question = reply.question.clone().with_answer(&reply.text);
-        let request = Request { is_sentence: true, ..Request::drawing(question, self.sampling()) };
-        let mut assessment = self.assess(request)?.0;
-        assessment.as_one_sentence(&reply.text);
-        if self.settings.calibration() != CalibrationChoice::BuiltIn {
-            let language = language::of_reply(&self.settings, &reply.text);
-            self.checker.rate_as_chosen(&mut assessment, language)?;
+    /// Has the model draw the samples that a supplied reply lacks.
+    pub(super) fn open_reply(&mut self, ticket: Ticket, reply: &Reply) -> Result<Work> {
+        reply.check()?;
+        reply.question.check()?;
+        if text::segments(&reply.text).len() > 1 || rouge::split(&reply.text).len() > SHORT_ANSWER {
+            let inquiry = self.open_long(ticket, reply.clone(), self.settings.long_sampling())?;
+            return Ok(Work::Long(Box::new(inquiry)));
         }
-        Ok(assessment)
+        let question = reply.question.clone().with_answer(&reply.text);
+        let sentence = Some(reply.text.clone());
+        let request = Request { sentence, ..Request::drawing(question, self.sampling()) };
+        Ok(Work::Short(Box::new(self.open(ticket, request)?)))
     }
 
     fn write(&mut self, reply: Reply) -> Result<Assessment> {

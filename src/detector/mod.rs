@@ -5,19 +5,22 @@
 
 mod builder;
 mod calibrating;
+mod chat_inquiry;
 pub mod checker;
 pub mod doctor;
 pub mod entailers;
 pub mod files;
 mod inquiry;
+mod judging;
 pub mod loading;
 mod long_inquiry;
+mod pacing;
 pub mod pipeline;
 pub mod request;
 mod self_check;
 mod steps;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 
 use anyhow::Result;
 
@@ -33,8 +36,10 @@ use crate::progress::Progress;
 use crate::settings::{Language, Method, Sampling, Settings};
 pub use builder::DetectorBuilder;
 use calibrating::Calibrator;
+pub use chat_inquiry::Written;
 pub use checker::Checker;
 use entailers::{Entailer, Entailers};
+use judging::Backlog;
 use request::Request;
 pub use steps::Event;
 use steps::Work;
@@ -50,7 +55,12 @@ pub struct Detector {
     settings: Settings,
     calibrator: Option<Calibrator>,
     keeps_vectors: bool,
+    /// These wait for the language model.
     inquiries: HashMap<Ticket, Work>,
+    backlog: VecDeque<Backlog>,
+    /// Whether every kind of question goes through the backlog, as on a server.
+    takes_turns: bool,
+    has_just_judged: bool,
     /// These have not been handed out yet.
     events: Vec<Event>,
     tickets: u64,
@@ -59,7 +69,7 @@ pub struct Detector {
 /// What results say of the language model.
 #[derive(Default)]
 pub(crate) struct LoadedModel {
-    name: String,
+    pub name: String,
     pub device: String,
     pub is_on_cpu: bool,
     pub uses_own_kernel: bool,
@@ -110,6 +120,9 @@ impl Detector {
             calibrator,
             keeps_vectors,
             inquiries,
+            backlog: VecDeque::new(),
+            takes_turns: false,
+            has_just_judged: false,
             events,
             tickets,
         })

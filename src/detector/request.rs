@@ -13,15 +13,17 @@ use crate::settings::{MAX_SAMPLES, Sampling};
 /// The entailment model's time grows with the square of a text's length.
 const MAX_WORDS: usize = 1000;
 
+#[derive(Clone)]
 pub struct Request {
     pub question: Question,
     pub samples: Samples,
     /// Whether to measure the scores that cost further model calls, whatever the settings say.
     pub all_scores: bool,
-    /// The answer is a reply of one sentence, to which only a calibration for sentences applies.
-    pub is_sentence: bool,
+    /// The answer is this reply of one sentence, to which only a calibration for sentences applies.
+    pub sentence: Option<String>,
 }
 
+#[derive(Clone)]
 pub enum Samples {
     Drawn(Sampling),
     Supplied(Vec<String>),
@@ -29,23 +31,19 @@ pub enum Samples {
 
 impl Request {
     pub fn drawing(question: Question, sampling: Sampling) -> Self {
-        Self { question, samples: Samples::Drawn(sampling), all_scores: false, is_sentence: false }
+        Self { question, samples: Samples::Drawn(sampling), all_scores: false, sentence: None }
     }
 
     pub fn supplying(question: Question, samples: &[impl AsRef<str>]) -> Self {
         let samples = samples.iter().map(|sample| sample.as_ref().trim().to_owned()).collect();
-        Self {
-            question,
-            samples: Samples::Supplied(samples),
-            all_scores: false,
-            is_sentence: false,
-        }
+        Self { question, samples: Samples::Supplied(samples), all_scores: false, sentence: None }
     }
 
     pub fn authorship(&self) -> Authorship {
         match (&self.samples, &self.question.answer) {
             (Samples::Supplied(_), _) => Authorship::SuppliedSamples,
             (Samples::Drawn(_), Some(_)) => Authorship::SuppliedAnswer,
+            (Samples::Drawn(_), None) if self.sentence.is_some() => Authorship::Chat,
             (Samples::Drawn(_), None) => Authorship::Model,
         }
     }

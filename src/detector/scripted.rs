@@ -81,8 +81,8 @@ impl LanguageModel for Writer {
         let script = self.scripts.iter().find(|script| script[0] == question.text());
         let texts = match (task, script) {
             (Task::Replay(texts), _) => Ok(texts),
-            (Task::Draw(_), None) => Err(anyhow!("the script has no answer")),
-            (Task::Draw(sampling), Some(script)) => Ok(script[1..]
+            (_, None) => Err(anyhow!("the script has no answer")),
+            (Task::Draw(sampling) | Task::Reply { sampling, .. }, Some(script)) => Ok(script[1..]
                 .iter()
                 .take(1 + sampling.samples)
                 .map(|&text| text.to_owned())
@@ -97,10 +97,9 @@ impl LanguageModel for Writer {
         let text = texts.as_ref().ok().map(|texts| Output::Text(ticket, texts[0].clone()));
         let done = texts.map(|texts| Continuations {
             answers: texts.iter().map(|text| measured(text)).collect(),
-            prompt_tokens: Vec::new(),
-            reused_tokens: 0,
             prefill: Duration::from_millis(1),
             decode: Duration::from_millis(10),
+            ..Continuations::default()
         });
         text.into_iter().chain([Output::Done(ticket, done)]).collect()
     }

@@ -11,6 +11,7 @@ pub mod grading;
 pub mod log;
 mod memory;
 pub mod recluster;
+pub mod request_line;
 pub mod sweep;
 
 use std::collections::HashSet;

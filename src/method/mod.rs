@@ -3,6 +3,7 @@
 
 pub mod assessment;
 pub mod calibration;
+pub mod chat;
 pub mod cluster;
 pub mod conditions;
 pub mod evidence;

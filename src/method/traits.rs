@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use crate::method::chat::Decoding;
 use crate::method::evidence::Answer;
 use crate::settings::Sampling;
 
@@ -78,11 +79,33 @@ pub enum Task {
     Draw(Sampling),
     /// Measures these texts as if the model had written them.
     Replay(Vec<String>),
+    /// Draws a chat's reply, with samples beside it for as long as they are of use.
+    Reply {
+        decoding: Decoding,
+        /// Its `max_tokens` holds for the samples alone.
+        sampling: Sampling,
+        /// Sources judge a reply of several sentences, so its samples are then dropped.
+        has_sources: bool,
+    },
+}
+
+/// One token of a chat's reply.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Token {
+    /// It may be part of a character.
+    pub bytes: Vec<u8>,
+    /// The model's own log-probability, before temperature and penalties.
+    pub logprob: f32,
+    /// The likeliest tokens in its place, and their log-probabilities.
+    pub alternatives: Vec<(Vec<u8>, f32)>,
 }
 
 pub enum Output {
     /// The next piece of the greedy answer, without thinking, stops or broken characters.
     Text(Ticket, String),
+    /// The tokens of the text that follows, if a reply's decoding asks for them.
+    Tokens(Ticket, Vec<Token>),
     Done(Ticket, Result<Continuations>),
 }
 
@@ -143,9 +166,11 @@ pub enum Thinking {
     Possible,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone, Default)]
 pub struct Continuations {
     pub answers: Vec<Answer>,
+    /// How many tokens were drawn for a chat's reply, thinking included.
+    pub reply_tokens: usize,
     pub prompt_tokens: Vec<u32>,
     /// How many of those were not read, since their cells were there already.
     pub reused_tokens: usize,

@@ -1,6 +1,7 @@
 //! Results as people and other programs read them, with a file for each [`Format`]. Nothing here
 //! computes a figure or loads a model.
 
+pub mod annotation;
 pub mod assessment;
 mod csv;
 mod document;

@@ -34,6 +34,11 @@ impl Layers {
         }
     }
 
+    /// What a key of a table has been overridden with.
+    pub fn get(&self, table: &str, key: &str) -> Option<Value> {
+        self.overrides.get(table)?.get(key).cloned()
+    }
+
     pub fn load(&self) -> Result<Settings> {
         let mut merged: Table = BUILT_IN.parse()?;
         for path in user_file()
@@ -86,9 +91,18 @@ fn anchor_paths(table: &mut Table, folder: &Path) {
     {
         anchor(path);
     }
-    let library = table.get_mut("engine").and_then(|engine| engine.get_mut("onnxruntime"));
-    if let Some(Value::String(path)) = library {
-        anchor(path);
+    let paths =
+        [("engine", "onnxruntime"), ("server", "api_key_file"), ("server", "context_files")];
+    for (name, key) in paths {
+        let values = match table.get_mut(name).and_then(|inner| inner.get_mut(key)) {
+            Some(Value::Array(values)) => values.iter_mut().collect(),
+            value => Vec::from_iter(value),
+        };
+        for value in values {
+            if let Value::String(path) = value {
+                anchor(path);
+            }
+        }
     }
 }
 

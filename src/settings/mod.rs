@@ -7,6 +7,7 @@ mod data_set;
 mod languages;
 mod layers;
 mod method;
+mod server;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -20,6 +21,7 @@ pub use data_set::DataSetEntry;
 pub use languages::{Language, Languages};
 pub use layers::{Layers, user_file};
 pub use method::Method;
+pub use server::{Chats, Server};
 
 /// llama.cpp holds 256 sequences, and the answer takes one.
 pub const MAX_SAMPLES: usize = 255;
@@ -38,6 +40,8 @@ pub struct Settings {
     pub all_scores: bool,
     pub sampling: Sampling,
     pub long: Long,
+    pub chat: Chats,
+    pub server: Server,
     pub engine: Engine,
     pub languages: Languages,
     pub verdict: VerdictRules,
@@ -229,6 +233,8 @@ impl Settings {
     fn check(&self) -> Result<()> {
         self.sampling.check()?;
         self.self_check.check()?;
+        self.chat.check()?;
+        self.server.check()?;
         self.long_sampling().check()?;
         for name in [&self.prompt, &self.long.prompt] {
             self.template_named(name)?.check(name)?;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-const LAYERS: [&str; 9] = [
+const LAYERS: [&str; 10] = [
     "settings",
     "method",
     "engine",
@@ -11,6 +11,7 @@ const LAYERS: [&str; 9] = [
     "evaluation",
     "analysis",
     "render",
+    "server",
     "cli",
 ];
 

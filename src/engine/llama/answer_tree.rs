@@ -8,10 +8,12 @@ use itertools::Itertools;
 
 use super::context::{BatchToken, Context};
 use super::partial_answer::{Limits, PartialAnswer};
+use super::reply::Reply;
 use super::sampler::{Distribution, Sampler, not_finite};
 use super::vocabulary::Vocabulary;
 use crate::engine::prompt::reasoning;
 use crate::method::evidence::{Answer, Finish};
+use crate::method::traits::Token;
 
 pub enum TokenSource {
     Drawn(Sampler),
@@ -21,10 +23,12 @@ pub enum TokenSource {
 
 pub struct AnswerTree {
     source: TokenSource,
+    /// In a chat, this takes the greedy answer's place.
+    reply: Option<Reply>,
     limits: Limits,
     /// Each waits for its newest token to be decoded.
     branches: Vec<Branch>,
-    finished: Vec<Answer>,
+    finished: Vec<Arc<PartialAnswer>>,
     /// The greedy answer's text so far, and how much of it has been handed out.
     text: String,
     sent: String,
@@ -44,8 +48,18 @@ impl AnswerTree {
             TokenSource::Drawn(sampler) => sampler.answer_count(),
             TokenSource::Supplied(texts) => texts.len(),
         };
-        let (finished, text, sent) = (vec![Answer::default(); count], String::new(), String::new());
-        Self { source, limits, branches: Vec::new(), finished, text, sent }
+        let finished = (0..count).map(|_| Arc::default()).collect();
+        let (reply, branches, text, sent) = Default::default();
+        Self { source, reply, limits, branches, finished, text, sent }
+    }
+
+    pub fn with_reply(self, reply: Reply) -> Self {
+        Self { reply: Some(reply), ..self }
+    }
+
+    /// The tokens of a chat's reply so far. `None` for any other task.
+    pub fn reply_tokens(&self) -> Option<&[u32]> {
+        self.reply.as_ref().map(Reply::drawn)
     }
 
     pub fn answer_count(&self) -> usize {
@@ -81,7 +95,9 @@ impl AnswerTree {
     ) -> Result<()> {
         let answers = (0..self.answer_count()).collect();
         let root = Branch { lane: 0, answers, partial: PartialAnswer::default(), newest: 0 };
-        self.branch_out(&root, 0, context, sequences, vocabulary)
+        self.branch_out(&root, 0, context, sequences, vocabulary)?;
+        self.prune();
+        Ok(())
     }
 
     /// Takes each waiting token's row in the batch and its vector, and chooses the next tokens.
@@ -102,7 +118,28 @@ impl AnswerTree {
                 self.branch_out(&parent, row, context, sequences, vocabulary)?;
             }
         }
+        self.prune();
         Ok(())
+    }
+
+    /// Ends the samples that a chat's reply has no further use for.
+    fn prune(&mut self) {
+        let Some(reply) = &self.reply else { return };
+        if !reply.needs_samples() {
+            self.finished.truncate(1);
+            self.branches.retain(|branch| branch.answers[0] == 0);
+            self.branches.iter_mut().for_each(|branch| branch.answers.truncate(1));
+        }
+        for Branch { answers, partial, .. } in &mut self.branches {
+            if answers[0] != 0 && !partial.has_ended() && reply.has_enough_of(partial) {
+                partial.close(Finish::Length);
+            }
+        }
+    }
+
+    /// The tokens of a chat's reply since the last call, if they were asked for.
+    pub fn new_tokens(&mut self) -> Option<Vec<Token>> {
+        self.reply.as_mut().map(Reply::new_tokens).filter(|new| !new.is_empty())
     }
 
     /// The greedy answer's text since the last call, if there is any.
@@ -112,15 +149,24 @@ impl AnswerTree {
         Some(new)
     }
 
-    pub fn into_answers(mut self) -> Vec<Answer> {
+    pub fn into_answers(self) -> Vec<Answer> {
+        let is_one_sentence = self.reply.as_ref().is_some_and(Reply::is_one_sentence);
+        let answer = |(index, partial)| {
+            let mut partial: PartialAnswer = Arc::unwrap_or_clone(partial);
+            if is_one_sentence && index > 0 {
+                partial.keep_first_sentence();
+            }
+            partial.answer().unwrap_or_default()
+        };
+        let mut answers = self.finished.into_iter().enumerate().map(answer).collect_vec();
         if let TokenSource::Supplied(texts) = &self.source {
             // Tokens may spell a text differently, for example where a vocabulary lacks a byte.
-            for (answer, (text, _)) in self.finished.iter_mut().zip(texts) {
+            for (answer, (text, _)) in answers.iter_mut().zip(texts) {
                 let text = if answer.tokens.is_empty() { "" } else { reasoning::answer_in(text) };
                 text.clone_into(&mut answer.text);
             }
         }
-        self.finished
+        answers
     }
 
     fn branch_out(
@@ -134,9 +180,18 @@ impl AnswerTree {
         let mut children =
             self.children(parent, &Distribution::new(context.logits(row))?, vocabulary);
         if let TokenSource::Drawn(_) = self.source
-            && let Some(greedy) = children.iter().find(|child| child.answers[0] == 0)
+            && let Some(Branch { partial, .. }) =
+                children.iter_mut().find(|own| own.answers[0] == 0)
         {
-            self.text = greedy.partial.settled_text(&self.limits.stops);
+            self.text = partial.settled_text(&self.limits.stops);
+            if let Some(reply) = &mut self.reply {
+                let tokens = partial.settled_tokens(&self.limits.stops);
+                reply.follow(&self.text, tokens, partial.has_ended());
+                // With no samples to compare it with, its last token's vector is not worth a step.
+                if partial.has_ended() && self.finished.len() == 1 {
+                    partial.record(Arc::default());
+                }
+            }
         }
         children.retain(|child| !self.finish(child));
         // A lane is named for one of its answers, so no two branches ever have the same.
@@ -153,13 +208,13 @@ impl AnswerTree {
 
     /// Makes a child for each token that the parent's answers choose.
     fn children(
-        &self,
+        &mut self,
         parent: &Branch,
         next: &Distribution<'_>,
         vocabulary: &Vocabulary,
     ) -> Vec<Branch> {
         let depth = parent.partial.len();
-        let choices: Vec<Option<u32>> = match &self.source {
+        let mut choices: Vec<Option<u32>> = match &self.source {
             TokenSource::Drawn(sampler) => {
                 sampler.choose(next, &parent.answers, depth).into_iter().map(Some).collect()
             }
@@ -167,6 +222,9 @@ impl AnswerTree {
                 parent.answers.iter().map(|&i| texts[i].1.get(depth).copied()).collect()
             }
         };
+        if let (Some(reply), 0) = (&mut self.reply, parent.answers[0]) {
+            choices[0] = Some(reply.draw(next, vocabulary));
+        }
         let child = |&choice: &Option<u32>| {
             let mut partial = parent.partial.clone();
             match choice {
@@ -193,8 +251,11 @@ impl AnswerTree {
 
     /// Records the branch's answer if it has one, and tells whether it did.
     fn finish(&mut self, branch: &Branch) -> bool {
-        let Some(answer) = branch.partial.answer() else { return false };
-        branch.answers.iter().for_each(|&index| self.finished[index] = answer.clone());
+        if branch.partial.answer().is_none() {
+            return false;
+        }
+        let partial = Arc::new(branch.partial.clone());
+        branch.answers.iter().for_each(|&index| self.finished[index] = Arc::clone(&partial));
         true
     }
 }

@@ -25,7 +25,7 @@ pub const BATCH: usize = 512;
 
 /// On the CPU, flash attention is slower and sums in float16. Past this many tokens it is used all
 /// the same, since plain attention's memory grows with the prompt.
-const LONG_PROMPT: usize = 1024;
+pub const LONG_PROMPT: usize = 1024;
 
 self_cell::self_cell! {
     struct Loaded {
@@ -214,6 +214,10 @@ impl Context {
     /// False once llama.cpp has reused cells that a sliding window had left behind.
     pub fn holds_start_of(&self, sequence: i32) -> bool {
         self.loaded.borrow_dependent().kv_cache_seq_pos_min(sequence) == 0
+    }
+
+    pub fn length_of(&self, sequence: i32) -> usize {
+        (self.loaded.borrow_dependent().kv_cache_seq_pos_max(sequence) + 1) as usize
     }
 
     pub fn save(&self, sequence: i32) -> Vec<u8> {

@@ -21,6 +21,12 @@ impl HeldPrompt {
         self.chunks.iter().map(Vec::len).sum()
     }
 
+    /// How many of its tokens follow the start that it has in common with these chunks.
+    pub fn beyond(&self, chunks: &[Vec<u32>]) -> usize {
+        let equal = chunks.iter().zip(&self.chunks).take_while(|(a, b)| a == b);
+        self.len() - equal.map(|(chunk, _)| chunk.len()).sum::<usize>()
+    }
+
     /// How many of these `leading` chunks it can supply.
     pub fn shared(&self, leading: &[Vec<u32>], context: &Context, is_recurrent: bool) -> usize {
         let equal = leading.iter().zip(&self.chunks).take_while(|(a, b)| a == b).count();

@@ -10,12 +10,19 @@ use super::context::{BATCH, Context};
 use super::held_prompt::HeldPrompt;
 use crate::method::traits::{Continuations, Ticket};
 
+/// A chat's messages are cut into chunks of this many tokens, so that chats can share the start of
+/// one. With fewer, a client could learn another's text by guessing at it and timing the replies.
+pub const BLOCK: usize = 16;
+
 /// A task that waits for its turn.
 pub struct Order {
     pub ticket: Ticket,
     pub chunks: Vec<Vec<u32>>,
     /// Whether the first chunk holds no user's text, and may be kept on disk.
     pub starts_with_instructions: bool,
+    /// Whether the chunks are blocks. They are then read many to a batch, which is faster, but
+    /// rounds a prompt otherwise than if its start had been there.
+    pub is_in_blocks: bool,
     pub tree: AnswerTree,
 }
 
@@ -36,6 +43,11 @@ pub struct Job {
 impl Order {
     pub fn prompt_length(&self) -> usize {
         self.chunks.iter().map(Vec::len).sum()
+    }
+
+    /// Someone waits for each token of a chat.
+    pub fn is_chat(&self) -> bool {
+        self.tree.reply_tokens().is_some()
     }
 
     /// The last chunk is always read, for its logits, so only these can come from another prompt.
@@ -65,19 +77,22 @@ impl Job {
         Ok(())
     }
 
-    /// Reads one batch of the prompt. A batch never spans two chunks.
+    /// Reads one batch of the prompt. Only blocks share a batch.
     pub fn read_on(&mut self, context: &mut Context, is_recurrent: bool) -> Result<()> {
         let (index, sequence) = (self.held.chunks.len(), self.held.sequence);
-        let (chunk, is_last) = (&self.order.chunks[index], index + 1 == self.order.chunks.len());
-        let rest = &chunk[self.read - self.held.len()..];
-        if is_recurrent && is_last && index > 0 && rest.len() == chunk.len() {
+        let unread = &self.order.chunks[index..];
+        let most = if self.order.is_in_blocks { BATCH / BLOCK } else { 1 };
+        let (chunks, is_last) = (&unread[..most.min(unread.len())], most >= unread.len());
+        let (tokens, begun) = (chunks.concat(), self.read - self.held.len());
+        if is_recurrent && is_last && index > 0 && begun == 0 {
             self.held.snapshot = Some(context.save(sequence));
         }
-        let batch = &rest[..rest.len().min(BATCH)];
-        context.read(sequence, self.read, batch, is_last && batch.len() == rest.len())?;
+        let batch = &tokens[begun..tokens.len().min(begun + BATCH)];
+        let is_whole = begun + batch.len() == tokens.len();
+        context.read(sequence, self.read, batch, is_last && is_whole)?;
         self.read += batch.len();
-        if batch.len() == rest.len() {
-            self.held.chunks.push(chunk.clone());
+        if is_whole {
+            self.held.chunks.extend_from_slice(chunks);
         }
         Ok(())
     }
@@ -112,11 +127,19 @@ impl Job {
         if self.is_reading() {
             self.held.snapshot = None;
         }
+        let reply = self.order.tree.reply_tokens().unwrap_or_default();
         let free = |context: &mut Context| {
+            if self.order.is_in_blocks {
+                // The next turn starts with this reply, as far as the cells have it.
+                let read = context.length_of(self.held.sequence).saturating_sub(self.held.len());
+                let blocks = reply[..read.min(reply.len())].chunks_exact(BLOCK);
+                self.held.chunks.extend(blocks.map(<[u32]>::to_vec));
+            }
             self.sequences[1..].iter().try_for_each(|&sequence| context.truncate(sequence, 0)).ok()
         };
         let held = context.and_then(free).map(|()| self.held);
         let continuations = Continuations {
+            reply_tokens: reply.len(),
             prompt_tokens: self.order.chunks.concat(),
             answers: self.order.tree.into_answers(),
             reused_tokens: self.reused,

@@ -9,6 +9,7 @@ mod held_prompt;
 mod job;
 mod kernel;
 mod partial_answer;
+mod reply;
 mod sampler;
 mod scheduler;
 mod tap;
@@ -24,13 +25,14 @@ use itertools::Itertools;
 
 use crate::error::{ensure_or, require};
 use crate::method::traits::{ChatFormat, LanguageModel, Output, Prompt, Task, Ticket, Trace};
-use crate::settings::Engine;
+use crate::settings::{Engine, Sampling};
 use answer_tree::{AnswerTree, TokenSource};
 use cell_cache::CellCache;
 pub use device::{Placement, device_names, has_gpu};
 use ggml::GgufHeader;
-use job::Order;
+use job::{BLOCK, Order};
 use partial_answer::Limits;
+use reply::Reply;
 use sampler::Sampler;
 use scheduler::Scheduler;
 use vocabulary::Vocabulary;
@@ -113,19 +115,24 @@ impl Llama {
         let tokens = vocabulary.tokens(&prompt.pieces)?;
         ensure_or!(BadInput, !tokens.is_empty(), "the prompt is empty");
         self.check_fits(prompt, tokens.len(), 1)?;
+        let drawing = |sampling: Sampling| {
+            let banned = prompt.banned.iter().filter_map(|text| vocabulary.first_token(text));
+            let limits = Limits {
+                stops: prompt.stops.clone(),
+                answer_tokens: sampling.max_tokens,
+                thinking_tokens: sampling.max_thinking_tokens,
+                all_tokens: self.limit - tokens.len(),
+            };
+            let sampler = Sampler::new(sampling, banned.collect(), prompt.key);
+            AnswerTree::new(TokenSource::Drawn(sampler), limits)
+        };
         let tree = match task {
-            Task::Draw(sampling) => {
-                let banned = prompt.banned.iter().filter_map(|text| vocabulary.first_token(text));
-                let limits = Limits {
-                    stops: prompt.stops.clone(),
-                    answer_tokens: sampling.max_tokens,
-                    thinking_tokens: sampling.max_thinking_tokens,
-                    all_tokens: self.limit - tokens.len(),
-                };
-                AnswerTree::new(
-                    TokenSource::Drawn(Sampler::new(sampling, banned.collect(), prompt.key)),
-                    limits,
-                )
+            Task::Draw(sampling) => drawing(sampling),
+            Task::Reply { decoding, sampling, has_sources } => {
+                let max_tokens = decoding.max_tokens.unwrap_or(sampling.max_tokens);
+                let sample_tokens = sampling.max_tokens + sampling.max_thinking_tokens;
+                let reply = Reply::new(decoding, prompt.key, has_sources, sample_tokens);
+                drawing(Sampling { max_tokens, ..sampling }).with_reply(reply)
             }
             Task::Replay(texts) => {
                 let with_tokens = |text: String| {
@@ -138,13 +145,19 @@ impl Llama {
                 )
             }
         };
-        let chunks = vocabulary.chunks(&prompt.pieces, &tokens)?;
+        let mut chunks = vocabulary.chunks(&prompt.pieces, &tokens)?;
+        // A recurrent state is saved only once, so smaller chunks would gain it nothing.
+        let is_in_blocks = tree.reply_tokens().is_some() && !self.scheduler.is_recurrent();
+        if is_in_blocks {
+            chunks = chunks.iter().flat_map(|own| own.chunks(BLOCK)).map(<[u32]>::to_vec).collect();
+        }
         // llama.cpp saves no cells from before a sliding window, which would move the others.
         let starts_with_instructions = chunks.len() > 1
+            && !is_in_blocks
             && KEPT_LENGTHS.contains(&chunks[0].len())
             && chunks[0].len() < self.window
             && vocabulary.instructions(&prompt.pieces)?.starts_with(&chunks[0]);
-        Ok(Order { ticket, chunks, starts_with_instructions, tree })
+        Ok(Order { ticket, chunks, starts_with_instructions, is_in_blocks, tree })
     }
 }
 

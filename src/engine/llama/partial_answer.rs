@@ -1,9 +1,11 @@
 //! The tokens of one answer so far, and the answer that they make once it ends.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::engine::prompt::stops::Stop;
 use crate::method::evidence::{Answer, Finish};
+use crate::method::text;
 use crate::method::traits::{Stops, Thinking};
 
 /// After a line end, this many blank tokens are read to see whether anything follows.
@@ -38,7 +40,7 @@ struct Step {
     token: u32,
     logprob: f32,
     entropy: f32,
-    bytes: std::ops::Range<usize>,
+    bytes: Range<usize>,
 }
 
 impl Limits {
@@ -52,6 +54,10 @@ impl Limits {
 impl PartialAnswer {
     pub fn len(&self) -> usize {
         self.steps.len()
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.end.is_some()
     }
 
     /// The tokens that the model has read. The newest may not be among them.
@@ -134,19 +140,49 @@ impl PartialAnswer {
 
     /// Gives as much of the answer's text as no later token can turn into a stop or another character.
     pub fn settled_text(&self, stops: &Stops) -> String {
+        let text = String::from_utf8_lossy(&self.output[self.settled(stops)]);
+        let is_open = self.end.is_none() && self.stop.is_none();
+        let is_unfinished = |letter| is_open && letter == char::REPLACEMENT_CHARACTER;
+        text.trim_end_matches(is_unfinished).trim().to_owned()
+    }
+
+    /// The places of the tokens that hold any of that text.
+    pub fn settled_tokens(&self, stops: &Stops) -> Range<usize> {
+        let bytes = self.settled(stops);
+        let end = bytes.start + self.output[bytes.clone()].trim_ascii_end().len();
+        match end > bytes.start {
+            true => {
+                self.steps.partition_point(|step| step.bytes.end <= bytes.start)
+                    ..self.steps.partition_point(|step| step.bytes.start < end)
+            }
+            false => 0..0,
+        }
+    }
+
+    fn settled(&self, stops: &Stops) -> Range<usize> {
         let may_be_thinking = |&start: &usize| {
             self.end.is_none()
                 && stops.thinking == Thinking::Possible
                 && !self.is_after_a_thought(start)
         };
-        let Some(start) = self.start.filter(|start| !may_be_thinking(start)) else {
-            return String::new();
-        };
+        let Some(start) = self.start.filter(|start| !may_be_thinking(start)) else { return 0..0 };
         let end = self.end.map(|(end, _)| end).or(self.stop.map(|stop| stop.at));
-        let open_end = || self.output.len() - stops.undecided(&self.output[start..]);
-        let text = String::from_utf8_lossy(&self.output[start..end.unwrap_or_else(open_end)]);
-        let is_unfinished = |letter| end.is_none() && letter == char::REPLACEMENT_CHARACTER;
-        text.trim_end_matches(is_unfinished).trim().to_owned()
+        start..end.unwrap_or_else(|| self.output.len() - stops.undecided(&self.output[start..]))
+    }
+
+    /// Where its first sentence ends in the output, if another has begun.
+    pub fn first_of_several_sentences(&self) -> Option<usize> {
+        let (start, end) = (self.start?, self.end.map_or(self.output.len(), |(end, _)| end));
+        let text = self.output[start..end].utf8_chunks().next()?.valid();
+        Some(start + text::first_of_several(text)?)
+    }
+
+    /// Takes back all that follows the first sentence.
+    pub fn keep_first_sentence(&mut self) {
+        if let Some(end) = self.first_of_several_sentences() {
+            self.steps.retain(|step| step.bytes.start < end);
+            self.end = Some((end, Finish::Stop));
+        }
     }
 
     /// `None` until the answer has ended and its last token has been decoded.

@@ -34,6 +34,10 @@ impl<'a> Distribution<'a> {
         Ok(Self { logits, log_total: f64::from(top) + total.ln(), entropy })
     }
 
+    pub fn logits(&self) -> &[f32] {
+        self.logits
+    }
+
     pub fn logprob(&self, token: u32) -> f32 {
         ((f64::from(self.logits[token as usize]) - self.log_total) as f32).max(f32::MIN)
     }
@@ -73,9 +77,8 @@ impl Sampler {
         let allowed =
             (0..).zip(logits.iter().copied()).filter(|(token, _)| !self.banned.contains(token));
         let keep = if top_k == 0 { logits.len() } else { top_k.min(logits.len()) };
-        let likeliest = allowed.k_smallest_by(keep, |a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
         let (mut top, mut total) = (None, 0.0);
-        let weighed = likeliest.map(|(token, logit)| {
+        let weighed = likeliest(allowed, keep).map(|(token, logit)| {
             total += (f64::from(logit - *top.get_or_insert(logit)) / temp).exp();
             (token, total)
         });
@@ -86,12 +89,24 @@ impl Sampler {
             .collect()
     }
 
-    /// Each draw is a hash, so that it depends on nothing drawn before or beside it.
     fn uniform(&self, answer: usize, depth: usize) -> f64 {
         let place = [self.sampling.seed, answer as u32, depth as u32].map(u32::to_le_bytes);
-        let [a, b, c, d, ..] = digest::of_parts([&self.question_key[..], place.as_flattened()]);
-        (f64::from(u32::from_le_bytes([a, b, c, d])) + 0.5) / 2_f64.powi(32)
+        uniform(&self.question_key, place.as_flattened())
     }
+}
+
+/// The `count` tokens with the largest logits, likeliest first.
+pub fn likeliest(
+    logits: impl Iterator<Item = (u32, f32)>,
+    count: usize,
+) -> impl Iterator<Item = (u32, f32)> {
+    logits.k_smallest_by(count, |a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)))
+}
+
+/// Each draw is a hash, so that it depends on nothing drawn before or beside it.
+pub fn uniform(key: &[u8], place: &[u8]) -> f64 {
+    let [a, b, c, d, ..] = digest::of_parts([key, place]);
+    (f64::from(u32::from_le_bytes([a, b, c, d])) + 0.5) / 2_f64.powi(32)
 }
 
 #[cfg(test)]

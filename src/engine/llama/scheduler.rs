@@ -10,7 +10,7 @@ use itertools::Itertools;
 use llama_cpp_2::model::LlamaModel;
 
 use super::cell_cache::CellCache;
-use super::context::{BatchToken, Capacity, Context, MAX_SEQUENCES, OutOfCells};
+use super::context::{BatchToken, Capacity, Context, LONG_PROMPT, MAX_SEQUENCES, OutOfCells};
 use super::device::Placement;
 use super::held_prompt::HeldPrompt;
 use super::job::{Job, Order};
@@ -19,6 +19,8 @@ use crate::method::traits::{Output, Ticket};
 
 /// The cells that a task's answers get to begin with. Short answers that share their starts need few.
 const FIRST_SPARE_CELLS: usize = 96;
+/// A chat does not take over the only finished prompt if this many of its tokens would be lost.
+const WORTH_KEEPING: usize = 256;
 
 pub struct Scheduler {
     pub model: Arc<LlamaModel>,
@@ -33,7 +35,7 @@ pub struct Scheduler {
     waiting: VecDeque<Order>,
     running: Vec<Job>,
     /// The prompts of finished jobs, oldest first. A new job takes one over, so there are never
-    /// more than the most jobs that have run together.
+    /// more than the most jobs that have run together, and one.
     idle: Vec<HeldPrompt>,
 }
 
@@ -82,17 +84,24 @@ impl Scheduler {
                 false => self.waiting.push_front(order),
             }
         }
-        if let Err(error) =
-            self.read_prompt(&mut outputs).and_then(|()| self.decode_answers(&mut outputs))
-        {
+        let is_chat_reading = |job: &Job| job.order.is_chat() && job.is_reading();
+        let was_chat_reading = self.running.iter().any(is_chat_reading);
+        let stepped = self.read_prompt(&mut outputs).and_then(|()| {
+            // A chat's first token goes out before anything else is computed.
+            match was_chat_reading && !self.running.iter().any(is_chat_reading) {
+                true => Ok(()),
+                false => self.decode_answers(&mut outputs),
+            }
+        });
+        if let Err(error) = stepped {
             let message = format!("{:#}", self.placement.explain(error));
             while !self.running.is_empty() {
                 outputs.push(self.retire(0, Err(anyhow!("{message}"))));
             }
         }
-        for job in &mut self.running {
-            outputs
-                .extend(job.order.tree.new_text().map(|text| Output::Text(job.order.ticket, text)));
+        for Job { order: Order { ticket, tree, .. }, .. } in &mut self.running {
+            outputs.extend(tree.new_tokens().map(|tokens| Output::Tokens(*ticket, tokens)));
+            outputs.extend(tree.new_text().map(|text| Output::Text(*ticket, text)));
         }
         while let Some(index) = self.running.iter().position(Job::is_done) {
             outputs.push(self.retire(index, Ok(())));
@@ -126,7 +135,7 @@ impl Scheduler {
         read
     }
 
-    fn is_recurrent(&self) -> bool {
+    pub fn is_recurrent(&self) -> bool {
         self.model.is_recurrent() || self.model.is_hybrid()
     }
 
@@ -142,8 +151,12 @@ impl Scheduler {
     /// What the running jobs and this order need together. Alone, an order gets the kind of
     /// context that suits it, so that its results do not depend on the questions before it.
     fn needed_with(&self, order: &Order) -> Capacity {
-        let own =
+        let mut own =
             Capacity::new(order.prompt_length(), FIRST_SPARE_CELLS, order.tree.answer_count());
+        // A short chat between two turns of a long one must not cost that its cells.
+        own.has_long_prompt |= order.is_chat()
+            && self.capacity().is_some_and(|now| now.has_long_prompt)
+            && self.idle.iter().any(|held| held.len() > LONG_PROMPT);
         let together = self.running.iter().fold(own, |sum, job| Capacity {
             cells: sum.cells + job.cells(),
             sequences: sum.sequences + job.sequences.len(),
@@ -158,10 +171,14 @@ impl Scheduler {
         }
     }
 
-    /// An order waits for sequences, and for the running jobs to end if it needs another kind of context.
+    /// An order waits for sequences, and for the running jobs to end if it needs another kind of
+    /// context. A long chat would hold up all behind it, so for that they are read again instead.
     fn has_room_for(&self, order: &Order) -> bool {
         let needed = self.needed_with(order);
-        let suits = |now| self.kind(now) == self.kind(needed);
+        let suits = |now: Capacity| {
+            let has_long_prompt = now.has_long_prompt || order.is_chat() && needed.has_long_prompt;
+            self.kind(Capacity { has_long_prompt, ..now }) == self.kind(needed)
+        };
         self.running.is_empty()
             || needed.sequences <= MAX_SEQUENCES && self.capacity().is_some_and(suits)
     }
@@ -169,17 +186,20 @@ impl Scheduler {
     fn admit(&mut self, order: Order) -> Result<()> {
         let (started, is_recurrent) = (Instant::now(), self.is_recurrent());
         let mut needed = self.needed_with(&order);
+        // Between a conversation's turns, chat clients ask for a title and the like.
+        let spares_idle = order.is_chat()
+            && matches!(&self.idle[..], [only] if only.beyond(&order.chunks) >= WORTH_KEEPING);
         // The finished prompts keep their sequences, but for the one that is taken over.
-        needed.sequences =
-            (needed.sequences + self.idle.len().saturating_sub(1)).min(MAX_SEQUENCES);
+        let kept = self.idle.len().saturating_sub(usize::from(!spares_idle));
+        needed.sequences = (needed.sequences + kept).min(MAX_SEQUENCES);
         self.make_room(needed).map_err(|error| self.placement.explain(error))?;
         let context = self.context.as_mut().ok_or(OutOfCells)?;
 
         let leading = order.leading_chunks();
         let shared =
             |held: &HeldPrompt| std::cmp::Reverse(held.shared(leading, context, is_recurrent));
-        let taken_over =
-            self.idle.iter().position_min_by_key(shared).map(|best| self.idle.remove(best));
+        let best = self.idle.iter().position_min_by_key(shared).filter(|_| !spares_idle);
+        let taken_over = best.map(|best| self.idle.remove(best));
         let mut sequences = taken_over.iter().map(|held| held.sequence).collect_vec();
         let busy = self.running.iter().flat_map(|job| &job.sequences);
         let used: HashSet<i32> = busy
@@ -197,7 +217,7 @@ impl Scheduler {
         }
         let mut held = taken_over.unwrap_or_else(|| HeldPrompt::empty(sequences[0]));
         let others = self.running.iter().filter(|job| !job.is_reading()).map(|job| &job.held);
-        held.take_start_of(leading, others, context, is_recurrent)?;
+        held.take_start_of(leading, others.chain(&self.idle), context, is_recurrent)?;
         let (read, prefill, decode) = (held.len(), started.elapsed(), Duration::ZERO);
         self.running.push(Job { order, held, sequences, read, reused: read, prefill, decode });
         Ok(())

@@ -4,17 +4,9 @@ use anyhow::{Result, anyhow};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{Environment, Error, ErrorKind, Value, context};
-use serde::Serialize;
 
+use crate::method::chat::Message;
 use crate::method::traits::ChatFormat;
-
-#[derive(Clone, Serialize)]
-#[serde(tag = "role", content = "content", rename_all = "lowercase")]
-pub enum Message {
-    System(String),
-    User(String),
-    Assistant(String),
-}
 
 /// Mistral's and Gemma's templates have no system role: they refuse the turn or drop it. There
 /// it opens the first user's turn.

@@ -9,12 +9,12 @@ use anyhow::{Result, ensure};
 use itertools::Itertools;
 
 use crate::digest;
-use crate::error::ensure_or;
+use crate::error::{ErrorKind, ensure_or};
+use crate::method::chat::Message;
 use crate::method::language;
 use crate::method::question::{Question, Turn};
 use crate::method::traits::{ChatFormat, Piece, Prompt, Stops};
 use crate::settings::{Example, Language, PromptTemplate, Settings};
-use chat::Message;
 use stand_ins::StandIns;
 
 /// All that decides how a question is put to a model.
@@ -56,6 +56,36 @@ impl<'a> Prompter<'a> {
         messages.push(Message::Assistant(stand_ins.add(Piece::Answer(answer.to_owned()))));
         messages.push(self.later_question(next));
         self.assemble(&messages, &stand_ins, question)
+    }
+
+    /// A client's own messages, with no instruction and no example. Neighbours of one role are
+    /// joined, since many templates refuse them.
+    pub fn chat(&self, messages: &[Message], stop: &[String]) -> Result<Prompt> {
+        let mut stand_ins = StandIns::default();
+        let runs = messages.chunk_by(|a, b| std::mem::discriminant(a) == std::mem::discriminant(b));
+        let joined = runs.map(|run| {
+            let text = run.iter().map(Message::text).join("\n\n");
+            match run[0] {
+                Message::System(_) => Message::System(stand_ins.add(Piece::User(text))),
+                Message::User(_) => Message::User(stand_ins.add(Piece::User(text))),
+                Message::Assistant(_) => Message::Assistant(stand_ins.add(Piece::Answer(text))),
+            }
+        });
+        let joined = joined.collect_vec();
+        let prompt = self.assemble(&joined, &stand_ins, &Question::default()).map_err(|error| {
+            let cause = error.to_string();
+            ErrorKind::BadInput.error(format!(
+                "{}\n  put any system message first, and let the user and the assistant take turns",
+                cause.lines().next().unwrap_or_default()
+            ))
+        })?;
+        Ok(Prompt {
+            stops: Stops { strings: stop.to_vec(), tokens: Vec::new(), ..prompt.stops },
+            banned: Vec::new(),
+            key: digest::of_parts(messages.iter().map(Message::text)),
+            longest_field: "`messages`",
+            ..prompt
+        })
     }
 
     /// The passage stands in the conversation's first turn, so that a follow-up starts as the

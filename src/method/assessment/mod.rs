@@ -1,5 +1,6 @@
 //! What a user is told about one question: a pure function of its evidence.
 
+mod chat;
 mod long;
 mod probability;
 mod verdict;
@@ -10,6 +11,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::method::chat::Origin;
 use crate::method::evidence::{Answer, Evidence};
 use crate::method::long::sentence::Sentence;
 use crate::method::question::{Id, Question};
@@ -42,6 +44,8 @@ pub struct Assessment {
     answerable: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     sentences: Option<Vec<Sentence>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) sources_used: Option<Vec<Origin>>,
     pub(crate) abstained: Option<bool>,
     pub(crate) passed: Option<bool>,
     warnings: Vec<Warning>,

@@ -1,4 +1,5 @@
-//! The formulas that all models share. `scripts/fit-general` fits them.
+//! The formulas that all models share. `scripts/ship-calibrations` fits them, and `scripts/fit-chat`
+//! those for chats.
 
 use anyhow::Result;
 use serde::Deserialize;
@@ -10,6 +11,8 @@ use crate::method::score::Scores;
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Authorship {
     Model,
+    /// The model, in a sentence of its own choosing.
+    Chat,
     SuppliedAnswer,
     SuppliedSamples,
 }
@@ -19,6 +22,7 @@ pub enum Authorship {
 #[serde(deny_unknown_fields)]
 pub struct General {
     own: Vec<Formula>,
+    chat: Vec<Formula>,
     supplied_answer: Vec<Formula>,
     supplied_samples: Vec<Formula>,
     answerable: Vec<Formula>,
@@ -28,12 +32,16 @@ impl General {
     pub const GRADER: &str = "meaning";
 
     pub fn built_in() -> Result<Self> {
-        Ok(toml::from_str(include_str!("../../../calibrations/general.toml"))?)
+        Ok(toml::from_str(concat!(
+            include_str!("../../../calibrations/general.toml"),
+            include_str!("../../../calibrations/chat.toml")
+        ))?)
     }
 
     pub fn probability(&self, scores: &Scores, authorship: Authorship) -> Option<f64> {
         let formulas = match authorship {
             Authorship::Model => &self.own,
+            Authorship::Chat => &self.chat,
             Authorship::SuppliedAnswer => &self.supplied_answer,
             Authorship::SuppliedSamples => &self.supplied_samples,
         };

@@ -43,6 +43,14 @@ impl Segment {
     }
 }
 
+/// The byte at which the first sentence ends, if another follows.
+pub fn first_of_several(text: &str) -> Option<usize> {
+    match &segments(text)[..] {
+        [first, _, ..] => Some(first.span.end),
+        _ => None,
+    }
+}
+
 pub fn segments(text: &str) -> Vec<Segment> {
     let markdown = Markdown::of(text);
     let mut found = Vec::new();

@@ -5,6 +5,7 @@ pub mod hub;
 pub mod llama_server;
 pub mod logs;
 pub mod outline;
+pub mod server;
 pub mod tiny;
 
 use std::io::Write;

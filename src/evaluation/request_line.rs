@@ -37,7 +37,8 @@ const FIELDS: [(&str, &[&str]); 6] = [
 /// The program's own output may be fed back to it, and has these beside the fields above.
 const OWN_OUTPUT: &str = "format status verdict clusters empty_samples scores similarity probability \
     abstained passed warnings timings devices prompt_tokens error position references rouge_l \
-    correct correct_meaning evidence probability_basis probability_grader answerable sentences wrong";
+    correct correct_meaning evidence probability_basis probability_grader answerable sentences wrong \
+    sources_used";
 
 type Fields<'a> = BTreeMap<String, &'a RawValue>;
 

@@ -1,0 +1,47 @@
+//! A request's body as text, within the limits of size and time.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::HttpBody;
+use axum::extract::{FromRequest, Request};
+use axum::http::StatusCode;
+use bytesize::ByteSize;
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use tokio::time::timeout;
+
+use super::State;
+use super::failure::Failure;
+use crate::text_file;
+
+const MOST: ByteSize = ByteSize::mib(4);
+/// Many clients read no reply until they have sent all, so a body that is too large is heard out.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+pub struct Text(pub String);
+
+impl FromRequest<Arc<State>> for Text {
+    type Rejection = Failure;
+
+    async fn from_request(request: Request, state: &Arc<State>) -> Result<Self, Failure> {
+        let (mut body, seconds) = (request.into_body(), state.settings.client_timeout);
+        if body.size_hint().lower() <= MOST.as_u64() {
+            let reading = Limited::new(&mut body, MOST.as_u64() as usize).collect();
+            let read = timeout(state.client_timeout(), reading).await.map_err(|_| {
+                let message = format!("the body did not arrive within {seconds} s");
+                Failure::new(StatusCode::REQUEST_TIMEOUT, "body_too_slow", message)
+            })?;
+            match read {
+                Ok(whole) => {
+                    let text = text_file::decode(&whole.to_bytes());
+                    return text.map(Self).map_err(|_| Failure::invalid("the body is not UTF-8"));
+                }
+                Err(error) if error.is::<LengthLimitError>() => {}
+                Err(_) => return Err(Failure::invalid("the body broke off")),
+            }
+        }
+        timeout(PATIENCE, async { while let Some(Ok(_)) = body.frame().await {} }).await.ok();
+        let message = format!("the body is larger than {MOST}; shorten it");
+        Err(Failure::new(StatusCode::PAYLOAD_TOO_LARGE, "body_too_large", message))
+    }
+}

@@ -1,0 +1,210 @@
+//! A chat completion, whole or as a stream of chunks.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State as Shared;
+use axum::response::sse::{self, KeepAlive, Sse};
+use axum::response::{AppendHeaders, IntoResponse, Response};
+use futures_util::{StreamExt, stream};
+use itertools::Itertools;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::body::Text;
+use super::chat_request::{ChatRequest, Delivery, random};
+use super::failure::Failure;
+use super::worker::{Events, Order};
+use super::{State, now};
+use crate::detector::{Event, Written};
+use crate::error::Error;
+use crate::method::assessment::Assessment;
+use crate::method::gates::Gates;
+use crate::method::question::Question;
+use crate::method::traits::Token;
+use crate::render::annotation;
+
+/// OpenAI gives this for a token that is ruled out.
+const LEAST_LOGPROB: f32 = -9999.0;
+
+struct Completion {
+    state: Arc<State>,
+    events: Events,
+    delivery: Delivery,
+    id: String,
+    created: u64,
+    model: String,
+    /// The text that has gone to the client, and the tokens that have not.
+    sent: String,
+    tokens: Vec<Token>,
+    written: Option<Written>,
+}
+
+enum Part {
+    Text(String),
+    End(Ending),
+}
+
+struct Ending {
+    /// All that has not been sent.
+    text: String,
+    finish_reason: &'static str,
+    usage: Value,
+    assessment: Box<Assessment>,
+}
+
+pub async fn handle(
+    Shared(state): Shared<Arc<State>>,
+    Text(body): Text,
+) -> Result<Response, Failure> {
+    let ChatRequest { chat, delivery } = ChatRequest::read(&body, &state)?;
+    drop(body);
+    let loaded = state.loaded()?;
+    let (events, model) = (loaded.queue.submit(Order::Chat(chat)).await?, loaded.model.clone());
+    let (id, created) = (format!("chatcmpl-{:016x}", random()), now());
+    let (sent, tokens, written) = Default::default();
+    let completion =
+        Completion { state, events, delivery, id, created, model, sent, tokens, written };
+    if delivery.is_streamed { Ok(completion.streamed()) } else { completion.whole().await }
+}
+
+pub fn with_probability(probability: Option<f64>, body: &impl Serialize) -> Response {
+    let header = probability.map(|found| ("x-cleanse-probability", found.to_string()));
+    (AppendHeaders(header), Json(body)).into_response()
+}
+
+impl Completion {
+    async fn whole(mut self) -> Result<Response, Failure> {
+        let Ending { text, finish_reason, usage, assessment } = loop {
+            if let Part::End(ending) = self.next().await? {
+                break ending;
+            }
+        };
+        let content =
+            Some(text).filter(|text| !text.is_empty() || finish_reason != "content_filter");
+        let message = json!({"role": "assistant", "content": content, "refusal": null});
+        let choice = self.choice("message", message, Some(finish_reason));
+        let mut body = self.envelope("chat.completion", &[choice]);
+        (body["usage"], body["cleanse"]) = (usage, json!(assessment));
+        Ok(with_probability(assessment.probability(), &body))
+    }
+
+    fn streamed(mut self) -> Response {
+        let opening = self.chunk(json!({"role": "assistant", "content": ""}), None).to_string();
+        let rest = stream::unfold(Some(self), async |open: Option<Self>| {
+            let mut completion = open?;
+            let (chunks, has_ended) = completion.next_chunks().await;
+            let lines =
+                chunks.iter().map(Value::to_string).chain(has_ended.then(|| "[DONE]".to_owned()));
+            Some((stream::iter(lines.collect_vec()), (!has_ended).then_some(completion)))
+        });
+        let lines = stream::iter([opening]).chain(rest.flatten());
+        let events = lines.map(|line| Ok::<_, Infallible>(sse::Event::default().data(line)));
+        // Without the header, nginx would gather the chunks.
+        let unbuffered = [("x-accel-buffering", "no")];
+        (unbuffered, Sse::new(events).keep_alive(KeepAlive::default())).into_response()
+    }
+
+    /// Tells too whether they are the last.
+    async fn next_chunks(&mut self) -> (Vec<Value>, bool) {
+        let Ending { text, finish_reason, usage, assessment } = match self.next().await {
+            Ok(Part::Text(text)) => {
+                return (vec![self.chunk(json!({"content": text}), None)], false);
+            }
+            Ok(Part::End(ending)) => ending,
+            Err(failure) => return (vec![failure.json()], true),
+        };
+        let has_rest = !text.is_empty() || !self.tokens.is_empty();
+        let mut chunks =
+            Vec::from_iter(has_rest.then(|| self.chunk(json!({"content": text}), None)));
+        let mut last = self.chunk(json!({}), Some(finish_reason));
+        last["cleanse"] = json!(assessment);
+        chunks.push(last);
+        if self.delivery.streams_usage {
+            let mut counted = self.envelope("chat.completion.chunk", &[]);
+            counted["usage"] = usage;
+            chunks.push(counted);
+        }
+        (chunks, true)
+    }
+
+    /// Text comes before the end only in a stream that no gate holds back.
+    async fn next(&mut self) -> Result<Part, Failure> {
+        let flows = self.delivery.is_streamed && self.delivery.min_probability.is_none();
+        loop {
+            match self.events.next().await? {
+                Event::Text(_, text) if flows => {
+                    self.sent.push_str(&text);
+                    return Ok(Part::Text(text));
+                }
+                Event::Text(..) => {}
+                Event::Tokens(_, tokens) => self.tokens.extend(tokens),
+                Event::Written(_, written) => self.written = Some(written),
+                Event::Done(_, judged) => return self.end(judged).map(Part::End),
+            }
+        }
+    }
+
+    /// A reply that was written but could not be judged is delivered, with no probability.
+    fn end(&mut self, judged: Result<Box<Assessment>, Error>) -> Result<Ending, Failure> {
+        let judged = judged.map_err(|error| self.state.logged(error));
+        let Some(written) = self.written.take() else {
+            return Err(judged.err().unwrap_or_else(|| Failure::invalid("no reply was written")));
+        };
+        let mut assessment = judged.unwrap_or_else(|failure| {
+            Box::new(Assessment::failed(&Question::default(), &anyhow::anyhow!(failure.message)))
+        });
+        let Delivery { min_probability, is_annotated, .. } = self.delivery;
+        let missed = Gates { min_score: None, min_probability }.apply(&mut assessment);
+        let is_withheld = min_probability.is_some() && !missed.is_empty();
+        let (reply, finish_reason) = match is_withheld {
+            true => ("", "content_filter"),
+            false => (&*written.text, if written.is_cut_off { "length" } else { "stop" }),
+        };
+        if is_withheld {
+            assessment.withhold();
+            self.tokens.clear();
+            self.state.metrics.withheld.inc();
+        }
+        let mut text = reply.strip_prefix(&self.sent).unwrap_or_default().to_owned();
+        text.extend(is_annotated.then(|| annotation::after(reply, &assessment, is_withheld)));
+        let usage = json!({
+            "prompt_tokens": written.prompt_tokens,
+            "completion_tokens": written.reply_tokens,
+            "total_tokens": written.prompt_tokens + written.reply_tokens,
+            "prompt_tokens_details": {"cached_tokens": written.reused_tokens},
+        });
+        Ok(Ending { text, finish_reason, usage, assessment })
+    }
+
+    fn chunk(&mut self, delta: Value, finish_reason: Option<&str>) -> Value {
+        let choice = self.choice("delta", delta, finish_reason);
+        let mut chunk = self.envelope("chat.completion.chunk", &[choice]);
+        if self.delivery.streams_usage {
+            chunk["usage"] = Value::Null;
+        }
+        chunk
+    }
+
+    /// It takes the tokens that have not been sent.
+    fn choice(&mut self, key: &str, content: Value, finish_reason: Option<&str>) -> Value {
+        let tokens = self.tokens.drain(..).map(described).collect_vec();
+        let has_logprobs =
+            self.delivery.has_logprobs && !(self.delivery.is_streamed && tokens.is_empty());
+        let logprobs = has_logprobs.then(|| json!({"content": tokens, "refusal": null}));
+        json!({"index": 0, key: content, "logprobs": logprobs, "finish_reason": finish_reason})
+    }
+
+    fn envelope(&self, object: &str, choices: &[Value]) -> Value {
+        let Self { id, created, model, .. } = self;
+        json!({"id": id, "object": object, "created": created, "model": model, "choices": choices})
+    }
+}
+
+fn described(Token { bytes, logprob, alternatives }: Token) -> Value {
+    let entry = |(bytes, logprob): (Vec<u8>, f32)| json!({"token": String::from_utf8_lossy(&bytes), "logprob": logprob.max(LEAST_LOGPROB), "bytes": bytes});
+    let mut own = entry((bytes, logprob));
+    own["top_logprobs"] = alternatives.into_iter().map(entry).collect();
+    own
+}

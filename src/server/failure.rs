@@ -1,0 +1,84 @@
+//! Errors in OpenAI's shape.
+
+use axum::Json;
+use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
+use axum::http::{HeaderName, HeaderValue, StatusCode};
+use axum::response::{IntoResponse, Response};
+use serde_json::{Value, json};
+
+use crate::error::{Error, ErrorKind};
+
+/// No message repeats more of a request than this, in characters.
+const LONGEST: usize = 600;
+
+#[derive(Debug)]
+pub struct Failure {
+    pub status: StatusCode,
+    code: &'static str,
+    pub message: String,
+    param: Option<String>,
+}
+
+impl Failure {
+    pub fn new(status: StatusCode, code: &'static str, message: impl AsRef<str>) -> Self {
+        let message = message.as_ref().replace("\n  ", "; ").chars().take(LONGEST).collect();
+        Self { status, code, message, param: None }
+    }
+
+    pub fn invalid(message: impl AsRef<str>) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, "invalid_value", message)
+    }
+
+    pub fn unsupported(param: &str, message: impl AsRef<str>) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, "unsupported_parameter", message).about(param)
+    }
+
+    /// For an error that only the request's own content can have caused.
+    pub fn of_input(error: anyhow::Error) -> Self {
+        match ErrorKind::of(&error) {
+            ErrorKind::TooLong => Error::new(error).into(),
+            _ => Self::invalid(format!("{error:#}")),
+        }
+    }
+
+    pub fn about(self, param: &str) -> Self {
+        Self { param: Some(param.chars().take(LONGEST).collect()), ..self }
+    }
+
+    pub fn json(&self) -> Value {
+        let kind = match self.status {
+            StatusCode::TOO_MANY_REQUESTS => "rate_limit_error",
+            status if status.is_server_error() => "server_error",
+            _ => "invalid_request_error",
+        };
+        json!({"error": {"message": self.message, "type": kind, "param": self.param, "code": self.code}})
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        let (status, code) = match error.kind() {
+            ErrorKind::BadInput => return Self::invalid(error.to_string()),
+            ErrorKind::TooLong => (StatusCode::BAD_REQUEST, "context_length_exceeded"),
+            _ => (StatusCode::INTERNAL_SERVER_ERROR, "model_failed"),
+        };
+        Self::new(status, code, error.to_string())
+    }
+}
+
+impl IntoResponse for Failure {
+    fn into_response(self) -> Response {
+        let mut response = (self.status, Json(self.json())).into_response();
+        let (name, value) = match self.status {
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => (RETRY_AFTER, "2"),
+            StatusCode::UNAUTHORIZED => (WWW_AUTHENTICATE, "Bearer"),
+            // OpenAI's clients would try twice more, and the model would fail alike.
+            StatusCode::INTERNAL_SERVER_ERROR => {
+                (HeaderName::from_static("x-should-retry"), "false")
+            }
+            _ => return response,
+        };
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
+        response
+    }
+}

@@ -1,0 +1,139 @@
+//! `cleanse serve`. It knows HTTP and OpenAI's protocol, and nothing of the method. One thread owns
+//! the models, and the handlers reach it through a queue. Imports all but `cli/`.
+
+mod body;
+mod chat_request;
+mod completion;
+mod failure;
+mod guard;
+mod lines;
+mod listener;
+mod metrics;
+mod routes;
+mod worker;
+
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, Result, ensure};
+use axum::http::StatusCode;
+use itertools::Itertools;
+
+use crate::detector::Detector;
+use crate::error::Error;
+use crate::method::question::{MAX_TEXT, check_length};
+use crate::settings::{Sampling, Server, Settings};
+use crate::text_file;
+use failure::Failure;
+use guard::Guard;
+use metrics::Metrics;
+use worker::Queue;
+
+/// Where messages for the person who runs the server go. None holds a client's text.
+#[derive(Clone, Copy)]
+pub struct Console {
+    pub note: fn(&str),
+    pub warning: fn(&str),
+}
+
+/// What every handler shares.
+struct State {
+    settings: Server,
+    sampling: Sampling,
+    /// The texts of the settings' `context_files`.
+    sources: Vec<String>,
+    guard: Guard,
+    metrics: Arc<Metrics>,
+    console: Console,
+    started: u64,
+    /// It is empty while the models load.
+    loaded: OnceLock<Loaded>,
+}
+
+struct Loaded {
+    model: String,
+    queue: Queue,
+}
+
+impl State {
+    fn loaded(&self) -> Result<&Loaded, Failure> {
+        let message = "the models are still loading; try again shortly";
+        self.loaded
+            .get()
+            .ok_or_else(|| Failure::new(StatusCode::SERVICE_UNAVAILABLE, "loading", message))
+    }
+
+    /// Tells whoever runs the server of a failure that is not the client's.
+    fn logged(&self, error: Error) -> Failure {
+        let failure = Failure::from(error);
+        if failure.status.is_server_error() {
+            (self.console.warning)(&format!("a request failed: {}", failure.message));
+        }
+        failure
+    }
+
+    fn client_timeout(&self) -> Duration {
+        Duration::from_secs(self.settings.client_timeout)
+    }
+}
+
+/// Listens at once, serves from when `load` has given the models, and returns after a signal once
+/// every request has its reply.
+pub fn run(
+    settings: &Settings,
+    console: Console,
+    load: impl FnOnce() -> Result<Detector> + Send + 'static,
+) -> Result<()> {
+    let address = listener::address(&settings.server)?;
+    let state = Arc::new(State {
+        guard: Guard::new(&settings.server, address)?,
+        sources: read_sources(&settings.server)?,
+        settings: settings.server.clone(),
+        sampling: settings.sampling,
+        metrics: Arc::new(Metrics::new()?),
+        console,
+        started: now(),
+        loaded: OnceLock::new(),
+    });
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let socket = runtime.block_on(listener::bind(address))?;
+    let url = format!("http://{}", socket.local_addr()?);
+    (console.note)(&format!("Listening on {url}"));
+
+    let (worker, mut loading) = worker::start(&state.settings, Arc::clone(&state.metrics), load)?;
+    let (router, timeout) = (routes::all(&state), state.client_timeout());
+    let until_stopped = async move {
+        let ended = "the thread that runs the models has ended";
+        let loaded = loading.recv().await.context(ended)??;
+        // Until now a signal ends the process at once, since there is nothing to finish.
+        let signal = listener::stop_signal()?;
+        let model = state.loaded.get_or_init(|| loaded).model.clone();
+        (console.note)(&format!(
+            "Serving {model}. Give clients the base URL {url}/v1, or open {url}"
+        ));
+        tokio::select! {
+            () = signal => (console.note)("Finishing the requests under way; a second signal ends them."),
+            _ = loading.recv() => anyhow::bail!(ended),
+        }
+        Ok(())
+    };
+    runtime.block_on(listener::serve(socket, router, timeout, until_stopped))?;
+    // This drops the queue, and the thread then frees the models, as Metal demands before an exit.
+    drop(runtime);
+    worker.join().ok().context("the thread that runs the models has failed")
+}
+
+fn read_sources(settings: &Server) -> Result<Vec<String>> {
+    let read = |path: &std::path::PathBuf| {
+        let text = text_file::read_verbatim(path, MAX_TEXT)?;
+        ensure!(!text.trim().is_empty(), "{} is empty", path.display());
+        Ok(text)
+    };
+    let sources: Vec<String> = settings.context_files.iter().map(read).try_collect()?;
+    check_length("context_files", &sources).map(|()| sources)
+}
+
+/// Seconds since 1970.
+fn now() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()
+}

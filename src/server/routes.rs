@@ -1,0 +1,126 @@
+//! Which handler takes which request, and the routes that need no model's work.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use axum::extract::{Request, State as Shared};
+use axum::http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use axum::http::{Method, StatusCode};
+use axum::middleware::{Next, from_fn_with_state};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{MethodRouter, get, post};
+use axum::{Json, Router};
+use serde_json::{Value, json};
+use tower_http::cors::{AllowHeaders, AllowOrigin, Any, CorsLayer};
+
+use super::failure::Failure;
+use super::{State, completion, lines};
+
+/// The page runs only its own script, calls only this server, and cannot be framed.
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; \
+                      img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+/// Other paths are counted as one, so that no client can add labels without end.
+const COUNTED: [&str; 5] =
+    ["/v1/chat/completions", "/v1/models", "/v1/ask", "/v1/score", "/v1/check"];
+
+pub fn all(state: &Arc<State>) -> Router {
+    let guard = state.guard.clone();
+    let cors = CorsLayer::new()
+        .allow_origin(AllowOrigin::predicate(move |origin, _| guard.allows_origin(origin)))
+        .allow_methods([Method::GET, Method::POST])
+        .allow_headers(AllowHeaders::mirror_request())
+        .expose_headers(Any);
+    let unknown = |status, code| {
+        move || async move {
+            Failure::new(status, code, "there is no such route; /openapi.json lists them")
+        }
+    };
+    Router::new()
+        .route("/v1/chat/completions", post(completion::handle))
+        .route("/v1/ask", post(lines::ask))
+        .route("/v1/score", post(lines::score))
+        .route("/v1/check", post(lines::check))
+        .route("/v1/models", get(models))
+        .route("/v1/models/{*name}", get(model))
+        .route("/metrics", get(metrics))
+        .route_layer(from_fn_with_state(Arc::clone(state), with_key))
+        .route("/health", get(health))
+        .route("/openapi.json", get(openapi))
+        .route("/", file("text/html", include_str!("page/index.html")))
+        .route("/page.css", file("text/css", include_str!("page/page.css")))
+        .route("/page.js", file("text/javascript", include_str!("page/page.js")))
+        .route("/marks.js", file("text/javascript", include_str!("page/marks.js")))
+        .fallback(unknown(StatusCode::NOT_FOUND, "unknown_url"))
+        .method_not_allowed_fallback(unknown(StatusCode::METHOD_NOT_ALLOWED, "unknown_method"))
+        .layer(cors)
+        .layer(from_fn_with_state(Arc::clone(state), counted_and_from_this_site))
+        .with_state(Arc::clone(state))
+}
+
+async fn with_key(
+    state: Shared<Arc<State>>,
+    request: Request,
+    next: Next,
+) -> Result<Response, Failure> {
+    state.guard.check_key(request.headers())?;
+    Ok(next.run(request).await)
+}
+
+async fn counted_and_from_this_site(
+    state: Shared<Arc<State>>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let route = COUNTED.into_iter().find(|&own| own == request.uri().path()).unwrap_or("other");
+    let (started, is_work) = (Instant::now(), request.method() == Method::POST);
+    let response = match state.guard.check_site(request.headers()) {
+        Ok(()) => next.run(request).await,
+        Err(failure) => failure.into_response(),
+    };
+    state.metrics.requests.with_label_values(&[route, response.status().as_str()]).inc();
+    if is_work && response.status().is_success() {
+        state.metrics.seconds.observe(started.elapsed().as_secs_f64());
+    }
+    response
+}
+
+async fn health(state: Shared<Arc<State>>) -> Result<Json<Value>, Failure> {
+    state.loaded().map(|_| Json(json!({"status": "ok"})))
+}
+
+async fn models(state: Shared<Arc<State>>) -> Result<Json<Value>, Failure> {
+    Ok(Json(json!({"object": "list", "data": [loaded_model(&state)?]})))
+}
+
+/// Any name gets the loaded model, as in a chat.
+async fn model(state: Shared<Arc<State>>) -> Result<Json<Value>, Failure> {
+    loaded_model(&state).map(Json)
+}
+
+fn loaded_model(state: &State) -> Result<Value, Failure> {
+    let name = &state.loaded()?.model;
+    Ok(json!({"id": name, "object": "model", "created": state.started, "owned_by": "cleanse"}))
+}
+
+async fn metrics(state: Shared<Arc<State>>) -> impl IntoResponse {
+    ([(CONTENT_TYPE, prometheus::TEXT_FORMAT)], state.metrics.text())
+}
+
+/// The assessment's schema is the published one, moved to its place in the document.
+async fn openapi() -> impl IntoResponse {
+    let assessment = include_str!("../../docs/schemas/assessment.json")
+        .replace("#/$defs/", "#/components/schemas/Assessment/$defs/");
+    let document = include_str!("openapi.json")
+        .replace("\"ASSESSMENT\"", &assessment)
+        .replace("VERSION", env!("CARGO_PKG_VERSION"));
+    ([(CONTENT_TYPE, "application/json")], document)
+}
+
+fn file(kind: &str, text: &'static str) -> MethodRouter<Arc<State>> {
+    let headers = [
+        (CONTENT_TYPE, format!("{kind}; charset=utf-8")),
+        (CONTENT_SECURITY_POLICY, POLICY.to_owned()),
+        (X_CONTENT_TYPE_OPTIONS, "nosniff".to_owned()),
+    ];
+    get(move || async move { (headers, text) })
+}

@@ -1,0 +1,168 @@
+//! The thread that owns the models, and the queue before it.
+
+use std::collections::{HashMap, VecDeque};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, mpsc};
+use std::thread::JoinHandle;
+
+use anyhow::{Result, anyhow};
+use axum::http::StatusCode;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
+
+use super::Loaded;
+use super::failure::Failure;
+use super::metrics::Metrics;
+use crate::detector::request::Request;
+use crate::detector::{Detector, Event};
+use crate::error::Error;
+use crate::method::chat::Chat;
+use crate::method::long::reply::Reply;
+use crate::method::traits::Ticket;
+use crate::settings::Server;
+
+/// llama.cpp's tokenizers recurse, and expect the stack of a main thread.
+const STACK: usize = 16 << 20;
+
+pub enum Order {
+    Chat(Chat),
+    Question(Request),
+    Reply(Reply),
+}
+
+pub struct Queue {
+    jobs: mpsc::Sender<Job>,
+    /// There is one for each request that may run or wait.
+    places: Arc<Semaphore>,
+}
+
+/// One request's events. Dropping it cancels the request.
+pub struct Events(UnboundedReceiver<Event>);
+
+struct Job {
+    order: Order,
+    begun: oneshot::Sender<Result<(), Error>>,
+    client: Client,
+}
+
+struct Client {
+    /// It need not be bounded, since a reply's tokens are.
+    events: UnboundedSender<Event>,
+    place: OwnedSemaphorePermit,
+}
+
+impl Queue {
+    /// Waits until the order has its turn, and has passed the model's own limits.
+    pub async fn submit(&self, order: Order) -> Result<Events, Failure> {
+        let place = Arc::clone(&self.places).try_acquire_owned().map_err(|_| {
+            let message = "the queue is full; try again shortly";
+            Failure::new(StatusCode::TOO_MANY_REQUESTS, "queue_full", message)
+        })?;
+        let ((begun, has_begun), (events, received)) = (oneshot::channel(), unbounded_channel());
+        self.jobs
+            .send(Job { order, begun, client: Client { events, place } })
+            .map_err(|_| ended())?;
+        has_begun.await.map_err(|_| ended())??;
+        Ok(Events(received))
+    }
+}
+
+impl Events {
+    pub async fn next(&mut self) -> Result<Event, Failure> {
+        self.0.recv().await.ok_or_else(ended)
+    }
+}
+
+fn ended() -> Failure {
+    Failure::new(StatusCode::SERVICE_UNAVAILABLE, "stopped", "the models have stopped")
+}
+
+/// The receiver gives the outcome of loading, and closes when the thread ends.
+pub fn start(
+    settings: &Server,
+    metrics: Arc<Metrics>,
+    load: impl FnOnce() -> Result<Detector> + Send + 'static,
+) -> Result<(JoinHandle<()>, UnboundedReceiver<Result<Loaded>>)> {
+    let ((loaded, loading), (jobs, received)) = (unbounded_channel(), mpsc::channel());
+    let queue =
+        Queue { jobs, places: Arc::new(Semaphore::new(settings.parallel + settings.queue)) };
+    let parallel = settings.parallel;
+    let thread = std::thread::Builder::new().stack_size(STACK).spawn(move || match load() {
+        Ok(detector) => {
+            loaded.send(Ok(Loaded { model: detector.model.name.clone(), queue })).ok();
+            let (waiting, running) = Default::default();
+            Worker { detector, parallel, metrics, waiting, running }.work(&received);
+        }
+        Err(error) => drop(loaded.send(Err(error))),
+    })?;
+    Ok((thread, loading))
+}
+
+struct Worker {
+    detector: Detector,
+    parallel: usize,
+    metrics: Arc<Metrics>,
+    waiting: VecDeque<Job>,
+    running: HashMap<Ticket, Client>,
+}
+
+impl Worker {
+    /// Returns once the queue has been dropped, and nothing is left to do.
+    fn work(mut self, jobs: &mpsc::Receiver<Job>) {
+        loop {
+            if self.running.is_empty() && self.waiting.is_empty() {
+                let Ok(job) = jobs.recv() else { return };
+                self.waiting.push_back(job);
+            }
+            self.waiting.extend(jobs.try_iter());
+            self.drop_those_who_left();
+            while self.running.len() < self.parallel
+                && let Some(job) = self.waiting.pop_front()
+            {
+                self.begin(job);
+            }
+            self.show_load();
+            for event in self.detector.step() {
+                self.deliver(event);
+            }
+        }
+    }
+
+    fn drop_those_who_left(&mut self) {
+        let before = self.waiting.len() + self.running.len();
+        self.waiting.retain(|job| !job.client.events.is_closed());
+        for (ticket, _) in self.running.extract_if(|_, client| client.events.is_closed()) {
+            self.detector.cancel(ticket);
+        }
+        self.metrics.cancelled.inc_by((before - self.waiting.len() - self.running.len()) as u64);
+    }
+
+    fn begin(&mut self, Job { order, begun, client }: Job) {
+        let submit = || match order {
+            Order::Chat(chat) => self.detector.submit_chat(&chat),
+            Order::Question(request) => self.detector.submit_request(request),
+            Order::Reply(reply) => self.detector.submit_reply(&reply),
+        };
+        let bug = |_| Err(Error::new(anyhow!("cleanse failed on this text, which is a bug")));
+        let submitted = catch_unwind(AssertUnwindSafe(submit)).unwrap_or_else(bug);
+        begun.send(submitted.map(|ticket| drop(self.running.insert(ticket, client)))).ok();
+    }
+
+    fn deliver(&mut self, event: Event) {
+        self.metrics.note(&event);
+        let ticket = event.ticket();
+        if !matches!(event, Event::Done(..)) {
+            self.running.get(&ticket).map(|client| client.events.send(event));
+        } else if let Some(Client { events, place }) = self.running.remove(&ticket) {
+            // Its client may send the next request the moment that it has this reply.
+            drop(place);
+            self.show_load();
+            events.send(event).ok();
+        }
+    }
+
+    fn show_load(&self) {
+        self.metrics.running.set(self.running.len() as i64);
+        self.metrics.waiting.set(self.waiting.len() as i64);
+    }
+}
