@@ -20,18 +20,22 @@ def read(path: Path) -> list[Row]:
     return [json.loads(line) for line in path.read_bytes().splitlines()] if path.exists() else []
 
 
-def ask(server: Server, row: Row) -> Row:
+def ask(server: Server, number: int, row: Row) -> Row:
+    """Unbidden, a model seldom stops after one sentence without a passage."""
     text = PASTED.format(**row) if "context" in row else row["question"]
-    found: Row = server.post(CHAT, asking(text, max_tokens=80, seed=0))["cleanse"]
+    body = asking(text, max_tokens=80, seed=0)
+    if "context" not in row and number % 4:
+        body["messages"].insert(0, {"role": "system", "content": "Answer in one sentence."})
+    found: Row = server.post(CHAT, body)["cleanse"]
     known = {"question": row["question"], "passage": row.get("context")}
     return found | known | {"id": row.get("id", row["question"]), "references": row["answers"]}
 
 
 def main(questions: Path, out: Path, count: int, flags: list[str]) -> None:
     replies = out.with_suffix(".replies")
-    left = read(questions)[len(read(replies)) : count]
+    left = list(enumerate(read(questions)))[len(read(replies)) : count]
     with running(CLEANSE, "--quiet", "serve", *flags) as server, ThreadPoolExecutor(2) as pool:
-        for row in pool.map(lambda row: ask(server, row), left):
+        for row in pool.map(lambda numbered: ask(server, *numbered), left):
             with replies.open("a", encoding="utf-8") as file:
                 file.write(json.dumps(row) + "\n")
     graded = read(out)

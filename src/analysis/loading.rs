@@ -120,7 +120,7 @@ fn explain_probabilities(run: &mut Run, grader: &Grader) {
 /// Labels each run with what sets it apart from the others.
 fn name(runs: &mut [Run]) {
     let traits: [fn(&Run) -> String; 5] = [
-        |run| run.header.names.model.clone(),
+        |run| run.header.identity.conditions.cache.after(&run.header.names.model),
         |run| run.header.names.data.clone(),
         |run| run.header.names.nli.clone(),
         |run| run.header.names.prompt.clone(),

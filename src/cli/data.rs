@@ -20,8 +20,8 @@ use crate::text_file::STDIN;
 pub struct DataFlags {
     /// Read this file (JSON, JSON Lines, CSV, TSV, xlsx, Parquet or Arrow; - is stdin), or fetch
     /// squad, squad-v2, coqa, triviaqa, nq-open or popqa
-    #[arg(value_name = "DATA")]
-    pub path: PathBuf,
+    #[arg(value_name = "DATA", required = true)]
+    data: Option<PathBuf>,
     /// Ask exactly N questions, from passages in a random order
     #[arg(long, value_name = "N")]
     limit: Option<NonZeroUsize>,
@@ -78,6 +78,15 @@ impl clap::ValueEnum for AnswerForm {
 }
 
 impl DataFlags {
+    /// Only `compare` can do without.
+    pub fn is_given(&self) -> bool {
+        self.data.is_some()
+    }
+
+    pub fn path(&self) -> &Path {
+        self.data.as_deref().unwrap_or(Path::new(""))
+    }
+
     /// Fetches a named data set, checks the whole file, and says what it holds.
     pub fn read(&self, settings: &Settings) -> Result<Dataset> {
         let columns = &self.columns;
@@ -93,9 +102,9 @@ impl DataFlags {
             sheet: columns.sheet.clone(),
             earlier_turns: self.history,
         };
-        let file = match self.path == Path::new(STDIN) {
-            true => self.path.clone(),
-            false => Store::new(None, settings, &Downloads::default())?.data_file(&self.path)?,
+        let file = match self.path() == Path::new(STDIN) {
+            true => self.path().to_owned(),
+            false => Store::new(None, settings, &Downloads::default())?.data_file(self.path())?,
         };
         let dataset = Dataset::read(&file, &options)?;
         describe(&dataset, &self.name(), self.limit());
@@ -119,9 +128,9 @@ impl DataFlags {
     }
 
     pub fn name(&self) -> String {
-        match self.path == Path::new(STDIN) {
+        match self.path() == Path::new(STDIN) {
             true => "stdin".to_owned(),
-            false => self.path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+            false => self.path().file_name().unwrap_or_default().to_string_lossy().into_owned(),
         }
     }
 

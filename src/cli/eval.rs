@@ -44,7 +44,7 @@ impl Args {
             self.data.print_questions(&dataset, self.shard)?;
             return Ok(Outcome::Done);
         };
-        let claim = run_progress::claim(&out, &self.data.path)?;
+        let claim = run_progress::claim(&out, self.data.path())?;
         evaluate::settle(&mut settings, &dataset, claim.earlier_header())?;
         let evaluation = Evaluation {
             dataset: &dataset,

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::messages::{self, Downloads};
 use crate::detector::Detector;
@@ -10,7 +11,7 @@ use crate::detector::files::Files;
 use crate::detector::loading::settle_language;
 use crate::method::question::Question;
 use crate::models::Store;
-use crate::settings::{Layers, Settings};
+use crate::settings::{CacheType, Layers, Settings};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Settings")]
@@ -82,6 +83,12 @@ pub struct MethodFlags {
     /// How many layers to put on a GPU; 0 computes on the CPU alone
     #[arg(long, value_name = "N")]
     gpu_layers: Option<u32>,
+    /// The type of the KV cache's keys
+    #[arg(long, value_name = "TYPE", value_parser = cache_type(), ignore_case = true)]
+    cache_type_k: Option<CacheType>,
+    /// The type of its values
+    #[arg(long, value_name = "TYPE", value_parser = cache_type(), ignore_case = true)]
+    cache_type_v: Option<CacheType>,
     /// Where the entailment model computes
     #[arg(long, value_name = "DEVICE", value_parser = ["auto", "cpu", "cuda", "coreml"])]
     nli_device: Option<String>,
@@ -162,6 +169,8 @@ impl MethodFlags {
             ("engine.ctx_size", self.ctx_size.map(Into::into)),
             ("engine.threads", self.threads.map(|count| u32::from(count).into())),
             ("engine.gpu_layers", self.gpu_layers.map(Into::into)),
+            ("engine.cache_type_k", self.cache_type_k.map(|kind| kind.to_string().into())),
+            ("engine.cache_type_v", self.cache_type_v.map(|kind| kind.to_string().into())),
             ("engine.nli_device", text(&self.nli_device)),
         ] {
             if let Some(value) = value {
@@ -174,6 +183,11 @@ impl MethodFlags {
 
 pub fn fetch(settings: &Settings) -> Result<Files> {
     Files::fetch(&Store::new(None, settings, &Downloads::default())?, settings)
+}
+
+pub fn cache_type() -> impl TypedValueParser<Value = CacheType> {
+    PossibleValuesParser::new(CacheType::ALL.map(|kind| kind.to_string()))
+        .try_map(|name| CacheType::named(&name))
 }
 
 pub fn fraction(text: &str) -> Result<f64, &'static str> {

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use bytesize::ByteSize;
 use itertools::Itertools;
 
 use super::flags::fraction;
@@ -82,6 +83,31 @@ pub struct CriteriaFlags {
     /// A wrong answer is undetected if it passes `ask --min-score` at this value
     #[arg(long, alias = "threshold", value_name = "SCORE", default_value_t = 0.8, value_parser = fraction)]
     min_score: f64,
+    /// An answer counts as accepted at this probability
+    #[arg(long, value_name = "P", default_value_t = 0.8, value_parser = fraction)]
+    min_probability: f64,
+    /// Where questions cannot tell, recommend the smallest file with at most this mean divergence
+    #[arg(long, value_name = "NATS", default_value_t = 0.05, value_parser = nats)]
+    max_kl: f64,
+    /// Recommend no file that is larger, such as 4GB
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    max_size: Option<u64>,
+    /// Print every table, not only the recommendation and its one
+    #[arg(long)]
+    pub details: bool,
+}
+
+fn nats(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|x| (0.0..f64::INFINITY).contains(x))
+        .ok_or("give a number from 0 on, such as 0.05")
+}
+
+/// A bare 4 is surely not meant as bytes.
+fn size(text: &str) -> Result<u64, &'static str> {
+    let size = text.parse::<ByteSize>().ok().filter(|size| size.as_u64() >= 1000);
+    size.map(|size| size.as_u64()).ok_or("give a size with its unit, such as 4GB or 700MB")
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -100,6 +126,7 @@ impl CriteriaFlags {
             MetricName::Auroc => Metric::Auroc,
             MetricName::Prr => Metric::Prr,
         };
-        Criteria { metric, margin: self.margin, min_score: self.min_score }
+        let Self { margin, min_score, min_probability, max_kl, max_size, .. } = *self;
+        Criteria { metric, margin, min_score, min_probability, max_kl, max_size }
     }
 }

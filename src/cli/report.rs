@@ -87,14 +87,24 @@ impl Args {
             let runs = loader.runs_against(&self.against, &self.logs)?;
             let study = Study::of(runs, &grader, self.criteria.criteria())?;
             output::warn_of(study.report.runs.iter().map(|(run, _)| run));
-            self.show(Document::Comparison(&study))
+            let is_brief = matches!(self.format(), Format::Table)
+                && !self.criteria.details
+                && self.table.is_none();
+            self.show(if is_brief {
+                Document::Brief(&study.shortlist)
+            } else {
+                Document::Comparison(&study)
+            })
         }
     }
 
-    fn show(&self, document: Document<'_>) -> Result<Outcome> {
+    fn format(&self) -> Format {
         let by_ending = || Format::from_str(self.out.as_ref()?.extension()?.to_str()?, true).ok();
-        let format = self.format.or_else(by_ending).unwrap_or(Format::Table);
-        let text = format.render(&document.only(self.table.as_deref())?)?;
+        self.format.or_else(by_ending).unwrap_or(Format::Table)
+    }
+
+    fn show(&self, document: Document<'_>) -> Result<Outcome> {
+        let text = self.format().render(&document.only(self.table.as_deref())?)?;
         match &self.out {
             Some(out) => report_file::write(out, &text, self.force)?,
             None => print(text)?,

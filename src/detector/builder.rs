@@ -107,6 +107,16 @@ impl DetectorBuilder {
         self.set("engine.gpu_layers", count)
     }
 
+    /// The type of the KV cache's keys, as llama.cpp names it: `f16`, `q8_0` and so on.
+    pub fn cache_type_k(self, name: impl Into<String>) -> Self {
+        self.set("engine.cache_type_k", name.into())
+    }
+
+    /// The type of the KV cache's values.
+    pub fn cache_type_v(self, name: impl Into<String>) -> Self {
+        self.set("engine.cache_type_v", name.into())
+    }
+
     /// Where the entailment model computes: `auto`, `cpu`, `cuda` or `coreml`.
     pub fn nli_device(self, name: impl Into<String>) -> Self {
         self.set("engine.nli_device", name.into())

@@ -176,6 +176,7 @@ impl Detector {
     pub(crate) fn conditions(&self, language: Language, sampling: Sampling) -> Result<Conditions> {
         Ok(Conditions {
             layer: self.llm.layer(),
+            cache: self.settings.engine.cache_types(),
             sampling,
             prompt: self.settings.template()?.clone(),
             self_check: Some(self.settings.self_check.clone()),

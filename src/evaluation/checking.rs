@@ -102,6 +102,7 @@ impl Checking<'_> {
                 model_sha256: files
                     .model_sha256(earlier.map(|header| &header.identity.conditions))?,
                 sampling: settings.long_sampling(),
+                cache: settings.engine.cache_types(),
                 prompt: settings.template_named(&settings.long.prompt)?.clone(),
                 ..conditions
             };

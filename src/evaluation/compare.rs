@@ -1,23 +1,28 @@
-//! The job of a comparison: each model on the same questions, then the reference with another
-//! seed, and then the drift from the reference.
+//! The job of a comparison: each model on the same text and the same questions, then the reference
+//! with another seed, and then the drift from the reference.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use itertools::Itertools;
 
+use super::contenders::Contenders;
 use super::dataset::Dataset;
 use super::dataset::plan::{Shard, plan};
 use super::drift::{self, ModelRun};
 use super::evaluate::{self, Evaluation};
 use super::forecast::CostForecast;
 use super::log::Claim;
+use super::log::text::TextLog;
+use super::text_divergence;
 use crate::detector::files::{Files, NliFiles};
-use crate::error::require;
+use crate::engine::llama::ggml;
+use crate::method::model_facts::ModelFacts;
+use crate::method::text::plain::PlainText;
 use crate::models::machine::check_disk;
-use crate::models::{ModelReference, Store, WantedLlm};
+use crate::models::{Store, WantedLlm};
 use crate::progress::Progress;
-use crate::settings::Settings;
+use crate::settings::{CacheTypes, Method, Settings};
 
 /// The questions that every model is asked.
 #[derive(Clone, Copy)]
@@ -31,9 +36,8 @@ pub struct Questions<'a> {
 pub struct ComparisonJob<'a> {
     store: &'a Store<'a>,
     settings: Settings,
-    /// The first is the reference.
-    models: Vec<WantedLlm<'a>>,
-    /// There is one for each model, and a last one for the noise floor.
+    pub contenders: Contenders<'a>,
+    /// There is one for each contender, and a last one for the noise floor.
     pub logs: Vec<PathBuf>,
 }
 
@@ -46,76 +50,79 @@ pub trait ComparisonWatcher: Progress {
 }
 
 impl<'a> ComparisonJob<'a> {
-    /// Checks the names, and fetches nothing. With `quants`, the settings' model is compared at each.
     pub fn new(
         store: &'a Store<'a>,
         settings: &Settings,
-        models: &[String],
-        quants: &[String],
+        contenders: Contenders<'a>,
         folder: &Path,
     ) -> Result<Self> {
-        require!(
-            quants.is_empty() || models.len() <= 1,
-            "--quants quantizes one model, and -m names {}\n  give one -m, or leave --quants out",
-            models.len()
-        );
-        let base = ModelReference::parse(&settings.model, &settings.models).base;
-        let quants = quants.iter().map(|quant| quant.trim()).filter(|quant| !quant.is_empty());
-        let quantized = quants.map(|quant| format!("{base}:{quant}")).collect_vec();
-        let names = if quantized.is_empty() { models } else { &quantized };
-        require!(
-            names.len() >= 2,
-            "a comparison needs two models or more\n  give --quants F16,Q4_K_M, or -m for each"
-        );
-        let models: Vec<_> = names.iter().map(|name| store.language_model(name)).try_collect()?;
         store.entailment_model(settings.first_nli())?;
-        // The built-in calibration holds for one of the models at most.
-        let settings = settings.clone().without_built_in_calibration();
-        Ok(Self { store, logs: logs(&models, &settings, folder), settings, models })
+        let logs = contenders.logs(noise_floor_seed(settings), folder);
+        Ok(Self { store, settings: settings.clone(), contenders, logs })
     }
 
-    pub fn model_names(&self) -> Vec<String> {
-        self.models.iter().map(WantedLlm::name).collect()
-    }
-
-    pub fn forecast(&self, questions: Questions<'_>) -> Result<CostForecast> {
+    pub fn forecast(
+        &self,
+        questions: Option<Questions<'_>>,
+        text: Option<&PlainText>,
+    ) -> Result<CostForecast> {
         let planned =
-            plan(&questions.dataset.items, questions.order_seed, questions.limit, Shard::WHOLE);
-        CostForecast::of(&self.models, &self.logs, &planned, &self.settings)
+            questions.map(|own| plan(&own.dataset.items, own.order_seed, own.limit, Shard::WHOLE));
+        CostForecast::of(
+            &self.contenders,
+            &self.logs,
+            &planned.unwrap_or_default(),
+            text,
+            &self.settings,
+        )
     }
 
-    /// `claims` are those on the logs, in their order.
-    pub fn run(
-        &mut self,
-        questions: Questions<'_>,
-        forecast: &CostForecast,
-        claims: Vec<Claim>,
-        watcher: &impl ComparisonWatcher,
-    ) -> Result<()> {
+    /// Fetches or makes every model.
+    pub fn fetch(&self, forecast: &CostForecast, watcher: &impl ComparisonWatcher) -> Result<()> {
         if forecast.model_bytes > 0 {
             std::fs::create_dir_all(self.store.home())?;
             let bytes = forecast.model_bytes.max(forecast.passing_bytes);
             check_disk("the models", self.store.home(), bytes)?;
         }
+        WantedLlm::fetch_together(&self.contenders.models)?;
+        // This is said now, and not only after hours of computing.
+        let runs = self.runs()?;
+        runs.iter()
+            .filter_map(|other| unlike(&runs[0], other))
+            .unique()
+            .for_each(|text| watcher.warn(&text));
+        Ok(())
+    }
+
+    pub fn read(&self, text: &PlainText, watcher: &impl ComparisonWatcher) -> Result<TextLog> {
+        let runs = self.runs()?;
+        text_divergence::measure(&runs[0], &runs[1..runs.len() - 1], text, watcher)
+    }
+
+    /// `claims` are those on the logs, in their order.
+    pub fn ask(
+        &mut self,
+        questions: Questions<'_>,
+        claims: Vec<Claim>,
+        watcher: &impl ComparisonWatcher,
+    ) -> Result<()> {
         let resumed = claims.iter().find_map(Claim::earlier_header);
         evaluate::settle(&mut self.settings, questions.dataset, resumed)?;
-        let runs = self.fetch()?;
-        let (reference, others) = (&runs[0], &runs[1..self.models.len()]);
-        // This is said now, and not only after hours of computing.
-        others
-            .iter()
-            .filter_map(|other| unlike(reference, other))
-            .for_each(|text| watcher.warn(&text));
+        if self.settings.method == Method::First {
+            // The rows that such logs have already are without it.
+            self.settings = self.settings.clone().without_built_in_calibration();
+        }
+        let (runs, nli) = (self.runs()?, NliFiles::fetch(self.store, self.settings.first_nli())?);
         // They are kept to the end, so that no second comparison starts on a finished run's log.
         let _locks: Vec<_> = claims.iter().map(Claim::keep_locked).try_collect()?;
         for (index, (run, claim)) in runs.iter().zip(claims).enumerate() {
-            let (name, seed) = (&run.files.model_name, run.settings.sampling.seed);
+            let (name, seed) = (run.title(), run.settings.sampling.seed);
             watcher.say(&format!("Run {} of {}: {name}, seed {seed}", index + 1, runs.len()));
             let evaluation = Evaluation {
                 dataset: questions.dataset,
                 data_name: questions.name,
                 settings: &run.settings,
-                files: &run.files,
+                files: &Files::of(self.store, self.contender(index).0, nli.clone()),
                 order_seed: questions.order_seed,
                 limit: questions.limit,
                 shard: Shard::WHOLE,
@@ -123,20 +130,33 @@ impl<'a> ComparisonJob<'a> {
             };
             watcher.watch(&evaluation, claim, &run.log)?;
         }
-        drift::measure(reference, others, questions.dataset, watcher)
+        drift::measure(&runs[0], &runs[1..runs.len() - 1], questions.dataset, watcher)
     }
 
-    /// Fetches or makes every model, and gives a run for each log.
-    fn fetch(&self) -> Result<Vec<ModelRun>> {
-        WantedLlm::fetch_together(&self.models)?;
-        let nli = NliFiles::fetch(self.store, self.settings.first_nli())?;
+    /// That of the log with this index. The noise floor's is the reference.
+    fn contender(&self, index: usize) -> (&WantedLlm<'a>, CacheTypes) {
+        let (model, cache) = self.contenders.all[index % self.contenders.all.len()];
+        (&self.contenders.models[model], cache)
+    }
+
+    /// Gives a run for each log. The models must have been fetched.
+    fn runs(&self) -> Result<Vec<ModelRun>> {
         let run = |(index, log): (usize, &PathBuf)| {
-            let mut settings = self.settings.clone();
-            if index == self.models.len() {
+            let ((model, cache), mut settings) = (self.contender(index), self.settings.clone());
+            (settings.engine.cache_type_k, settings.engine.cache_type_v) =
+                (cache.cache_type_k, cache.cache_type_v);
+            if index == self.contenders.all.len() {
                 settings.sampling.seed = noise_floor_seed(&settings);
             }
-            let files = Files::of(self.store, &self.models[index % self.models.len()], nli.clone());
-            Ok(ModelRun { settings, facts: files.facts()?, files, log: log.clone() })
+            let requantized_from = model.requantized_from.clone();
+            let facts = ModelFacts { requantized_from, ..ggml::facts(&model.path())? };
+            Ok(ModelRun {
+                settings,
+                name: model.name(),
+                model: model.path(),
+                facts,
+                log: log.clone(),
+            })
         };
         self.logs.iter().enumerate().map(run).collect()
     }
@@ -146,26 +166,9 @@ fn noise_floor_seed(settings: &Settings) -> u32 {
     settings.sampling.seed.wrapping_add(1)
 }
 
-/// The logs are named for their models, so that a later comparison in the same folder can add,
-/// drop or reorder them.
-fn logs(models: &[WantedLlm<'_>], settings: &Settings, folder: &Path) -> Vec<PathBuf> {
-    let is_unsafe = |c: char| !c.is_alphanumeric() && !"._-".contains(c);
-    let stem = |model: &WantedLlm<'_>| model.name().replace(".gguf", "").replace(is_unsafe, "-");
-    let floor =
-        models.first().map(|first| format!("{}-seed-{}", stem(first), noise_floor_seed(settings)));
-    let mut stems: Vec<String> = Vec::new();
-    for mut stem in models.iter().map(stem).chain(floor) {
-        while stems.iter().any(|taken| taken.eq_ignore_ascii_case(&stem)) {
-            stem.push_str("-2");
-        }
-        stems.push(stem);
-    }
-    stems.iter().map(|stem| folder.join(format!("{stem}.jsonl"))).collect()
-}
-
 fn unlike(reference: &ModelRun, other: &ModelRun) -> Option<String> {
     let unlike = reference.facts.differences(&other.facts).join(", ");
-    let [first, second] = [reference, other].map(|run| &run.files.model_name);
+    let [first, second] = [reference, other].map(|run| &run.name);
     (!unlike.is_empty())
         .then(|| format!("{second} differs from {first} in more than quantization: {unlike}"))
 }

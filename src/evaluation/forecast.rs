@@ -6,10 +6,12 @@ use std::time::Duration;
 use anyhow::Result;
 use itertools::Itertools;
 
+use super::contenders::Contenders;
 use super::drift;
 use crate::evaluation::dataset::plan::Planned;
 use crate::evaluation::log::Reader;
 use crate::method::stats::paired;
+use crate::method::text::plain::PlainText;
 use crate::models::WantedLlm;
 use crate::settings::Settings;
 
@@ -37,18 +39,24 @@ pub struct CostForecast {
 }
 
 impl CostForecast {
-    /// `logs` has one more than `models`, for the noise floor. What they hold already is not counted.
+    /// `logs` has one for each contender, and one for the noise floor. The questions that they hold
+    /// already are not counted.
     pub fn of(
-        models: &[WantedLlm<'_>],
+        contenders: &Contenders<'_>,
         logs: &[PathBuf],
         planned: &[Planned<'_>],
+        text: Option<&PlainText>,
         settings: &Settings,
     ) -> Result<Self> {
-        let sizes: Vec<_> = models.iter().map(WantedLlm::expected_size).try_collect()?;
+        let sizes: Vec<_> = contenders.models.iter().map(WantedLlm::expected_size).try_collect()?;
+        let each = contenders.all.iter().map(|&(model, _)| &sizes[model]);
+        let text_tokens = text.map_or(0.0, |own| own.text.len() as f64 / CHARACTERS_A_TOKEN);
+        let parameters: f64 = each.clone().map(|size| size.parameters as f64).sum();
         let samples = settings.sampling.samples;
         let tokens = prompt_tokens(planned) + DECODED_TOKENS_A_SAMPLE * samples as f64;
-        let (mut core_seconds, mut questions) = (0.0, 0);
-        for (size, log) in sizes.iter().cycle().zip(logs) {
+        let mut core_seconds = text_tokens * parameters * CORE_SECONDS_A_TOKEN_AND_PARAMETER;
+        let mut questions = 0;
+        for (size, log) in each.cycle().zip(logs) {
             let left = planned.len().saturating_sub(rows_in(log)?);
             let a_token = CORE_SECONDS_A_TOKEN_AND_PARAMETER * size.parameters as f64;
             let entailment = CORE_SECONDS_OF_ENTAILMENT_A_SAMPLE * samples as f64;
@@ -57,9 +65,10 @@ impl CostForecast {
                 left.min(drift::MOST_QUESTIONS) as f64 * prompt_tokens(planned) * a_token;
             questions += left;
         }
+        let files = contenders.models.iter().zip(&sizes).unique_by(|(model, _)| model.path());
         Ok(Self {
             time: Duration::from_secs_f64(core_seconds / settings.engine.thread_count() as f64),
-            model_bytes: sizes.iter().map(|size| size.missing_bytes).sum(),
+            model_bytes: files.map(|(_, size)| size.missing_bytes).sum(),
             passing_bytes: sizes.iter().map(|size| size.passing_bytes).max().unwrap_or(0),
             log_bytes: (questions * (1 + samples)) as u64 * LOG_BYTES_A_SAMPLE,
             graded: planned.iter().filter(|next| !next.item.references.is_empty()).count(),

@@ -3,6 +3,7 @@
 
 pub mod checking;
 pub mod compare;
+pub mod contenders;
 pub mod dataset;
 pub mod drift;
 pub mod evaluate;
@@ -13,6 +14,7 @@ mod memory;
 pub mod recluster;
 pub mod request_line;
 pub mod sweep;
+pub mod text_divergence;
 
 use std::collections::HashSet;
 use std::path::Path;

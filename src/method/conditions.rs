@@ -3,13 +3,15 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::settings::{PromptTemplate, Sampling, SelfCheck};
+use crate::settings::{CacheTypes, PromptTemplate, Sampling, SelfCheck};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Conditions {
     pub model_sha256: String,
     pub nli_sha256: String,
     pub layer: u32,
+    #[serde(flatten)]
+    pub cache: CacheTypes,
     pub sampling: Sampling,
     pub prompt: PromptTemplate,
     /// It is set only if P(True) is measured.
@@ -48,6 +50,9 @@ impl Conditions {
             contents("NLI model", self.nli_sha256 != other.nli_sha256, |names| &names.nli),
             contents("prompt", self.prompt != other.prompt, |names| &names.prompt),
         ];
+        let names = [self.cache, other.cache].map(|own| own.to_string());
+        let cache =
+            (self.cache != other.cache).then_some(Difference::Contents { of: "KV cache", names });
         let numbers =
             self.numbers().into_iter().zip(other.numbers()).filter_map(|(own, theirs)| {
                 let values = [own.1?, theirs.1?];
@@ -59,7 +64,7 @@ impl Conditions {
             (self.language_instruction != other.language_instruction).then_some("languages"),
         ];
         let tables = tables.into_iter().flatten().map(Difference::Table);
-        contents.into_iter().flatten().chain(numbers).chain(tables).collect()
+        contents.into_iter().flatten().chain(cache).chain(numbers).chain(tables).collect()
     }
 
     /// A number is `None` where it was not recorded, and then agrees with any other.

@@ -6,6 +6,7 @@ pub mod calibration;
 pub mod chat;
 pub mod cluster;
 pub mod conditions;
+pub mod divergence;
 pub mod evidence;
 pub mod gates;
 pub mod grade;

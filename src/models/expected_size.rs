@@ -25,6 +25,7 @@ impl WantedLlm<'_> {
             let parameters = ggml::facts(&self.path())?.parameters;
             return Ok(ExpectedSize { parameters, missing_bytes: 0, passing_bytes: 0 });
         };
+        let quant = super::importance::split(quant).0;
         let bytes_a_weight = Quant::named(quant).map_or(TYPICAL_BITS, Quant::bits) / 8.0;
         let made = |parameters: u64, passing_bytes| ExpectedSize {
             parameters,

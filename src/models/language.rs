@@ -1,11 +1,13 @@
 //! What a language model's name means, and where its GGUF file is or will be.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::Result;
 use itertools::Itertools;
 
 use super::discovery::{self, Found};
+use super::importance::{ImportanceSource, split};
 use super::offer::has_gguf;
 use super::precision::{Derivation, derivation};
 use super::reference::{ModelReference, Origin};
@@ -31,7 +33,8 @@ pub struct WantedLlm<'a> {
     pub requantized_from: Option<String>,
     pub shelf: Shelf,
     /// Another tool's copy of the file that would be downloaded.
-    borrowed: Option<PathBuf>,
+    pub(super) borrowed: Option<PathBuf>,
+    pub(super) importance: Option<Arc<ImportanceSource>>,
 }
 
 impl Store<'_> {
@@ -54,7 +57,8 @@ impl Store<'_> {
         let quant = match &source {
             Source::Local(path) if path.is_dir() => Some(asked.unwrap_or(Quant::F16.to_string())),
             Source::Local(file) => {
-                let wanted = asked.as_deref().map(Quant::named).transpose()?;
+                let wanted =
+                    asked.as_deref().map(|quant| Quant::named(split(quant).0)).transpose()?;
                 if wanted.is_some() {
                     ollama_format::refuse(&base, file, found.as_ref().and_then(Found::family))?;
                 }
@@ -77,7 +81,7 @@ impl Store<'_> {
             !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
         };
         if let Some(quant) = quant.as_deref().filter(|quant| !(is_listed && is_word(quant))) {
-            Quant::named(quant)?;
+            Quant::named(split(quant).0)?;
         }
         let shelf = source.shelf(&self.home)?;
         let mut wanted = WantedLlm {
@@ -91,6 +95,7 @@ impl Store<'_> {
             requantized_from,
             shelf,
             borrowed: None,
+            importance: None,
         };
         if let (Source::Hub(entry), Some(quant)) = (&wanted.source, &wanted.quant)
             && entry.files.is_empty()

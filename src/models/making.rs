@@ -11,7 +11,7 @@ use super::machine::{check_disk, check_memory};
 use super::offer::{Offer, has_gguf};
 use super::shelf::LockedShelf;
 use super::source::{Source, checkpoint_files, total_bytes};
-use super::{WantedLlm, gguf_name, ollama_format, size_of_folder};
+use super::{WantedLlm, gguf_name, importance, ollama_format, size_of_folder};
 use crate::engine::llama::ggml::{self, Quant};
 use crate::models::convert::decoder;
 use crate::settings::{Entry, RemoteFile};
@@ -28,6 +28,7 @@ impl WantedLlm<'_> {
     /// Quantizations of one model that follow each other share one download and one conversion.
     pub fn fetch_together(models: &[Self]) -> Result<()> {
         for model in models {
+            model.check_importance()?;
             if let (Source::Local(file), None) = (&model.source, &model.quant) {
                 let family = model.found.as_ref().and_then(Found::family);
                 ollama_format::refuse(&model.name(), file, family)?;
@@ -51,6 +52,7 @@ impl WantedLlm<'_> {
     fn make(&self, quant: &str, locked: &LockedShelf) -> Result<()> {
         // This may hold links to another tool's files, which that has removed since.
         locked.clear(&self.shelved())?;
+        let (quant, tag) = importance::split(quant);
         if let Source::Local(file) = &self.source
             && file.is_file()
         {
@@ -60,7 +62,7 @@ impl WantedLlm<'_> {
         let mut listing = Vec::new();
         if let Source::Hub(entry) = &self.source {
             listing = self.store.files_of(&self.name(), entry)?;
-            if let Offer::Gguf(parts) = Offer::among(&listing, quant, &entry.repo)? {
+            if let (Offer::Gguf(parts), None) = (Offer::among(&listing, quant, &entry.repo)?, tag) {
                 return self.download_gguf(entry, &parts, locked);
             }
         }
@@ -160,6 +162,7 @@ impl WantedLlm<'_> {
     fn quantize(&self, source: &Path, quant: Quant, locked: &LockedShelf) -> Result<()> {
         let bytes = quant.estimate_bytes(2 * ggml::facts(source)?.parameters);
         check_disk(&self.name(), self.shelf.folder(), bytes)?;
+        let matrix = self.matrix(source, locked)?;
         self.store.progress.say(&match &self.requantized_from {
             None => format!("Quantizing {} to {quant}", self.base),
             Some(source) => format!(
@@ -167,6 +170,6 @@ impl WantedLlm<'_> {
                  worse than one made from F16"
             ),
         });
-        locked.make(&self.path(), |draft| ggml::quantize(source, draft, quant))
+        locked.make(&self.path(), |draft| ggml::quantize(source, draft, quant, matrix.as_ref()))
     }
 }

@@ -5,7 +5,7 @@ use itertools::Itertools;
 
 use super::{Document, Format};
 use crate::analysis::checks::CheckReport;
-use crate::analysis::study::{Change, Comparison, Study};
+use crate::analysis::study::{Change, Comparison, Divergence, File, Shortlist, Study};
 use crate::analysis::{Metrics, Report, Run};
 use crate::method::score::Score;
 use crate::method::stats::bootstrap::Estimate;
@@ -21,6 +21,7 @@ impl Format for Csv {
             Document::Figures(figures) => report(figures),
             Document::Checks(report) => checks(report),
             Document::Comparison(comparison) => study(comparison),
+            Document::Shortlist(list) | Document::Brief(list) => shortlist(list),
             Document::Questions { runs, .. } => questions(runs),
             Document::Fitting(_) | Document::Picked(_) => Err(document.has_no_form("csv")),
         }
@@ -32,6 +33,7 @@ impl Format for Csv {
             "run,model,nli,data,prompt,seed,grader,",
             "run,model,conclusion,grader,",
             "run,unit,count,",
+            "run,model,file_bytes,",
         ]
         .iter()
         .any(|header| text.starts_with(header))
@@ -150,9 +152,53 @@ fn study(study: &Study) -> Result<String> {
             (0..depth.unwrap_or(0))
                 .map(|i| (format!("cosine_layer_{}", i + 1), cell(cosines.get(i)))),
         );
-        row
+        let trust = c.probability.as_ref();
+        row.extend(named([
+            ("calibration_error", cell(trust.map(|own| own.calibration_error))),
+            ("accepted", cell(trust.map(|own| own.accepted))),
+            ("error_among_accepted", cell(trust.and_then(|own| own.error_among_accepted))),
+        ]));
+        let is_taken = study.shortlist.recommendation.index == Some(c.run);
+        [row, for_choosing(&study.shortlist, is_taken, c.tokens_per_second, c.divergence)].concat()
     };
     write(study.all().map(row))
+}
+
+fn shortlist(list: &Shortlist) -> Result<String> {
+    write(list.files.iter().enumerate().map(|(at, own): (usize, &File)| {
+        let names = [
+            ("run", text(&own.label)),
+            ("model", text(&own.model)),
+            ("file_bytes", cell(own.file_bytes)),
+        ];
+        let is_taken = list.recommendation.index == Some(at);
+        [named(names), for_choosing(list, is_taken, own.tokens_per_second, own.divergence)].concat()
+    }))
+}
+
+fn for_choosing(
+    list: &Shortlist,
+    is_taken: bool,
+    speed: Option<f64>,
+    found: Option<Divergence>,
+) -> NamedCells {
+    let figure = |name, of: fn(Divergence) -> (f64, Option<[f64; 2]>)| {
+        let ends = |(value, interval): (f64, Option<[f64; 2]>)| Estimate {
+            value,
+            low: interval.map(|own| own[0]),
+            high: interval.map(|own| own[1]),
+        };
+        estimate(name, found.map(of).map(ends))
+    };
+    let reason = if is_taken { text(&list.recommendation.reason) } else { String::new() };
+    [
+        named([("recommendation", reason), ("tokens_per_second", cell(speed))]),
+        figure("kl_mean", |own| (own.kl_mean, own.kl_mean_interval)),
+        figure("kl_p99", |own| (own.kl_p99, own.kl_p99_interval)),
+        figure("same_top", |own| (own.same_top, own.same_top_interval)),
+        figure("perplexity_ratio", |own| (own.perplexity_ratio, own.perplexity_ratio_interval)),
+    ]
+    .concat()
 }
 
 /// With its `correct` column edited, this is a file for `--labels`.

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use super::tables::{self, Section};
 use crate::analysis::calibrate::Fitting;
 use crate::analysis::checks::CheckReport;
-use crate::analysis::study::Study;
+use crate::analysis::study::{Shortlist, Study};
 use crate::analysis::{Report, Run};
 use crate::error::{Usage, unknown_with};
 
@@ -14,6 +14,10 @@ pub enum Document<'a> {
     Figures(&'a Report),
     Checks(&'a CheckReport),
     Comparison(&'a Study),
+    /// A comparison on a text alone.
+    Shortlist(&'a Shortlist),
+    /// A comparison's recommendation and its one table.
+    Brief(&'a Shortlist),
     Questions {
         runs: &'a [Run],
         grader: String,
@@ -40,7 +44,8 @@ impl Document<'_> {
     /// Gives the text that stands above the tables, if there is any.
     pub(super) fn lead(&self) -> Option<&str> {
         match self {
-            Self::Comparison(study) => Some(&study.conclusion.text),
+            Self::Comparison(study) => Some(&study.shortlist.recommendation.reason),
+            Self::Shortlist(list) | Self::Brief(list) => Some(&list.recommendation.reason),
             _ => None,
         }
     }
@@ -56,6 +61,8 @@ impl Document<'_> {
             Self::Figures(report) => tables::report(report),
             Self::Checks(report) => tables::checks(report),
             Self::Comparison(study) => tables::study(study),
+            Self::Shortlist(list) => tables::shortlist(list),
+            Self::Brief(list) => vec![tables::files(list)],
             Self::Questions { runs, grader } => tables::listings(runs, grader),
             Self::Fitting(fitting) => tables::fitting(fitting),
             Self::Picked(sections) => sections.clone(),
@@ -68,9 +75,8 @@ impl Document<'_> {
             Self::Questions { .. } => ("--questions", "the HTML page lists them without it"),
             Self::Fitting(_) => ("calibrate", "`cleanse report --calibration` has every form"),
             Self::Picked(_) => ("--table", "choose --format table, markdown or latex"),
-            Self::Figures(_) | Self::Checks(_) | Self::Comparison(_) => {
-                ("this report", "choose another --format")
-            }
+            Self::Shortlist(_) => ("a comparison with no questions", "choose another --format"),
+            _ => ("this report", "choose another --format"),
         };
         Usage(format!("{subject} has no {format} form\n  {advice}")).into()
     }

@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::{Document, Format};
 use crate::analysis::calibrate::Fitting;
 use crate::analysis::checks::CheckReport;
-use crate::analysis::study::Study;
+use crate::analysis::study::{Shortlist, Study};
 use crate::analysis::{Case, Report, Run, Summary};
 use crate::evaluation::log::RunNames;
 use crate::json_text;
@@ -24,6 +24,7 @@ impl Format for Json {
                 described(CheckReport::GRADER, None, runs)
             }
             Document::Comparison(study) => report(&study.report, Some(study)),
+            Document::Shortlist(list) | Document::Brief(list) => shortlist(list),
             Document::Questions { runs, grader } => questions(runs, grader),
             Document::Fitting(found) => fitting(found),
             Document::Picked(_) => Err(document.has_no_form("json")),
@@ -74,6 +75,15 @@ fn report(report: &Report, study: Option<&Study>) -> Result<String> {
         .iter()
         .map(|(run, summary)| (run, Figures { summary, ungraded: run.ungraded() }));
     described(&report.grader, study, runs)
+}
+
+/// It has the shape of a study's, without what only questions give.
+fn shortlist(Shortlist { recommendation, criteria, files, .. }: &Shortlist) -> Result<String> {
+    Ok(json_text::line(&serde_json::json!({
+        "format": FORMAT, "grader": null, "recommendation": recommendation,
+        "conclusion": {"text": "No question was asked.", "choice": null}, "criteria": criteria,
+        "reference": files[0], "comparisons": files[1..], "noise_floor": null, "runs": [],
+    }))?)
 }
 
 fn questions(runs: &[Run], grader: &str) -> Result<String> {

@@ -3,6 +3,7 @@
 //! Every key has a serde default so that a file may set only some of them. The real defaults are
 //! those of the built-in file.
 
+mod cache_type;
 mod data_set;
 mod languages;
 mod layers;
@@ -17,6 +18,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{require, unknown_name};
+pub use cache_type::{CacheType, CacheTypes};
 pub use data_set::DataSetEntry;
 pub use languages::{Language, Languages};
 pub use layers::{Layers, user_file};
@@ -95,6 +97,8 @@ pub struct Engine {
     pub ctx_size: Option<u32>,
     pub threads: Option<u16>,
     pub gpu_layers: Option<u32>,
+    pub cache_type_k: CacheType,
+    pub cache_type_v: CacheType,
     pub own_kernel: bool,
     pub nli_device: NliDevice,
     pub nli_int8: bool,
@@ -315,6 +319,10 @@ impl PromptTemplate {
 }
 
 impl Engine {
+    pub fn cache_types(&self) -> CacheTypes {
+        CacheTypes { cache_type_k: self.cache_type_k, cache_type_v: self.cache_type_v }
+    }
+
     /// It stays `Auto` where it depends on what ONNX Runtime's library offers.
     pub fn wanted_nli_device(&self) -> NliDevice {
         match self.nli_device {

@@ -83,14 +83,8 @@ fn the_figures_are_those_of_a_worked_example() {
 }
 
 #[test]
-fn the_conclusion_comes_first_and_names_the_smallest_file_that_is_no_worse() {
+fn the_conclusion_names_the_smallest_file_that_is_no_worse() {
     let desk = desk();
-    let printed = desk.run("report *.jsonl --against f16.jsonl").ok().stdout;
-    let first = printed.lines().next().unwrap();
-    let start = "Q8_0 (3.0 GB) is the smallest file that is no worse than F16 in undetected errors, \
-                 with a margin of 3 points. 200 questions cannot tell whether Q4_0 is no worse; about ";
-    assert!(first.starts_with(start) && first.ends_with("would. Q2_K is worse."), "{first}");
-
     let report = |flags: &str| {
         desk.run(&format!("report *.jsonl --against f16.jsonl -f json {flags}")).ok().json()
     };
@@ -98,6 +92,10 @@ fn the_conclusion_comes_first_and_names_the_smallest_file_that_is_no_worse() {
         column(report("")["comparisons"].as_array().unwrap(), "label"),
         json!(["Q2_K", "Q4_0", "Q8_0"])
     );
+    let text = report("")["conclusion"]["text"].as_str().unwrap().to_owned();
+    let start = "Q8_0 (3.0 GB) is the smallest file that is no worse than F16 in undetected errors, \
+                 with a margin of 3 points. 200 questions cannot tell whether Q4_0 is no worse; about ";
+    assert!(text.starts_with(start) && text.ends_with("would. Q2_K is worse."), "{text}");
     assert_eq!(report("")["noise_floor"]["model"], "m:F16");
     assert_eq!(report("--margin 0.1")["conclusion"]["choice"], "m:Q4_0");
     assert_eq!(report("--metric accuracy")["conclusion"]["choice"], "m:Q2_K");
@@ -105,15 +103,95 @@ fn the_conclusion_comes_first_and_names_the_smallest_file_that_is_no_worse() {
 }
 
 #[test]
-fn a_model_that_is_unsure_of_everything_is_not_recommended_without_a_caution() {
+fn the_terminal_has_the_recommendation_and_one_table_unless_details_are_asked_for() {
+    let desk = desk();
+    let brief = desk.run("report *.jsonl --against f16.jsonl").ok().stdout;
+    let reason = "Take Q8_0 (3.0 GB). It is the smallest file that 200 questions show to be no worse than \
+                  F16 in accuracy and undetected errors. Of the smaller ones, nothing here shows whether \
+                  Q4_0 holds up; Q2_K is worse in undetected errors.";
+    assert_eq!(brief.lines().next(), Some(reason));
+    assert!(brief.lines().count() < 12 && brief.contains("Q8_0 <"), "{brief}");
+    desk.run("report *.jsonl --against f16.jsonl --details").ok().prints(&brief).prints("McNemar");
+}
+
+#[test]
+fn a_less_accurate_file_is_never_recommended_or_named_first_whatever_the_margin() {
     let desk = desk();
     desk.write("lost.jsonl", of_model(&rows(&[(200, false, 0.1)]), "m:Q2_K", 1));
-    desk.run("report lost.jsonl --against f16.jsonl")
-        .ok()
-        .prints("But its accuracy is 50.0 points lower; --metric accuracy judges by that.");
-    let all = |flags| desk.run(&format!("report lost.jsonl q8.jsonl --against f16.jsonl {flags}"));
-    all("").ok().prints("50.0 points lower; Q8_0 is the smallest that is no worse in both.");
-    all("--margin 0.7").ok().prints("50.0 points lower; that too is within the margin.");
+    let report = |flags: &str| {
+        desk.run(&format!("report lost.jsonl {flags} --against f16.jsonl -f json")).ok().json()
+    };
+    for (flags, taken, advice) in [
+        ("", json!("m:F16"), "--metric accuracy judges by accuracy."),
+        ("q8.jsonl", json!("m:Q8_0"), "Q8_0 is the smallest that is no worse in both."),
+        ("q8.jsonl --margin 0.7", json!("m:Q8_0"), "its loss in accuracy is within the margin."),
+        ("--margin 1 --metric accuracy --max-size 1GB", Value::Null, "within the margin."),
+    ] {
+        let Value::Object(found) = report(flags) else { panic!() };
+        assert_eq!(
+            (&found["conclusion"]["choice"], &found["recommendation"]["model"]),
+            (&json!("m:Q2_K"), &taken)
+        );
+        let [text, reason] = [&found["conclusion"]["text"], &found["recommendation"]["reason"]]
+            .map(|own| own.as_str().unwrap());
+        assert!(
+            text.starts_with("F16 is 50.0 points more accurate than Q2_K.")
+                && text.ends_with(advice),
+            "{text}"
+        );
+        assert!(reason.ends_with("Q2_K is clearly less accurate, by 50.0 points."), "{reason}");
+        assert!(reason.find("F16") < reason.find("Q2_K"), "{reason}");
+    }
+    // On so few questions, ten points are not clearly a loss, but nothing has cleared the file either.
+    desk.write("f16.jsonl", of_model(&rows(&[(12, true, 0.9), (18, false, 0.3)]), "m:F16", 4));
+    desk.write("lost.jsonl", of_model(&rows(&[(9, true, 0.9), (21, false, 0.3)]), "m:Q2_K", 1));
+    let wide = report("--margin 0.5");
+    assert_eq!(
+        [&wide["conclusion"]["choice"], &wide["recommendation"]["model"]],
+        ["m:Q2_K", "m:F16"]
+    );
+}
+
+#[test]
+fn a_loss_that_is_clear_alone_may_be_chance_among_several_files() {
+    // Six answers turn wrong and none right, for a p of 2 / 64.
+    let desk = desk();
+    desk.write(
+        "six.jsonl",
+        of_model(
+            &rows(&[(6, false, 0.3), (94, true, 0.9), (20, false, 0.9), (80, false, 0.3)]),
+            "m:Q3_K_M",
+            1,
+        ),
+    );
+    let is_clear = |others: &str| {
+        desk.run(&format!("report six.jsonl {others} --against f16.jsonl"))
+            .ok()
+            .stdout
+            .contains("clearly less accurate")
+    };
+    assert!(is_clear("") && !is_clear("q8.jsonl"));
+}
+
+#[test]
+fn each_files_probability_is_set_against_its_grades() {
+    let desk = Desk::homeless();
+    let rated = |runs: &[(usize, &str, f64)]| {
+        log(runs.iter().flat_map(|&(count, answer, probability)| {
+            let mut row = row(answer, 0.5);
+            row["probability"] = probability.into();
+            vec![row; count]
+        }))
+    };
+    desk.write("a.jsonl", of_model(&rated(&[(30, "wrong", 0.0), (20, "right", 1.0)]), "m:F16", 2));
+    desk.write(
+        "b.jsonl",
+        of_model(&rated(&[(30, "wrong", 0.0), (5, "wrong", 1.0), (15, "right", 1.0)]), "m:Q4_0", 1),
+    );
+    let report = desk.run("report b.jsonl --against a.jsonl -f json").ok().json();
+    let expected = |error: f64, wrong: f64| json!({"calibration_error": error, "accepted": 0.4, "error_among_accepted": wrong});
+    assert_eq!(report["reference"]["probability"], expected(0.0, 0.0));
+    assert_eq!(report["comparisons"][0]["probability"], expected(0.1, 0.25));
 }
 
 #[test]
@@ -147,13 +225,13 @@ fn other_settings_bring_a_warning_and_labels_stay_with_the_answers_that_they_jud
 }
 
 #[test]
-fn every_format_leads_with_the_conclusion_and_keeps_names_as_text() {
+fn every_format_leads_with_the_recommendation_and_keeps_names_as_text() {
     let desk = desk();
     desk.write("odd.jsonl", desk.read("q8.jsonl").replacen("m:Q8_0", "=<b>$5_x", 1));
     let run =
         |format: &str| desk.run(&format!("report odd.jsonl --against f16.jsonl -f {format}")).ok();
-    assert!(run("markdown").stdout.starts_with("=&lt;b>\\$5\\_x (3.0 GB) is the smallest"));
-    assert!(run("latex").stdout.starts_with("=\\textless{}b\\textgreater{}\\$5\\_x (3.0 GB)"));
+    assert!(run("markdown").stdout.starts_with("Take =&lt;b>\\$5\\_x (3.0 GB)."));
+    assert!(run("latex").stdout.starts_with("Take =\\textless{}b\\textgreater{}\\$5\\_x (3.0 GB)"));
     run("svg").prints("=&lt;b&gt;$5_x");
     let csv = run("csv").stdout;
     let records: Vec<_> =
@@ -174,6 +252,7 @@ fn logs_of_format_1_open_with_their_drift_log() {
     let last_layer = replayed.iter().map(|row| row["cosines"][29].as_f64().unwrap());
     assert_near(&q4["drift"]["cosine_by_layer"][29], last_layer.sum::<f64>() / 2.0, 1e-12);
     assert_near(&q4["bits_per_weight"], 5.35, 0.005);
+    assert!(q4["divergence"].is_null());
 
     desk.write(name, desk.read(name).replacen("\"format\":1", "\"format\":2", 1));
     desk.run(command).exits(1).says("update cleanse");

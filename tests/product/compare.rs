@@ -107,6 +107,33 @@ fn it_resumes_and_extends_and_refuses_other_settings() {
 }
 
 #[test]
+fn a_file_with_enough_answers_gets_a_calibration_that_holds_for_it_alone() {
+    let desk = desk();
+    let (mut quiz, mut labels) = ("id,question,answer\n".to_owned(), "id,correct\n".to_owned());
+    for number in 0..50 {
+        quiz += &format!("q{number},What is {number}?,any\n");
+        labels += &format!("q{number},{}\n", number % 2 == 0);
+    }
+    desk.write("quiz.csv", quiz);
+    desk.write("labels.csv", labels);
+    Tiny::saying(&["Oslo"]).save(&desk.path("tiny"));
+    desk.write("study/tiny-F16.calibration.toml", "my notes");
+    let ran = desk.run(&format!("{COMPARE} -m tiny --quants F16,Q8_0 --labels labels.csv")).ok();
+    let report = ran.says("is no calibration, so it is left alone").json();
+    assert!(
+        report["reference"]["calibration"].is_null()
+            && desk.read("study/tiny-F16.calibration.toml") == "my notes"
+    );
+    let file = report["comparisons"][0]["calibration"]["file"].as_str().unwrap();
+    let ask = |flags: &str| {
+        let ask = format!("ask Why? --json -k 3 -n 4 --temp 1 --calibration {file} {flags}");
+        desk.run(&ask).ok().json()["probability"].take()
+    };
+    assert_near(&ask("-m tiny:Q8_0"), 0.5, 0.01);
+    assert!(ask("-m tiny:F16").is_null() && ask("-m tiny:Q8_0 --cache-type-k q8_0").is_null());
+}
+
+#[test]
 fn a_judgement_in_an_earlier_runs_log_is_not_asked_for_again() {
     let desk = desk();
     let compare = format!("{COMPARE} -m tiny -m tiny --limit 1");

@@ -13,6 +13,7 @@ mod conversations;
 mod conversion;
 mod data_files;
 mod devices;
+mod divergence;
 mod downloads;
 mod eval;
 mod golden;

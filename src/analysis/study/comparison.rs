@@ -6,14 +6,18 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::conclusion::{Criteria, Finding};
-use super::drift::Drift;
+use super::divergence::{Divergence, Material};
+use super::drift::{self, Drift};
+use super::trust::{Refit, Trust};
 use crate::analysis::{Case, Cost, Report, Run};
 use crate::evaluation::log::drift::DriftLog;
+use crate::evaluation::log::text::TextLog;
 use crate::method::score::AnyScore;
 use crate::method::stats::bootstrap::{Estimate, Weights, estimate};
 use crate::method::stats::paired::mcnemar;
 use crate::method::stats::ranking::{Observation, Ranking};
 use crate::method::stats::{spearman, weighted_mean};
+use crate::settings::CacheTypes;
 
 #[derive(Serialize)]
 pub struct Comparison {
@@ -22,11 +26,19 @@ pub struct Comparison {
     pub run: usize,
     pub label: String,
     pub model: String,
+    #[serde(flatten)]
+    pub cache: CacheTypes,
     /// The questions that are graded in both runs.
     pub paired: usize,
     pub passages: usize,
     #[serde(flatten)]
     pub cost: Cost,
+    pub tokens_per_second: Option<f64>,
+    /// It is that on the text if one was measured, and else that on the answers.
+    pub divergence: Option<Divergence>,
+    pub answer_divergence: Option<Divergence>,
+    pub probability: Option<Trust>,
+    pub calibration: Option<Refit>,
     pub finding: Finding,
     pub accuracy: Change,
     pub turned_wrong: usize,
@@ -71,6 +83,7 @@ impl Comparison {
         criteria: Criteria,
         threshold: Option<f64>,
         drift_log: &DriftLog,
+        text_log: Option<&TextLog>,
     ) -> Self {
         let ((reference, _), (run, summary)) = (&report.runs[0], &report.runs[index]);
         let pairs = reference.cases.iter().zip(&run.cases).map(|(a, b)| [a, b]).collect_vec();
@@ -86,7 +99,22 @@ impl Comparison {
         let clusters = |case: &Case| Some(case.clusters.len() as f64).filter(|&count| count > 0.0);
         let answered = pairs.iter().filter(|pair| pair.iter().all(|case| clusters(case).is_some()));
         let (drift, drift_reason) = Drift::of(reference, run, drift_log);
+        let conditions = &run.header.identity.conditions;
+        let replayed = drift::rows(run, drift_log).into_iter().map(|row| &row.tokens);
+        let answer_divergence = Divergence::of(Material::Answers, replayed);
+        let read = text_log.and_then(|log| log.rows.iter().find(|row| row.model.is_of(conditions)));
+        let on_text = read.and_then(|row| Divergence::of(Material::Text, row.windows.iter()));
+        let own_header =
+            text_log.map(|log| &log.header.reference).filter(|own| own.is_of(conditions));
         let mut comparison = Self {
+            cache: conditions.cache,
+            tokens_per_second: own_header
+                .or(read.map(|row| &row.model))
+                .and_then(|own| own.tokens_per_second),
+            divergence: on_text.or(answer_divergence),
+            answer_divergence,
+            probability: Trust::of(graded.iter().map(|&[_, own]| own), criteria.min_probability),
+            calibration: None,
             run: index,
             label: run.label.clone(),
             model: run.header.names.model.clone(),

@@ -19,6 +19,11 @@ pub struct Criteria {
     /// The loss in the metric that still counts as no worse.
     pub margin: f64,
     pub min_score: f64,
+    pub min_probability: f64,
+    /// The mean divergence up to which a file is taken, where the questions cannot tell.
+    pub max_kl: f64,
+    /// The budget for a file, in bytes.
+    pub max_size: Option<u64>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
@@ -144,8 +149,14 @@ impl Conclusion {
                 false => "is",
             };
             let file = file.unwrap_or_default();
-            sentences.push(format!("{}{file} {claim} no worse than {standard}.", choice.label));
-            sentences.extend(accuracy_caution(choice, &by_size, criteria));
+            let claim = format!("{}{file} {claim} no worse than {standard}", choice.label);
+            sentences.push(match accuracy_caution(choice, &by_size, criteria) {
+                Some((points, advice)) => format!(
+                    "{} is {points:.1} points more accurate than {}. Even so, {claim}; {advice}.",
+                    reference.label, choice.label
+                ),
+                None => format!("{claim}."),
+            });
         }
         // Only the first sentence spells the standard out.
         let than = |said: &[String]| {
@@ -179,13 +190,14 @@ impl Conclusion {
     }
 }
 
-/// A model that is unsure of everything has no undetected errors, and is no use.
+/// A model that is unsure of everything has no undetected errors, and is no use. Gives the points
+/// that it loses, and what to do.
 fn accuracy_caution(
     choice: &Comparison,
     by_size: &[&Comparison],
     criteria: Criteria,
-) -> Option<String> {
-    let difference = choice.accuracy.difference.filter(|_| criteria.metric != Metric::Accuracy)?;
+) -> Option<(f64, String)> {
+    let difference = choice.accuracy.difference?;
     let by_accuracy = Criteria { metric: Metric::Accuracy, ..criteria };
     let holds_in_both = |other: &&&Comparison| {
         other.finding == Finding::NoWorse && by_accuracy.judge(other) == Finding::NoWorse
@@ -193,11 +205,11 @@ fn accuracy_caution(
     (difference.high? < 0.0).then(|| {
         let advice = match by_size.iter().find(holds_in_both) {
             Some(other) if other.label == choice.label => {
-                "that too is within the margin".to_owned()
+                "its loss in accuracy is within the margin".to_owned()
             }
             Some(other) => format!("{} is the smallest that is no worse in both", other.label),
-            None => "--metric accuracy judges by that".to_owned(),
+            None => "--metric accuracy judges by accuracy".to_owned(),
         };
-        format!("But its accuracy is {:.1} points lower; {advice}.", -100.0 * difference.value)
+        (-100.0 * difference.value, advice)
     })
 }

@@ -22,14 +22,13 @@ pub struct Drift {
 impl Drift {
     /// Also gives the reason for whatever is missing.
     pub fn of(reference: &Run, run: &Run, log: &DriftLog) -> (Option<Self>, Option<&'static str>) {
-        let ids: HashSet<&str> = run.cases.iter().map(|case| case.id.as_str()).collect();
-        let model = &run.header.identity.conditions.model_sha256;
-        let is_own = |row: &&DriftRow| row.model_sha256 == *model && ids.contains(&*row.id);
-        let rows = log.rows.iter().filter(is_own).collect_vec();
+        let rows = rows(run, log);
         if rows.is_empty() {
             return (None, Some(why_unmeasured(reference, run)));
         }
-        let changes = rows.iter().flat_map(|row| row.logprobs.iter().zip(&row.reference_logprobs));
+        let changes = rows
+            .iter()
+            .flat_map(|row| row.tokens.logprobs.iter().zip(&row.tokens.reference_logprobs));
         let changes = changes.map(|(&own, &theirs)| f64::from(own) - f64::from(theirs));
         let at = |layer: usize| {
             mean(rows.iter().filter_map(|r| r.cosines.as_ref()?.get(layer).copied()))
@@ -46,10 +45,19 @@ impl Drift {
     }
 }
 
+/// The rows of this run's model and questions.
+pub fn rows<'a>(run: &Run, log: &'a DriftLog) -> Vec<&'a DriftRow> {
+    let ids: HashSet<&str> = run.cases.iter().map(|case| case.id.as_str()).collect();
+    let is_own =
+        |row: &&DriftRow| row.is_of(&run.header.identity.conditions) && ids.contains(&*row.id);
+    log.rows.iter().filter(is_own).collect_vec()
+}
+
 fn why_unmeasured(reference: &Run, run: &Run) -> &'static str {
     let [first, second] = [reference, run].map(|run| &run.header);
     let facts = first.model_facts.as_ref().zip(second.model_facts.as_ref());
-    if first.identity.conditions.model_sha256 == second.identity.conditions.model_sha256 {
+    let [own, other] = [first, second].map(|header| &header.identity.conditions);
+    if (&own.model_sha256, own.cache) == (&other.model_sha256, other.cache) {
         "the weights are the reference's own, so nothing drifts"
     } else if facts.is_some_and(|(a, b)| a.vocabulary_hash != b.vocabulary_hash) {
         "the tokenizers differ, so the reference's tokens cannot be replayed"

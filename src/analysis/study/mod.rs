@@ -2,8 +2,12 @@
 
 mod comparison;
 mod conclusion;
+mod divergence;
 mod drift;
 mod pairing;
+mod recommendation;
+mod shortlist;
+mod trust;
 
 use std::path::Path;
 
@@ -11,17 +15,26 @@ use anyhow::Result;
 use itertools::Itertools;
 use serde::Serialize;
 
+use super::calibrate::Fitting;
 use super::{Case, Report, Run};
 use crate::evaluation::log::drift::{DriftLog, path_for};
+use crate::evaluation::log::text::{self, TextLog};
+use crate::method::calibration::Calibration;
 use crate::method::grade::Grader;
 pub use comparison::{Change, Comparison};
 pub use conclusion::{Conclusion, Criteria, Finding, Metric};
+pub use divergence::{Divergence, Material};
+pub use recommendation::in_digits;
+pub use shortlist::{File, Shortlist};
+use trust::Refit;
 
 #[derive(Serialize)]
 pub struct Study {
     /// The reference is its first run.
     #[serde(skip)]
     pub report: Report,
+    #[serde(rename = "recommendation", serialize_with = "its_recommendation")]
+    pub shortlist: Shortlist,
     pub conclusion: Conclusion,
     pub criteria: Criteria,
     /// The Cleanse score that best parts the reference's right answers from its wrong ones.
@@ -32,6 +45,10 @@ pub struct Study {
     pub noise_floor: Option<Comparison>,
 }
 
+fn its_recommendation<S: serde::Serializer>(of: &Shortlist, to: S) -> Result<S::Ok, S::Error> {
+    of.recommendation.serialize(to)
+}
+
 /// A question whose answer or verdict differs from the reference's.
 #[derive(Serialize)]
 pub struct Changed<'a> {
@@ -40,7 +57,7 @@ pub struct Changed<'a> {
 }
 
 impl Study {
-    /// The first of `runs` is the reference. Its drift log is read, if it has one.
+    /// The first of `runs` is the reference. Its drift log and its text log are read, if it has them.
     pub fn of(mut runs: Vec<Run>, grader: &Grader, criteria: Criteria) -> Result<Self> {
         let floor = pairing::move_noise_floor_last(&mut runs);
         pairing::pair(&mut runs, floor)?;
@@ -48,13 +65,47 @@ impl Study {
         let reference = &report.runs[0].0;
         let drift_log = path_for(Path::new(&reference.files[0]));
         let drift_log = DriftLog::open(&drift_log, &reference.header.identity)?;
+        let text_log = TextLog::open(&text::path_for(Path::new(&reference.files[0])))?;
+        let text_log = text_log
+            .filter(|log| log.header.reference.is_of(&reference.header.identity.conditions));
         let threshold = comparison::best_threshold(reference);
-        let compare = |run| Comparison::of(&report, run, criteria, threshold, &drift_log);
+        let compare =
+            |run| Comparison::of(&report, run, criteria, threshold, &drift_log, text_log.as_ref());
         let comparisons =
             (1..report.runs.len()).filter(|&run| Some(run) != floor).map(compare).collect_vec();
         let (reference, noise_floor) = (compare(0), floor.map(compare));
         let conclusion = Conclusion::of(&reference, &comparisons, criteria);
-        Ok(Self { report, conclusion, criteria, threshold, reference, comparisons, noise_floor })
+        let text = text_log.map(|log| log.header.text);
+        let shortlist = Shortlist::of_runs(&reference, &comparisons, text, criteria);
+        Ok(Self {
+            report,
+            shortlist,
+            conclusion,
+            criteria,
+            threshold,
+            reference,
+            comparisons,
+            noise_floor,
+        })
+    }
+
+    /// Fits a calibration for each file that has enough answers. `keep` is given its run too, and
+    /// tells where it has put it.
+    pub fn calibrate_each(
+        &mut self,
+        grader: &Grader,
+        mut keep: impl FnMut(&Run, &Calibration) -> Result<Option<String>>,
+    ) -> Result<()> {
+        for own in std::iter::once(&mut self.reference).chain(&mut self.comparisons) {
+            let run = &self.report.runs[own.run].0;
+            if let Ok(fitting) = Fitting::of(std::slice::from_ref(run), &[], None, grader) {
+                let calibration_error =
+                    fitting.cross_validated.reliability.map(|found| found.calibration_error);
+                own.calibration =
+                    keep(run, &fitting.calibration)?.map(|file| Refit { file, calibration_error });
+            }
+        }
+        Ok(())
     }
 
     /// The comparisons, and then the noise floor.

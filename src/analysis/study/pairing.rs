@@ -7,6 +7,7 @@ use itertools::Itertools;
 
 use crate::analysis::{Case, Run};
 use crate::evaluation::log::{Identity, RunHeader};
+use crate::settings::CacheTypes;
 
 /// The noise floor is the run which differs from the reference in its seed alone, if there are
 /// others beside it. Returns its new place.
@@ -84,6 +85,7 @@ fn unlike(reference: &RunHeader, other: &RunHeader) -> Vec<String> {
         .conditions
         .model_sha256
         .clone_from(&reference.identity.conditions.model_sha256);
+    settings.identity.conditions.cache = reference.identity.conditions.cache;
     settings.identity.order_seed = reference.identity.order_seed;
     let facts = reference.model_facts.as_ref().zip(other.model_facts.as_ref());
     let model = facts.map(|(a, b)| a.differences(b).join(", ")).filter(|list| !list.is_empty());
@@ -96,19 +98,28 @@ fn with_seed_of(identity: &Identity, other: &Identity) -> Identity {
     identity
 }
 
-/// A run's label is its quantization where that tells the runs apart, or else the model's name.
+/// A model's label is its quantization where that tells the models apart, or else its name. The
+/// tag of an importance matrix is left out if it can be. Gives `None` if two would be alike.
+pub fn short_labels(models: &[(&str, CacheTypes)]) -> Option<Vec<String>> {
+    let halves = models.iter().map(|(model, _)| model.rsplit_once(':'));
+    let is_one_model =
+        halves.map(|halves| Some(halves?.0)).all_equal_value().is_ok_and(|base| base.is_some());
+    let quant = |model| if is_one_model { str::rsplit(model, ':').next() } else { None };
+    let kind = |model| quant(model)?.split('+').next();
+    let forms: [&dyn Fn(_) -> _; 3] = [&kind, &quant, &Some];
+    let labels = |form: &dyn Fn(_) -> Option<_>| {
+        models.iter().map(|&(model, cache)| Some(cache.after(form(model)?))).collect()
+    };
+    forms.into_iter().filter_map(labels).find(|labels: &Vec<String>| labels.iter().all_unique())
+}
+
 fn label(runs: &mut [Run], floor: Option<usize>) {
     let compared = || (0..runs.len()).filter(|&index| Some(index) != floor).map(|i| &runs[i]);
-    let models = compared().map(|run| run.header.names.model.as_str()).collect_vec();
-    let halves: Option<Vec<_>> = models.iter().map(|model| model.rsplit_once(':')).collect();
-    let halves = halves.filter(|halves| halves.iter().map(|(base, _)| base).all_equal());
-    let candidates: [Vec<String>; 3] = [
-        halves.into_iter().flatten().map(|(_, quant)| quant.to_owned()).collect(),
-        models.iter().map(|&model| model.to_owned()).collect(),
-        compared().map(|run| run.label.clone()).collect(),
-    ];
-    let telling = |labels: &Vec<String>| !labels.is_empty() && labels.iter().all_unique();
-    let mut labels = candidates.into_iter().find(telling).into_iter().flatten();
+    let models =
+        compared().map(|run| (&*run.header.names.model, run.header.identity.conditions.cache));
+    let own = Some(compared().map(|run| run.label.clone()).collect_vec())
+        .filter(|all| all.iter().all_unique());
+    let mut labels = short_labels(&models.collect_vec()).or(own).into_iter().flatten();
     for (index, run) in runs.iter_mut().enumerate() {
         let label = if Some(index) == floor { Some("noise floor".into()) } else { labels.next() };
         run.label = label.unwrap_or_else(|| run.files[0].clone());

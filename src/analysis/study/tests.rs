@@ -5,7 +5,14 @@ use super::*;
 use crate::method::score::Score;
 use crate::method::stats::bootstrap::Estimate;
 
-const CRITERIA: Criteria = Criteria { metric: Metric::Undetected, margin: 0.03, min_score: 0.8 };
+const CRITERIA: Criteria = Criteria {
+    metric: Metric::Undetected,
+    margin: 0.03,
+    min_score: 0.8,
+    min_probability: 0.8,
+    max_kl: 0.05,
+    max_size: None,
+};
 const PASSAGES: u32 = 150;
 const TRIALS: usize = 300;
 

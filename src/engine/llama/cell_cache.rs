@@ -36,8 +36,8 @@ impl CellCache {
         // The program's own file stands for its build of llama.cpp and of the kernel.
         let files = ggml::parts(model).into_iter().chain([std::env::current_exe().ok()?]);
         let files: Vec<_> = files.map(identity).collect::<Option<_>>()?;
-        let Placement { threads, uses_own_kernel, .. } = placement;
-        let maker = format!("{files:?} {placement} {threads} {uses_own_kernel}");
+        let Placement { threads, uses_own_kernel, cache, .. } = placement;
+        let maker = format!("{files:?} {placement} {threads} {uses_own_kernel} {cache}");
         Some(Self { folder: folder.to_owned(), owner: owner(model), maker })
     }
 

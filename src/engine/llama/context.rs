@@ -7,16 +7,17 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow, ensure};
 use llama_cpp_2::DecodeError;
 use llama_cpp_2::context::LlamaContext;
-use llama_cpp_2::context::params::LlamaContextParams;
+use llama_cpp_2::context::params::{KvCacheType, LlamaContextParams};
 use llama_cpp_2::context::session::LlamaStateSeqFlags;
 use llama_cpp_2::llama_batch::LlamaBatch;
 use llama_cpp_2::model::LlamaModel;
 use llama_cpp_2::token::LlamaToken;
-use llama_cpp_sys_2::LLAMA_FLASH_ATTN_TYPE_DISABLED;
+use llama_cpp_sys_2 as sys;
 
 use super::device::Placement;
 use super::tap::Tap;
 use crate::engine::llama::ggml;
+use crate::settings::CacheType;
 
 /// llama.cpp holds no more sequences than this.
 pub const MAX_SEQUENCES: usize = 256;
@@ -101,10 +102,14 @@ impl Context {
             .with_n_ubatch(BATCH as u32)
             .with_n_seq_max(capacity.sequences as u32)
             .with_kv_unified(true)
+            .with_type_k(in_ggml(placement.cache.cache_type_k))
+            .with_type_v(in_ggml(placement.cache.cache_type_v))
             .with_n_threads(placement.threads as i32)
             .with_n_threads_batch(placement.threads as i32);
-        if !capacity.has_long_prompt && !placement.uses_gpu() {
-            parameters = parameters.with_flash_attention_policy(LLAMA_FLASH_ATTN_TYPE_DISABLED);
+        // llama.cpp reads a quantized cache only with flash attention.
+        if !capacity.has_long_prompt && !placement.uses_gpu() && !placement.cache.is_quantized() {
+            parameters =
+                parameters.with_flash_attention_policy(sys::LLAMA_FLASH_ATTN_TYPE_DISABLED);
         }
         let tap = Tap::new(placement.uses_own_kernel);
         let owner = (model, Arc::clone(&tap));
@@ -152,12 +157,23 @@ impl Context {
         tokens: &[u32],
         wants_logits: bool,
     ) -> Result<()> {
+        self.read_with_logits(sequence, start, tokens, wants_logits.into())
+    }
+
+    /// Does the same, with logits for this many of the last tokens.
+    pub fn read_with_logits(
+        &mut self,
+        sequence: i32,
+        start: usize,
+        tokens: &[u32],
+        outputs: usize,
+    ) -> Result<()> {
         let mut batch = LlamaBatch::new(tokens.len(), 1);
+        self.first_output = tokens.len() - outputs;
         for (index, &token) in tokens.iter().enumerate() {
-            let has_logits = wants_logits && index + 1 == tokens.len();
+            let has_logits = index >= self.first_output;
             batch.add(LlamaToken(token as i32), (start + index) as i32, &[sequence], has_logits)?;
         }
-        self.first_output = tokens.len() - 1;
         decode(&mut self.loaded, &mut batch)
     }
 
@@ -187,6 +203,10 @@ impl Context {
         );
         let first_streams = values.chunks_exact(stream).step_by(streams);
         Ok(first_streams.flat_map(|rows| rows.chunks_exact(width)).map(Arc::from).collect())
+    }
+
+    pub fn tap(&self) -> &Tap {
+        &self.tap
     }
 
     /// The logits of a row of the last batch. After a prompt, they are in row 0.
@@ -241,6 +261,20 @@ impl Context {
         }
         Ok(is_restored)
     }
+}
+
+fn in_ggml(kind: CacheType) -> KvCacheType {
+    KvCacheType::from(match kind {
+        CacheType::F32 => sys::GGML_TYPE_F32,
+        CacheType::F16 => sys::GGML_TYPE_F16,
+        CacheType::Bf16 => sys::GGML_TYPE_BF16,
+        CacheType::Q8_0 => sys::GGML_TYPE_Q8_0,
+        CacheType::Q5_1 => sys::GGML_TYPE_Q5_1,
+        CacheType::Q5_0 => sys::GGML_TYPE_Q5_0,
+        CacheType::Q4_1 => sys::GGML_TYPE_Q4_1,
+        CacheType::Q4_0 => sys::GGML_TYPE_Q4_0,
+        CacheType::Iq4Nl => sys::GGML_TYPE_IQ4_NL,
+    })
 }
 
 fn decode(loaded: &mut Loaded, batch: &mut LlamaBatch<'_>) -> Result<()> {

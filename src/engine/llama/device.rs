@@ -13,7 +13,8 @@ use llama_cpp_sys_2 as sys;
 
 use crate::engine::llama::ggml::{self, GgufHeader};
 use crate::engine::llama::kernel;
-use crate::settings::Engine;
+use crate::error::require;
+use crate::settings::{CacheTypes, Engine};
 
 /// This much is left free on each GPU, for the sums of one batch and for the desktop.
 const HEADROOM: u64 = 1 << 30;
@@ -27,20 +28,29 @@ pub struct Placement {
     layers: u32,
     pub(super) threads: usize,
     pub uses_own_kernel: bool,
+    pub(super) cache: CacheTypes,
 }
 
 impl Placement {
     pub fn choose(path: &Path, header: &GgufHeader, engine: &Engine) -> Result<Self> {
-        let gpus = gpus()?;
+        let (gpus, cache) = (gpus()?, engine.cache_types());
+        let (_, head_width) = heads(header);
+        require!(
+            !cache.is_quantized() || head_width.is_multiple_of(32),
+            "this model's heads are {head_width} numbers wide, and a quantized KV cache needs a \
+             multiple of 32\n  set --cache-type-k and --cache-type-v to f16"
+        );
+        let cells =
+            cell_bytes(header, cache).saturating_mul(engine.ctx_size.unwrap_or(USUAL_CELLS).into());
         let sizes = match gpus.is_empty() {
             true => Vec::new(),
-            false => layer_bytes(path, header, engine.ctx_size.unwrap_or(USUAL_CELLS))?,
+            false => layer_bytes(path, cells)?,
         };
         let room = gpus.iter().map(|gpu| (gpu.memory_free as u64).saturating_sub(HEADROOM)).sum();
         let layers = sizes.len() as u32;
         let on_gpus = engine.gpu_layers.unwrap_or_else(|| fitting(&sizes, room)).min(layers);
         let uses_own_kernel = engine.own_kernel && on_gpus == 0 && kernel::suits(header);
-        Ok(Self { gpus, on_gpus, layers, threads: engine.thread_count(), uses_own_kernel })
+        Ok(Self { gpus, on_gpus, layers, threads: engine.thread_count(), uses_own_kernel, cache })
     }
 
     pub fn uses_gpu(&self) -> bool {
@@ -128,7 +138,7 @@ fn name(device: &LlamaBackendDevice) -> String {
 }
 
 /// Each block's weights with its KV cells, and then the output's weights.
-fn layer_bytes(path: &Path, header: &GgufHeader, cells: u32) -> Result<Vec<u64>> {
+fn layer_bytes(path: &Path, cells: u64) -> Result<Vec<u64>> {
     let mut tensors = Vec::new();
     for part in ggml::parts(path) {
         tensors.extend(GgufHeader::of_decoder(&part)?.tensors());
@@ -140,17 +150,22 @@ fn layer_bytes(path: &Path, header: &GgufHeader, cells: u32) -> Result<Vec<u64>>
     let blocks = blocks.into_grouping_map().sum().into_iter().sorted();
     let bytes_of = |name| tensors.iter().find(|tensor| tensor.name == name).map(|t| t.bytes);
     let output = bytes_of("output.weight").or_else(|| bytes_of("token_embd.weight"));
-    let cells = cell_bytes(header).saturating_mul(cells.into());
     Ok(blocks.map(|(_, bytes)| bytes.saturating_add(cells)).chain(output.or(Some(0))).collect())
 }
 
-/// One token's key and value in one block, at two bytes a number.
-fn cell_bytes(header: &GgufHeader) -> u64 {
+/// One token's key and value in one block.
+fn cell_bytes(header: &GgufHeader, cache: CacheTypes) -> u64 {
+    let (count, width) = heads(header);
+    (count as f64 * width as f64 * cache.bits() / 8.0) as u64
+}
+
+/// How many heads the KV cache has, and how wide each is.
+fn heads(header: &GgufHeader) -> (u64, u64) {
     let number = |key| header.number(&format!("{}.{key}", header.architecture())).map(u64::from);
     let heads = number("attention.head_count").unwrap_or(1).max(1);
     let head_width = number("attention.key_length")
         .unwrap_or_else(|| number("embedding_length").unwrap_or(0) / heads);
-    (4 * head_width).saturating_mul(number("attention.head_count_kv").unwrap_or(heads))
+    (number("attention.head_count_kv").unwrap_or(heads), head_width)
 }
 
 /// llama.cpp takes layers from the last one backwards.

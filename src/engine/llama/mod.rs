@@ -13,6 +13,7 @@ mod reply;
 mod sampler;
 mod scheduler;
 mod tap;
+mod text_reader;
 mod trace;
 mod vocabulary;
 
@@ -35,6 +36,7 @@ use partial_answer::Limits;
 use reply::Reply;
 use sampler::Sampler;
 use scheduler::Scheduler;
+pub use text_reader::TextReader;
 use vocabulary::Vocabulary;
 
 /// Instructions of so many tokens have their cells kept on disk.
@@ -86,6 +88,21 @@ impl Llama {
 
     pub fn placement(&self) -> &Placement {
         &self.scheduler.placement
+    }
+
+    /// Does what `trace` does, and gives `each` every token with the logits before it.
+    pub fn trace_with(
+        &mut self,
+        prompt: &Prompt,
+        tokens: &[u32],
+        each: &mut dyn FnMut(&[f32], u32),
+    ) -> Result<Trace> {
+        let order = self.order(Ticket(0), prompt, Task::Replay(vec![String::new()]))?;
+        let (start, layers) = (order.prompt_length(), self.scheduler.model.n_layer());
+        self.check_fits(prompt, start, tokens.len())?;
+        self.scheduler.after_prompt(order, tokens.len(), |context, sequence| {
+            trace::read(context, sequence, start, tokens, layers, each)
+        })
     }
 
     /// Refuses a prompt of `length` tokens that leaves no room for `answer` more.
@@ -183,11 +200,6 @@ impl LanguageModel for Llama {
     }
 
     fn trace(&mut self, prompt: &Prompt, tokens: &[u32]) -> Result<Trace> {
-        let order = self.order(Ticket(0), prompt, Task::Replay(vec![String::new()]))?;
-        let (start, layers) = (order.prompt_length(), self.scheduler.model.n_layer());
-        self.check_fits(prompt, start, tokens.len())?;
-        self.scheduler.after_prompt(order, tokens.len(), |context, sequence| {
-            trace::read(context, sequence, start, tokens, layers)
-        })
+        self.trace_with(prompt, tokens, &mut |_, _| {})
     }
 }

@@ -11,11 +11,14 @@ use llama_cpp_2::context::params::LlamaContextParams;
 use llama_cpp_2::model::LlamaModel;
 use llama_cpp_sys_2 as sys;
 
+use super::ggml::Importance;
 use super::{ggml, kernel};
 
 pub struct Tap {
     /// This is `None` while nothing is to be read.
     recording: Mutex<Option<Recording>>,
+    /// It is `None` unless the inputs of the weights are being summed.
+    importance: Mutex<Option<Importance>>,
     uses_own_kernel: bool,
 }
 
@@ -27,7 +30,11 @@ struct Recording {
 
 impl Tap {
     pub fn new(uses_own_kernel: bool) -> Arc<Self> {
-        Arc::new(Self { recording: Mutex::default(), uses_own_kernel })
+        Arc::new(Self {
+            recording: Mutex::default(),
+            importance: Mutex::default(),
+            uses_own_kernel,
+        })
     }
 
     /// Makes a context that reports to this tap. The context borrows the tap as it borrows the
@@ -55,6 +62,10 @@ impl Tap {
         let outcome = decode();
         let rows = self.recording().take().map(|recording| recording.rows);
         outcome.map(|()| rows.unwrap_or_default())
+    }
+
+    pub fn importance(&self) -> MutexGuard<'_, Option<Importance>> {
+        self.importance.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn recording(&self) -> MutexGuard<'_, Option<Recording>> {
@@ -86,6 +97,10 @@ unsafe extern "C" fn observe(
 ) -> bool {
     // SAFETY: the context borrows the tap, and llama.cpp passes a live tensor with a C name.
     let (tap, name) = unsafe { (&*tap.cast::<Tap>(), CStr::from_ptr((*tensor).name.as_ptr())) };
+    if let Some(importance) = tap.importance().as_mut() {
+        // SAFETY: the tensor is live, and its inputs have been computed unless llama.cpp is asking.
+        return unsafe { importance.observe(&*tensor, is_asking) };
+    }
     let mut recording = tap.recording();
     if is_asking {
         if tap.uses_own_kernel {

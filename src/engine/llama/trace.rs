@@ -8,19 +8,23 @@ use super::sampler::{Distribution, not_finite};
 use crate::method::traits::Trace;
 
 /// Continues the prompt that `sequence` holds up to position `start`. The context must have room.
+/// `each` is given every token, with the logits before it.
 pub fn read(
     context: &mut Context,
     sequence: i32,
     start: usize,
     tokens: &[u32],
     layers: u32,
+    each: &mut dyn FnMut(&[f32], u32),
 ) -> Result<Trace> {
     ensure!(
         tokens.iter().all(|&token| (token as usize) < context.logits(0).len()),
         "the answer has a token that this model lacks"
     );
-    let logprob = |context: &Context, row, &token| {
-        anyhow::Ok(Distribution::new(context.logits(row))?.logprob(token))
+    let mut logprob = |context: &Context, row, &token| {
+        let logprob = Distribution::new(context.logits(row))?.logprob(token);
+        each(context.logits(row), token);
+        anyhow::Ok(logprob)
     };
     let mut trace = Trace::default();
     trace.logprobs.extend(tokens.first().map(|first| logprob(context, 0, first)).transpose()?);

@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Identity;
 use super::reader::open_lines;
+use crate::method::conditions::Conditions;
+use crate::method::divergence::Deviations;
+use crate::settings::CacheTypes;
 
 const FORMAT: u32 = 1;
 const KIND: &str = "cleanse-drift";
@@ -30,12 +33,20 @@ struct DriftHeader {
 pub struct DriftRow {
     pub model: String,
     pub model_sha256: String,
+    #[serde(flatten)]
+    pub cache: CacheTypes,
     pub id: String,
     /// The cosines to the reference's vector at the answer's last token, from layer 1 on. It is `None`
     /// if the models differ in depth or width.
     pub cosines: Option<Vec<f64>>,
-    pub logprobs: Vec<f32>,
-    pub reference_logprobs: Vec<f32>,
+    #[serde(flatten)]
+    pub tokens: Deviations,
+}
+
+impl DriftRow {
+    pub fn is_of(&self, run: &Conditions) -> bool {
+        self.model_sha256 == run.model_sha256 && self.cache == run.cache
+    }
 }
 
 /// It lies beside the reference's run log.
@@ -64,7 +75,7 @@ impl DriftLog {
         for line in lines {
             let line = line.with_context(|| format!("cannot read {name}"))?;
             let row = line.text.and_then(|text| Ok(serde_json::from_str::<DriftRow>(&text)?));
-            let row = row.ok().filter(|row| row.logprobs.len() == row.reference_logprobs.len());
+            let row = row.ok().filter(|row| row.tokens.is_whole());
             log.rows.push(row.with_context(|| {
                 format!("{name}, line {}: this is no row of a drift log\n  {again}", line.number)
             })?);

@@ -2,6 +2,7 @@
 
 pub mod drift;
 mod reader;
+pub mod text;
 mod writer;
 
 use serde::{Deserialize, Serialize};
@@ -111,8 +112,8 @@ impl Identity {
     /// Whether both runs give the same greedy answers to the same questions.
     fn writes_like(&self, other: &Self) -> bool {
         let (a, b) = (&self.conditions, &other.conditions);
-        (&a.model_sha256, &self.data_sha256, &a.prompt, a.sampling.max_tokens)
-            == (&b.model_sha256, &other.data_sha256, &b.prompt, b.sampling.max_tokens)
+        (&a.model_sha256, a.cache, &self.data_sha256, &a.prompt, a.sampling.max_tokens)
+            == (&b.model_sha256, b.cache, &other.data_sha256, &b.prompt, b.sampling.max_tokens)
     }
 
     /// Says in words each way in which this differs from the `new` one.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::method::conditions::{Conditions, Difference, Names};
-use crate::settings::{PromptTemplate, Sampling, SelfCheck};
+use crate::settings::{CacheType, CacheTypes, PromptTemplate, Sampling, SelfCheck};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(from = "ScopeTable", into = "ScopeTable")]
@@ -24,6 +24,10 @@ struct ScopeTable {
     nli: String,
     nli_sha256: String,
     layer: u32,
+    #[serde(default, skip_serializing_if = "CacheType::is_usual")]
+    cache_type_k: CacheType,
+    #[serde(default, skip_serializing_if = "CacheType::is_usual")]
+    cache_type_v: CacheType,
     samples: usize,
     temp: f64,
     top_k: usize,
@@ -64,6 +68,10 @@ impl From<ScopeTable> for Scope {
                 model_sha256: table.model_sha256,
                 nli_sha256: table.nli_sha256,
                 layer: table.layer,
+                cache: CacheTypes {
+                    cache_type_k: table.cache_type_k,
+                    cache_type_v: table.cache_type_v,
+                },
                 sampling: Sampling {
                     samples,
                     temp,
@@ -90,6 +98,8 @@ impl From<Scope> for ScopeTable {
             nli: names.nli,
             nli_sha256: conditions.nli_sha256,
             layer: conditions.layer,
+            cache_type_k: conditions.cache.cache_type_k,
+            cache_type_v: conditions.cache.cache_type_v,
             samples,
             temp,
             top_k,

@@ -28,6 +28,14 @@ pub struct Estimate {
     pub high: Option<f64>,
 }
 
+impl Estimate {
+    pub fn widened(self, factor: f64) -> Self {
+        let [low, high] =
+            [self.low, self.high].map(|end| Some(self.value + factor * (end? - self.value)));
+        Self { low, high, ..self }
+    }
+}
+
 /// Several statistics, on the data and on each resample. Every instance sees the same resamples,
 /// so the same data always give the same intervals, and two instances are paired.
 pub struct Draws<const N: usize> {

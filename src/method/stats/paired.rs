@@ -1,6 +1,6 @@
 //! Tests and sample sizes for two runs on the same questions.
 
-use statrs::distribution::{Binomial, DiscreteCDF};
+use statrs::distribution::{Binomial, ContinuousCDF, DiscreteCDF, Normal};
 
 /// The standard errors in half of a 95% interval.
 const Z_INTERVAL: f64 = 1.96;
@@ -12,6 +12,12 @@ pub fn mcnemar(turned_wrong: usize, turned_right: usize) -> f64 {
     let fewer = turned_wrong.min(turned_right) as u64;
     let tosses = Binomial::new(0.5, (turned_wrong + turned_right) as u64);
     tosses.map_or(1.0, |tosses| (2.0 * tosses.cdf(fewer)).min(1.0))
+}
+
+/// By how much a 95% interval must grow for this many to hold all at once, after Bonferroni.
+pub fn widening(tests: usize) -> f64 {
+    let reach = |tests: usize| Normal::standard().inverse_cdf(1.0 - 0.025 / tests as f64);
+    reach(tests.max(1)) / reach(1)
 }
 
 /// The smallest difference between two shares that `questions` show four times in five, if the

@@ -1,6 +1,7 @@
 //! From a text as people and models write it to its sentences, each with its place in the text.
 
 mod markdown;
+pub mod plain;
 pub mod referents;
 
 use std::ops::Range;

@@ -14,7 +14,8 @@ use crate::json_text;
 pub use reply::page as reply_page;
 
 /// A name that ends in `.html` turns escaping on.
-const FILES: [(&str, &str); 11] = [
+const FILES: [(&str, &str); 12] = [
+    ("shortlist.html", include_str!("shortlist.html")),
     ("checks.html", include_str!("checks.html")),
     ("reply.html", include_str!("reply.html")),
     ("page.html", include_str!("page.html")),
@@ -36,6 +37,7 @@ impl Format for Html {
             Document::Figures(figures) => report::page(figures),
             Document::Checks(checks) => report::of_checks(checks),
             Document::Comparison(comparison) => study::page(comparison),
+            Document::Shortlist(list) => study::of_shortlist(list),
             _ => Err(document.has_no_form("html")),
         }
     }

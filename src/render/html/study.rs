@@ -6,7 +6,7 @@ use minijinja::context;
 use minijinja::value::Serde;
 
 use super::{Figure, render, script_data};
-use crate::analysis::study::{Comparison, Study};
+use crate::analysis::study::{Comparison, Shortlist, Study};
 use crate::render::plot::study::{Panel, paired_scores};
 use crate::render::tables;
 
@@ -22,7 +22,7 @@ pub fn page(study: &Study) -> Result<String> {
         run.warnings.iter().map(|warning| format!("{}: {warning}", run.label))
     });
     let values = context! {
-        conclusion => study.conclusion.text.as_str(),
+        conclusion => study.shortlist.recommendation.reason.as_str(),
         reference => study.reference.label.as_str(),
         model => study.reference.model.as_str(),
         labels => Serde(study.others().map(|other| &other.label).collect_vec()),
@@ -33,4 +33,13 @@ pub fn page(study: &Study) -> Result<String> {
         cases => script_data(&study.others().map(|other| study.changed(other)).collect_vec())?,
     };
     render("study.html", values)
+}
+
+pub fn of_shortlist(list: &Shortlist) -> Result<String> {
+    let values = context! {
+        conclusion => list.recommendation.reason.as_str(),
+        model => list.files[0].model.as_str(),
+        tables => Serde(tables::shortlist(list)),
+    };
+    render("shortlist.html", values)
 }

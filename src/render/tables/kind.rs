@@ -25,6 +25,9 @@ kinds! {
     UNGRADED: "ungraded", "Questions with no reference, least certain first: ";
     QUESTIONS: "questions", "Questions, least certain first: ";
     UNDETECTED: "undetected", "Undetected errors (%): ";
+    FILES: "files", "Files beside ";
+    DIVERGENCE: "divergence", "Divergence on ";
+    PROBABILITY: "probability", "The probability (%)";
     COST: "cost", "Cost";
     THRESHOLD: "threshold", ", used unchanged (%)";
     CLUSTERS: "clusters", "Clusters a question";
@@ -37,7 +40,9 @@ kinds! {
 }
 
 /// A header opens with one of these. The second cell counts where a title is a common word.
-const HEADER_STARTS: [&str; 15] = [
+const HEADER_STARTS: [&str; 17] = [
+    "Model Size",
+    "Model Off",
     "Sentences Probability",
     "Probability Id",
     "Run ",
@@ -62,11 +67,13 @@ pub fn is_known(title: &str, header: &str) -> bool {
         && HEADER_STARTS.iter().any(|start| header.starts_with(start))
 }
 
-/// Leaves out a comparison's conclusion, which is the only text that stands above a first table.
+/// Leaves out a comparison's recommendation, or an earlier release's conclusion. No other text
+/// stands above a first table.
 pub fn after_conclusion(text: &str) -> &str {
     let concludes = |lead: &str| {
         let lead = lead.replace('\n', " ");
-        lead.contains(", with a margin of ") || lead.starts_with("Nothing can be concluded about ")
+        let openings = ["Take ", "No file ", "Nothing can be concluded about "];
+        lead.contains(", with a margin of ") || openings.iter().any(|own| lead.starts_with(own))
     };
     text.split_once("\n\n").filter(|(lead, _)| concludes(lead)).map_or(text, |(_, rest)| rest)
 }

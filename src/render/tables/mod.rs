@@ -6,6 +6,7 @@ mod kind;
 mod questions;
 mod report;
 mod section;
+mod shortlist;
 mod study;
 
 use crate::method::stats::bootstrap::Estimate;
@@ -16,6 +17,7 @@ pub use questions::listings;
 pub use report::{details, overview, provenance, report};
 use section::Best;
 pub use section::{BETWEEN_FIGURES, Section};
+pub use shortlist::{files, shortlist};
 pub use study::study;
 
 const MISSING: &str = "-";

@@ -4,15 +4,28 @@ use bytesize::ByteSize;
 use itertools::Itertools;
 
 use super::kind::{self, Kind};
+use super::shortlist;
 use super::{
     Best, MISSING, Section, hundredths, percent, provenance, signed, texts, with_interval,
 };
-use crate::analysis::study::{Change, Comparison, Finding, Metric, Study};
+use crate::analysis::study::{Change, Comparison, Finding, Material, Metric, Study};
 use crate::method::score::{AnyScore, Score};
 use crate::method::stats::bootstrap::RESAMPLES;
 
 pub fn study(study: &Study) -> Vec<Section> {
-    let mut sections = vec![undetected(study), accuracy(study), cost(study)];
+    let list = &study.shortlist;
+    let mut sections = vec![shortlist::files(list), undetected(study), accuracy(study)];
+    for material in [Material::Text, Material::Answers] {
+        let rows = study.comparisons.iter().filter_map(|c| {
+            let found = [c.divergence, c.answer_divergence]
+                .into_iter()
+                .flatten()
+                .find(|own| own.on == material);
+            Some((&c.label, found?))
+        });
+        sections.extend(shortlist::divergence(list, rows.collect()));
+    }
+    sections.extend(probability(study).into_iter().chain([cost(study)]));
     let paper = Score::PAPER.into_iter().rev();
     sections.extend(paper.map(|score| detection(study, &score.into(), &score.to_string())));
     // A table's name becomes a LaTeX label, which cannot hold every name that a user gives.
@@ -50,6 +63,7 @@ fn undetected(study: &Study) -> Section {
             .marking_among(models(study), Best::Lowest, [1]);
     section.numeric.end -= 1;
     let Comparison { label, passages, paired, .. } = &study.reference;
+    section.notes.push(study.conclusion.text.clone());
     section.notes.push(format!(
         "Changes are from {label}, on {paired} graded questions. In brackets, paired 95% intervals \
          from {RESAMPLES} resamples of the {passages} passages."
@@ -83,6 +97,28 @@ fn accuracy(study: &Study) -> Section {
     });
     Section { notes: notes.collect(), ..table(kind::ACCURACY, title, columns, study.all(), cells) }
         .marking_among(models(study), Best::Highest, [1])
+}
+
+fn probability(study: &Study) -> Option<Section> {
+    let cells = |Comparison { probability: own, calibration, .. }: &Comparison| {
+        let own = own.as_ref().map_or([None; 3], |own| {
+            [Some(own.calibration_error), Some(own.accepted), own.error_among_accepted]
+        });
+        let refitted = calibration.as_ref().and_then(|own| own.calibration_error);
+        own.into_iter().chain([refitted]).map(percent).collect()
+    };
+    let columns = ["Off by", "Accepted", "Of them wrong", "Refitted, off by"];
+    let note = format!(
+        "Off by is the calibration error of the probability that `ask` gives with this file, and an \
+         answer is accepted at --min-probability {}. The last column is cross-validated, for the \
+         calibration that `compare` fits to a file with 50 graded answers. On a few hundred \
+         questions, chance alone makes an error of about 5 points.",
+        study.criteria.min_probability
+    );
+    study.all().any(|own| own.probability.is_some() || own.calibration.is_some()).then(|| Section {
+        notes: vec![note],
+        ..table(kind::PROBABILITY, "The probability (%)".to_owned(), columns, study.all(), cells)
+    })
 }
 
 fn cost(study: &Study) -> Section {

@@ -3,12 +3,14 @@
 
 mod facts;
 mod header;
+mod importance;
 mod process;
 mod quant;
 mod writer;
 
 pub use facts::{facts, file_bytes, parts, sha256};
 pub use header::GgufHeader;
+pub use importance::Importance;
 pub use process::{backend, cpu_features, explain_aborts, with_reason};
 pub use quant::{Quant, quantize};
 pub use writer::{Element, Tensor, Value, write};

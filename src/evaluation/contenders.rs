@@ -1,0 +1,126 @@
+//! What a comparison sets side by side: files, each with a type of KV cache.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Result;
+use itertools::Itertools;
+
+use crate::error::require;
+use crate::method::text::plain::PlainText;
+use crate::models::{ImportanceSource, ModelReference, Store, WantedLlm};
+use crate::settings::{CacheType, CacheTypes, Settings};
+
+/// A matrix's text may hold this share of the measured one.
+const MOST_SHARED: f64 = 0.1;
+
+/// The flags that choose them.
+pub struct Wishes<'a> {
+    pub models: &'a [String],
+    /// With these, the settings' model is compared at each. One may end in `/CACHE_TYPE`.
+    pub quants: &'a [String],
+    /// Each model is run with each.
+    pub cache_types: &'a [CacheType],
+    pub importance: Option<ImportanceSource>,
+}
+
+pub struct Contenders<'a> {
+    pub models: Vec<WantedLlm<'a>>,
+    /// Each is an index into `models`, and a cache. The first is the reference.
+    pub all: Vec<(usize, CacheTypes)>,
+}
+
+impl<'a> Contenders<'a> {
+    /// Checks the names, and fetches nothing. `text` is the one that will be measured.
+    pub fn of(
+        store: &'a Store<'a>,
+        settings: &Settings,
+        wishes: Wishes<'_>,
+        text: Option<&PlainText>,
+    ) -> Result<Self> {
+        let Wishes { models, quants, cache_types, importance } = wishes;
+        require!(
+            quants.is_empty() || models.len() <= 1,
+            "--quants quantizes one model, and -m names {}\n  give one -m, or leave --quants out",
+            models.len()
+        );
+        let base = ModelReference::parse(&settings.model, &settings.models).base;
+        let quantized = |wish: &str| {
+            let (quant, cache) = wish.split_once('/').map_or((wish, None), |(a, b)| (a, Some(b)));
+            anyhow::Ok((format!("{base}:{quant}"), cache.map(CacheType::named).transpose()?))
+        };
+        let quants = quants.iter().map(|quant| quant.trim()).filter(|quant| !quant.is_empty());
+        let mut named: Vec<_> = quants.map(quantized).try_collect()?;
+        if named.is_empty() {
+            let models =
+                if models.is_empty() { std::slice::from_ref(&settings.model) } else { models };
+            named.extend(models.iter().map(|name| (name.clone(), None)));
+        }
+        let caches = |own: Option<CacheType>| match (own, cache_types) {
+            (Some(own), _) => vec![CacheTypes::both(own)],
+            (None, []) => vec![settings.engine.cache_types()],
+            (None, all) => all.iter().copied().unique().map(CacheTypes::both).collect(),
+        };
+        let all = named
+            .iter()
+            .enumerate()
+            .flat_map(|(at, (_, own))| caches(*own).into_iter().map(move |cache| (at, cache)));
+        let all = all.collect_vec();
+        require!(
+            all.len() >= 2,
+            "a comparison needs two models or more\n  give --quants F16,Q4_K_M, or -m for each"
+        );
+        let mut models: Vec<_> =
+            named.iter().map(|(name, _)| store.language_model(name)).try_collect()?;
+        importance.into_iter().try_for_each(|source| use_importance(source, &mut models, text))?;
+        models.iter().try_for_each(WantedLlm::check_importance)?;
+        Ok(Self { models, all })
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        self.all.iter().map(|(model, cache)| cache.after(&self.models[*model].name())).collect()
+    }
+
+    /// There is one for each, and a last one for the noise floor. They are named for their models,
+    /// so that a later comparison in the same folder can add, drop or reorder them.
+    pub fn logs(&self, floor_seed: u32, folder: &Path) -> Vec<PathBuf> {
+        let is_unsafe = |c: char| !c.is_alphanumeric() && !"._-".contains(c);
+        let stem = |name: &String| {
+            name.replace(".gguf", "").replace(" with KV", "-kv").replace(is_unsafe, "-")
+        };
+        let own = self.names().iter().map(stem).collect_vec();
+        let floor = format!("{}-seed-{floor_seed}", own[0]);
+        let mut stems: Vec<String> = Vec::new();
+        for mut stem in own.into_iter().chain([floor]) {
+            while stems.iter().any(|taken| taken.eq_ignore_ascii_case(&stem)) {
+                stem.push_str("-2");
+            }
+            stems.push(stem);
+        }
+        stems.iter().map(|stem| folder.join(format!("{stem}.jsonl"))).collect()
+    }
+}
+
+fn use_importance(
+    source: ImportanceSource,
+    models: &mut [WantedLlm<'_>],
+    measured: Option<&PlainText>,
+) -> Result<()> {
+    if let Some((measured, own)) = measured.zip(source.text()) {
+        require!(
+            measured.share_in(own) <= MOST_SHARED,
+            "{} has much of {}, and a matrix flatters the text that it was computed from\n  \
+             give --imatrix another text",
+            own.name,
+            measured.name
+        );
+    }
+    let source = Arc::new(source);
+    let used: Vec<bool> =
+        models.iter_mut().map(|model| model.use_importance(&source)).try_collect()?;
+    require!(
+        used.contains(&true),
+        "none of these files is made here at under 8 bits, so --imatrix would change nothing\n  leave it out"
+    );
+    Ok(())
+}
