@@ -75,6 +75,10 @@ impl Args {
         ] {
             value.into_iter().for_each(|value: toml::Value| layers.set(key, value));
         }
+        // Only a chat can do without samples.
+        if layers.get("chat", "samples") == Some(0.into()) {
+            ["sampling", "long"].into_iter().for_each(|table| layers.unset(table, "samples"));
+        }
         let mut settings = layers.load()?;
         settle_language(&mut settings, None, &[])?;
         let console = Console { note: messages::note, warning: messages::warning };

@@ -9,7 +9,7 @@ use super::steps::Work;
 use crate::engine::prompt::Prompter;
 use crate::error::{Error, ensure_or};
 use crate::method::assessment::Assessment;
-use crate::method::chat::{Chat, Decoding, Origin};
+use crate::method::chat::{Chat, Origin};
 use crate::method::evidence::Finish;
 use crate::method::grade::rouge;
 use crate::method::long::claims::{self, Kind};
@@ -73,12 +73,12 @@ impl Detector {
         let (ticket, limits) = (self.new_ticket(), &self.settings.chat);
         let (asked, most) = (chat.decoding.max_tokens, limits.max_tokens);
         let samples = chat.samples.unwrap_or(limits.samples);
-        let mut sampling = Sampling { samples, ..self.settings.long_sampling() };
+        let max_tokens = asked.unwrap_or(most).min(most);
+        let mut sampling = Sampling { samples, max_tokens, ..self.sampling() };
         if asked.is_some_and(|asked| asked <= most) {
             sampling.max_thinking_tokens = 0;
         }
-        let max_tokens = Some(asked.unwrap_or(most).min(most));
-        let decoding = Decoding { max_tokens, ..chat.decoding.clone() };
+        let decoding = chat.decoding.clone();
         let prompter = Prompter::long(&self.settings, self.llm.chat_format())?;
         let prompt = prompter.chat(chat.messages(), &decoding.stop)?;
         let (question, origins) = chat.question();

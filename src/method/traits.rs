@@ -82,7 +82,7 @@ pub enum Task {
     /// Draws a chat's reply, with samples beside it for as long as they are of use.
     Reply {
         decoding: Decoding,
-        /// Its `max_tokens` holds for the samples alone.
+        /// Its limits of length hold for the reply too.
         sampling: Sampling,
         /// Sources judge a reply of several sentences, so its samples are then dropped.
         has_sources: bool,

@@ -39,6 +39,10 @@ impl Layers {
         self.overrides.get(table)?.get(key).cloned()
     }
 
+    pub fn unset(&mut self, table: &str, key: &str) {
+        self.overrides.get_mut(table).and_then(Value::as_table_mut).map(|own| own.remove(key));
+    }
+
     pub fn load(&self) -> Result<Settings> {
         let mut merged: Table = BUILT_IN.parse()?;
         for path in user_file()

@@ -254,6 +254,19 @@ fn logs_of_format_1_open_with_their_drift_log() {
     assert_near(&q4["bits_per_weight"], 5.35, 0.005);
     assert!(q4["divergence"].is_null());
 
+    desk.run_shell(&format!(
+        "cp '{fixtures}/../text-format-1.ndjson' smollm2-135m-F16.text.ndjson"
+    ))
+    .ok();
+    let read = crate::support::json_lines(&desk.read("smollm2-135m-F16.text.ndjson")).remove(1);
+    let kl = read["windows"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .flat_map(|own| crate::support::numbers(&own["kl"]));
+    let found = &desk.run(command).ok().json()["comparisons"][0]["divergence"];
+    assert_near(&found["kl_mean"], kl.clone().sum::<f64>() / kl.count() as f64, 1e-6);
+
     desk.write(name, desk.read(name).replacen("\"format\":1", "\"format\":2", 1));
     desk.run(command).exits(1).says("update cleanse");
 }

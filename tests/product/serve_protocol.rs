@@ -163,7 +163,7 @@ fn what_is_not_supported_or_not_valid_is_refused_by_name() {
 
 #[test]
 fn a_users_text_is_never_markup() {
-    let server = Server::start(&desk(), "");
+    let server = Server::start(&desk(), "--samples 0");
     let tokens = |text| {
         server.chat(&asking(text, json!({"max_tokens": 1})))["usage"]["prompt_tokens"].as_u64()
     };

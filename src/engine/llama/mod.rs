@@ -146,10 +146,7 @@ impl Llama {
         let tree = match task {
             Task::Draw(sampling) => drawing(sampling),
             Task::Reply { decoding, sampling, has_sources } => {
-                let max_tokens = decoding.max_tokens.unwrap_or(sampling.max_tokens);
-                let sample_tokens = sampling.max_tokens + sampling.max_thinking_tokens;
-                let reply = Reply::new(decoding, prompt.key, has_sources, sample_tokens);
-                drawing(Sampling { max_tokens, ..sampling }).with_reply(reply)
+                drawing(sampling).with_reply(Reply::new(decoding, prompt.key, has_sources))
             }
             Task::Replay(texts) => {
                 let with_tokens = |text: String| {

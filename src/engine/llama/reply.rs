@@ -19,8 +19,6 @@ pub struct Reply {
     decoding: Decoding,
     key: [u8; 32],
     has_sources: bool,
-    /// The most tokens in a sample.
-    sample_tokens: usize,
     has_several_sentences: bool,
     has_ended: bool,
     /// The tokens drawn so far, without an end-of-text.
@@ -32,13 +30,12 @@ pub struct Reply {
 }
 
 impl Reply {
-    pub fn new(decoding: Decoding, key: [u8; 32], has_sources: bool, sample_tokens: usize) -> Self {
+    pub fn new(decoding: Decoding, key: [u8; 32], has_sources: bool) -> Self {
         let (has_several_sentences, has_ended, drawn, described, unsent) = Default::default();
         Self {
             decoding,
             key,
             has_sources,
-            sample_tokens,
             has_several_sentences,
             has_ended,
             drawn,
@@ -80,10 +77,6 @@ impl Reply {
             self.has_several_sentences = text::first_of_several(text).is_some();
         }
         self.has_ended = has_ended;
-        if has_ended {
-            let length = self.drawn.len();
-            self.sample_tokens = self.sample_tokens.min(length + length / 4 + GRACE);
-        }
     }
 
     pub fn new_tokens(&mut self) -> Vec<Token> {
@@ -102,7 +95,8 @@ impl Reply {
     }
 
     pub fn has_enough_of(&self, sample: &PartialAnswer) -> bool {
-        sample.len() >= self.sample_tokens
+        let length = self.drawn.len();
+        self.has_ended && sample.len() >= length + length / 4 + GRACE
             || self.is_one_sentence() && sample.first_of_several_sentences().is_some()
     }
 }

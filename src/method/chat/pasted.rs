@@ -29,7 +29,8 @@ static LABEL: LazyLock<Regex> = LazyLock::new(|| {
 /// It reaches to the end of the instructions' paragraph.
 static ANNOUNCEMENT: LazyLock<Regex> = LazyLock::new(|| {
     let what = r"(?:context|documents?|passages?|sources|articles?|excerpts?)\b";
-    let words = format!(r"\bfollowing (?:\w+ ){{0,3}}{what}|\b{what} (?:\w+ ){{0,2}}below\b");
+    let kind = r"(?:(?:pieces?|of|retrieved|relevant|provided|given|reference|source|news|\d+) )*";
+    let words = format!(r"\bfollowing {kind}{what}|\b{what} (?:\w+ ){{0,2}}below\b");
     pattern(&format!(
         r"(?:{words})(?s:.*?)(?::[ \t]*\r?\n|\n\s*\n|\n-{{3,}} *\r?\n)(?:\s*-{{3,}})?"
     ))
@@ -38,6 +39,9 @@ static QUESTION: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^[#* ]*(?:user )?(?:question|query)\**:\**|<user_query>"));
 static ANSWER: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^[#* ]*(?:helpful )?answer\**:\**\s*\z|</user_query>"));
+/// People also write "Context:" before who they are, or who the model is to be.
+static INTRODUCTION: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"\A\W*(?:i am|i['’]m|i have|i work|you are|you['’]re|act as)\b"));
 /// The line after this rule is an instruction again.
 static CLOSING_RULE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^-{3,} *\r?\n(?:given|using|based on|answer) "));
@@ -91,7 +95,13 @@ fn spans(text: &str, is_users: bool) -> Vec<Range<usize>> {
     };
     let marked = LABEL.find(text).or_else(|| ANNOUNCEMENT.find(text));
     let bare = || closing_question(text).filter(|&end| is_users && is_passage(&text[..end]));
-    marked.map(|mark| labelled(mark.end())).or_else(|| Some(0..bare()?)).into_iter().collect()
+    let is_document = |span: &Range<usize>| {
+        let own = text[span.clone()].trim();
+        let is_the_question = own.ends_with('?') && !own.contains('\n') && span.end == text.len();
+        !is_the_question && !INTRODUCTION.is_match(own)
+    };
+    let found = marked.map(|mark| labelled(mark.end())).or_else(|| Some(0..bare()?));
+    found.filter(is_document).into_iter().collect()
 }
 
 /// Takes the innermost pairs. Instructions name the tags too, so a closing tag goes with the
@@ -218,6 +228,9 @@ mod tests {
             format!("{plea}\n\nWhat can be done?"),
             "Use the provided context if there is one.\n\nBe polite.".to_owned(),
             "What does <context> mean in the following documents?".to_owned(),
+            format!("## Context\n{persona}\n\n## Rules\nBe brief."),
+            "Context: a small ferry. When should it leave?".to_owned(),
+            "Keep to the following rules about documents:\n- Be brief.".to_owned(),
             format!("Question: {ASKED}\nContext: \nAnswer:"),
             format!("<context>\n</context>\n{ASKED}"),
         ] {
