@@ -21,10 +21,10 @@ def read(path: Path) -> list[Row]:
 
 
 def ask(server: Server, number: int, row: Row) -> Row:
-    """Unbidden, a model seldom stops after one sentence without a passage."""
+    """Unbidden, a model seldom stops after one sentence, so three in four are told to."""
     text = PASTED.format(**row) if "context" in row else row["question"]
     body = asking(text, max_tokens=80, seed=0)
-    if "context" not in row and number % 4:
+    if number % 4:
         body["messages"].insert(0, {"role": "system", "content": "Answer in one sentence."})
     found: Row = server.post(CHAT, body)["cleanse"]
     known = {"question": row["question"], "passage": row.get("context")}

@@ -16,7 +16,10 @@ def auroc(rows: list[Row], outcomes: list[bool], field: str) -> str:
     _, groups = np.unique([row.get("passage") or row["id"] for row in rows], return_inverse=True)
     count, values = groups.max() + 1, [row[field] for row in rows]
     draws = np.random.default_rng(0).multinomial(count, [1 / count] * count, RESAMPLES)
-    again = [roc_auc_score(outcomes, values, sample_weight=draw[groups]) for draw in draws]
+    weights = [draw[groups] for draw in draws]
+    # A resample of a few questions may have only right answers, or only wrong ones.
+    mixed = [own for own in weights if 0 < own @ np.array(outcomes) < own.sum()]
+    again = [roc_auc_score(outcomes, values, sample_weight=own) for own in mixed]
     low, high = 100 * np.percentile(again, [2.5, 97.5])
     return f"{100 * roc_auc_score(outcomes, values):.1f} [{low:.1f}, {high:.1f}]"
 
@@ -25,6 +28,11 @@ def calibration_error(rows: list[Row]) -> float:
     gaps = [row["probability"] - row["correct_meaning"] for row in rows]
     bins = np.array_split(np.argsort([row["probability"] for row in rows]), 5)
     return float(np.mean([abs(np.mean(np.take(gaps, own))) for own in bins]))
+
+
+def print_header() -> None:
+    print("| (%) | questions | with a probability | right | AUROC | calibration error |")
+    print("| --- | --: | --: | --: | --: | --: |")
 
 
 def print_row(title: str, rows: list[Row]) -> None:
@@ -44,8 +52,7 @@ def main(logs: Path, sets: Path) -> None:
     supplied = read(logs / "supplied-judge.jsonl")
     runs["squad and triviaqa"] = runs["squad"] + runs["triviaqa"]
     runs["supplied"] = [row | {"correct_meaning": labels[row["id"]]} for row in supplied]
-    print("| (%) | questions | with a probability | right | AUROC | calibration error |")
-    print("| --- | --: | --: | --: | --: | --: |")
+    print_header()
     for title, rows in runs.items():
         print_row(title, rows)
 

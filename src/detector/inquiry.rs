@@ -177,7 +177,7 @@ impl Detector {
         pipeline::group(&mut evidence, question, all_pairs, words_first, entailer)?;
         match (inquiry.request.authorship(), &question.answer) {
             (Authorship::SuppliedSamples, None) => evidence = pipeline::adopt_most_agreed(evidence),
-            (_, Some(_)) if words_first => {
+            (Authorship::Chat, _) | (_, Some(_)) if words_first => {
                 restating::place_answer(&mut evidence, question.text(), entailer.model.as_mut())?;
             }
             _ => {}

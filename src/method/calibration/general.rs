@@ -1,11 +1,11 @@
 //! The formulas that all models share. `scripts/ship-calibrations` fits them, and `scripts/fit-chat`
-//! those for chats.
+//! that for chats.
 
 use anyhow::Result;
 use serde::Deserialize;
 
 use super::Formula;
-use crate::method::score::Scores;
+use crate::method::score::{Score, Scores};
 
 /// Who wrote the texts that are judged.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -22,6 +22,7 @@ pub enum Authorship {
 #[serde(deny_unknown_fields)]
 pub struct General {
     own: Vec<Formula>,
+    /// It is for a chat with no sources. With them, `own` holds for free wording too.
     chat: Vec<Formula>,
     supplied_answer: Vec<Formula>,
     supplied_samples: Vec<Formula>,
@@ -40,8 +41,8 @@ impl General {
 
     pub fn probability(&self, scores: &Scores, authorship: Authorship) -> Option<f64> {
         let formulas = match authorship {
-            Authorship::Model => &self.own,
-            Authorship::Chat => &self.chat,
+            Authorship::Chat if Score::Quoted.value(scores).is_none() => &self.chat,
+            Authorship::Model | Authorship::Chat => &self.own,
             Authorship::SuppliedAnswer => &self.supplied_answer,
             Authorship::SuppliedSamples => &self.supplied_samples,
         };
