@@ -75,8 +75,8 @@ def scored(own: Server, peer: Server, questions: Iterator[str]) -> None:
     print("| --- | --: | --: | --: | --: | --: |")
     for name, layout in [("short", SHORT), ("long", LONG)]:
         for clients in CLIENTS:
-            count = max(clients, 4)
-            asked = bodies(questions, count, layout, 64)
+            count = max(clients, 2)
+            asked = bodies(questions, count, layout, 48)
             ours, theirs = (Tally().add(server, asked, clients) for server in (own, peer))
             first = mean(ours.first_tokens) / mean(theirs.first_tokens)
             a, b = 60 * count / ours.seconds, 60 * count / theirs.seconds

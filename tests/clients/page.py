@@ -6,8 +6,8 @@ from playwright.sync_api import expect, sync_playwright
 
 url, chromium = sys.argv[1:]
 SOURCE = "🏨 Dogs cost $15 a night. Cats cost $10 a night.\n\n<b>Welcome</b> " + "x" * 200
-CATS = "Cats cost $90 <img src=x onerror=alert(1)> a night."
-expect.set_options(timeout=120_000)
+CATS = "Cats cost $90 <img src=y onerror=alert(1)> a night."
+expect.set_options(timeout=60_000)
 
 
 def tab_to(page, target, key="Tab"):

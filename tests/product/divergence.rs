@@ -148,7 +148,7 @@ fn a_quantized_cache_answers_as_the_usual_one_does_also_after_it_has_grown() {
         desk.run(&format!("ask 'What is the capital of France?' --json {flags}")).ok().json()
     };
     let (usual, quantized) =
-        (ask("-k 2"), ask("-k 60 --temp 2 --cache-type-k q8_0 --cache-type-v q8_0"));
+        (ask("-k 2"), ask("-k 14 -n 24 --temp 5 --cache-type-k q8_0 --cache-type-v q8_0"));
     assert_eq!(usual["answer"]["text"], quantized["answer"]["text"]);
     assert_ne!(usual["answer"]["logprobs"], quantized["answer"]["logprobs"]);
 }

@@ -32,7 +32,7 @@ fn the_page_works_by_keyboard_on_a_phone_and_keeps_text_as_text() {
     };
     let desk = Desk::for_own_models();
     let words =
-        ["🐕 Dogs cost $15 a night.", " Cats cost $90 <img src=x onerror=alert(1)> a night."];
+        ["🐕 Dogs cost $15 a night.", " Cats cost $90 <img src=y onerror=alert(1)> a night."];
     Tiny::saying(&words).save(&desk.path("model"));
     desk.write("quick.toml", "reader = 'none'\ncalibration = 'built-in'");
     desk.write("keys.txt", "test-key");

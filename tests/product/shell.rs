@@ -43,7 +43,7 @@ fn bash_completes_commands_and_flags() {
         desk.write("complete.bash", script);
         desk.run_shell("bash complete.bash").ok().stdout
     };
-    assert_eq!(complete(&["cleanse", "s"]), "score\n");
+    assert_eq!(complete(&["cleanse", "s"]), "score serve\n");
     assert_eq!(complete(&["cleanse", "ask", "--min-p"]), "--min-probability\n");
 }
 
