@@ -53,6 +53,9 @@ pub struct MethodFlags {
     /// How many samples to draw
     #[arg(short = 'k', long, value_name = "N")]
     samples: Option<u32>,
+    /// Draw the second half of them only if the first leaves the probability unsettled
+    #[arg(long)]
+    until_settled: bool,
     /// The sampling temperature
     #[arg(long, value_name = "T", allow_negative_numbers = true)]
     temp: Option<f64>,
@@ -159,6 +162,7 @@ impl MethodFlags {
             ("calibration", text(&self.calibration)),
             ("all_scores", self.all_scores.then(|| true.into())),
             ("sampling.samples", self.samples.map(Into::into)),
+            ("sampling.until_settled", self.until_settled.then(|| true.into())),
             ("sampling.temp", self.temp.map(Into::into)),
             ("sampling.top_k", self.top_k.map(Into::into)),
             ("sampling.top_p", self.top_p.map(Into::into)),

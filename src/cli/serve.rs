@@ -58,6 +58,10 @@ impl Args {
         let path = |path: &PathBuf| toml::Value::from(path.to_string_lossy().as_ref());
         let count = |count: Option<u16>| count.map(|count| u32::from(count).into());
         let list = |all: Vec<toml::Value>| (!all.is_empty()).then(|| all.into());
+        // Whoever names a number of samples gets that many.
+        if layers.get("sampling", "samples").is_some() {
+            layers.set("server.until_settled", false);
+        }
         for (key, value) in [
             ("server.host", self.host.map(Into::into)),
             ("server.port", count(self.port)),
@@ -70,6 +74,7 @@ impl Args {
             ("server.context_files", list(self.context_file.iter().map(path).collect())),
             ("server.min_probability", self.min_probability.map(Into::into)),
             ("server.annotate", self.annotate.then(|| true.into())),
+            ("server.until_settled", layers.get("sampling", "until_settled")),
             ("chat.samples", layers.get("sampling", "samples")),
             ("chat.max_tokens", layers.get("sampling", "max_tokens")),
         ] {
@@ -80,6 +85,7 @@ impl Args {
             ["sampling", "long"].into_iter().for_each(|table| layers.unset(table, "samples"));
         }
         let mut settings = layers.load()?;
+        settings.sampling.until_settled = settings.server.until_settled;
         settle_language(&mut settings, None, &[])?;
         let console = Console { note: messages::note, warning: messages::warning };
         server::run(&settings.clone(), console, move || {

@@ -75,6 +75,7 @@ impl Detector {
         let samples = chat.samples.unwrap_or(limits.samples);
         let max_tokens = asked.unwrap_or(most).min(most);
         let mut sampling = Sampling { samples, max_tokens, ..self.sampling() };
+        sampling.until_settled &= chat.samples.is_none() && self.may_settle();
         if asked.is_some_and(|asked| asked <= most) {
             sampling.max_thinking_tokens = 0;
         }

@@ -78,22 +78,38 @@ impl Detector {
         let language = language::under(&self.settings, question);
         let prompt = self.prompter(language)?.ask(question)?;
         self.check_supplied_lengths(&request, language)?;
-        let (sampling, stage, task) = match (&request.samples, &question.answer) {
-            (&Samples::Drawn(sampling), None) => {
-                (sampling, Stage::Sampling(None), Task::Draw(sampling))
-            }
-            (&Samples::Drawn(sampling), Some(answer)) => {
-                (sampling, Stage::ReadingAnswer(sampling), Task::Replay(vec![answer.clone()]))
-            }
-            (Samples::Supplied(samples), answer) => {
-                let texts = [&[answer.clone().unwrap_or_default()], &samples[..]].concat();
-                (self.settings.sampling, Stage::Sampling(None), Task::Replay(texts))
-            }
+        let sampling = match request.samples {
+            Samples::Drawn(sampling) => sampling,
+            Samples::Supplied(_) => self.settings.sampling,
         };
         let misfit = self.misfit(language, sampling)?;
         let extras = if request.all_scores { Extras::ALL } else { self.extras(misfit.as_deref()) };
+        let (stage, task) = match (&request.samples, &question.answer) {
+            (Samples::Drawn(_), None) => {
+                // P(True) is a further task, which must wait for all the samples.
+                let until_settled =
+                    sampling.until_settled && self.may_settle() && !extras.self_check;
+                let (sampling, stops_strays) = (
+                    Sampling { until_settled, ..sampling },
+                    self.settings.shortcuts().stops_strays,
+                );
+                (Stage::Sampling(None), Task::Answer { sampling, stops_strays })
+            }
+            (Samples::Drawn(_), Some(answer)) => {
+                (Stage::ReadingAnswer(sampling), Task::Replay(vec![answer.clone()]))
+            }
+            (Samples::Supplied(samples), answer) => {
+                let texts = [&[answer.clone().unwrap_or_default()], &samples[..]].concat();
+                (Stage::Sampling(None), Task::Replay(texts))
+            }
+        };
         self.llm.submit(ticket, &prompt, task)?;
         Ok(Inquiry { prompt, misfit, stage, ..Inquiry::new(request, language, extras) })
+    }
+
+    /// A user's calibration, and its error budget, hold only for all the samples.
+    pub(super) fn may_settle(&self) -> bool {
+        !matches!(self.settings.calibration(), CalibrationChoice::File(_))
     }
 
     /// Judges a chat's reply of one sentence, which the model has drawn with its samples.
@@ -171,13 +187,13 @@ impl Detector {
 
     fn group(&mut self, inquiry: &mut Inquiry, mut evidence: Evidence) -> Result<Evidence> {
         let (question, all_pairs) = (&inquiry.request.question, inquiry.extras.all_pairs);
-        let words_first = self.settings.method.compares_words(&self.settings.prompt);
+        let shortcuts = self.settings.shortcuts();
         let entailer = self.checker.entailers.for_language(inquiry.language, &self.settings)?;
         let started = Instant::now();
-        pipeline::group(&mut evidence, question, all_pairs, words_first, entailer)?;
+        pipeline::group(&mut evidence, question, all_pairs, shortcuts, entailer)?;
         match (inquiry.request.authorship(), &question.answer) {
             (Authorship::SuppliedSamples, None) => evidence = pipeline::adopt_most_agreed(evidence),
-            (Authorship::Chat, _) | (_, Some(_)) if words_first => {
+            (Authorship::Chat, _) | (_, Some(_)) if shortcuts.compares_words => {
                 restating::place_answer(&mut evidence, question.text(), entailer.model.as_mut())?;
             }
             _ => {}

@@ -10,7 +10,7 @@ use super::pacing::{Memory, Paused};
 use super::steps::Work;
 use crate::method::assessment::{Assessment, milliseconds};
 use crate::method::evidence::Evidence;
-use crate::method::traits::{Continuations, Ticket};
+use crate::method::traits::{Continuations, Round, Ticket};
 
 /// Only a short answer has evidence beside its assessment.
 pub(super) type Concluded = (Assessment, Option<Evidence>);
@@ -24,8 +24,12 @@ pub(super) struct Backlog {
 }
 
 impl Backlog {
-    pub fn new(ticket: Ticket, work: Work, done: Continuations) -> Self {
-        Self { ticket, work, done, memory: Memory::default() }
+    pub fn new(ticket: Ticket, work: Work, done: Continuations, memory: Memory) -> Self {
+        Self { ticket, work, done, memory }
+    }
+
+    pub fn is_in_rounds(&self) -> bool {
+        self.done.round != Round::Only
     }
 }
 
@@ -60,16 +64,23 @@ impl Detector {
             catch_unwind(AssertUnwindSafe(|| self.take_on(ticket, work.clone(), done.clone())))
                 .unwrap_or_else(|_| Err(anyhow!("cleanse failed on this text, which is a bug")))
         });
-        match outcome.transpose()? {
-            Err(error) if error.is::<Paused>() => {
-                self.backlog.push_back(Backlog { ticket, work, done, memory });
-                None
-            }
-            Ok((mut assessment, evidence)) => {
-                assessment.timings.nli_ms = milliseconds(memory.spent);
-                Some((ticket, Ok((assessment, evidence))))
-            }
-            failed => Some((ticket, failed)),
+        let mut outcome = outcome.transpose()?;
+        if outcome.as_ref().is_err_and(|error| error.is::<Paused>()) {
+            self.backlog.push_back(Backlog { ticket, work, done, memory });
+            return None;
         }
+        if done.round == Round::First {
+            let is_unsettled = outcome.as_ref().is_ok_and(|(found, _)| !found.is_settled());
+            if is_unsettled && self.llm.draw_the_rest(ticket) {
+                self.inquiries.insert(ticket, work);
+                self.first_rounds.insert(ticket, memory);
+                return None;
+            }
+            self.llm.cancel(ticket);
+        }
+        if let Ok((assessment, _)) = &mut outcome {
+            assessment.timings.nli_ms = milliseconds(memory.spent);
+        }
+        Some((ticket, outcome))
     }
 }

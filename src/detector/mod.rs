@@ -57,6 +57,8 @@ pub struct Detector {
     keeps_vectors: bool,
     /// These wait for the language model.
     inquiries: HashMap<Ticket, Work>,
+    /// What was judged of those that are in their second round.
+    first_rounds: HashMap<Ticket, pacing::Memory>,
     backlog: VecDeque<Backlog>,
     /// Whether every kind of question goes through the backlog, as on a server.
     takes_turns: bool,
@@ -120,6 +122,7 @@ impl Detector {
             calibrator,
             keeps_vectors,
             inquiries,
+            first_rounds: HashMap::new(),
             backlog: VecDeque::new(),
             takes_turns: false,
             has_just_judged: false,

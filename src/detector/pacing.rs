@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use itertools::Itertools;
 
 use crate::digest;
 use crate::method::traits::{EntailmentModel, Judgement, Pair};
@@ -26,10 +27,10 @@ impl std::fmt::Display for Paused {
 
 impl std::error::Error for Paused {}
 
-/// What one question's earlier slices have found.
+/// What one question's earlier slices have found, in either round of its samples.
 #[derive(Default)]
 pub struct Memory {
-    judged: HashMap<[u8; 32], Vec<Judgement>>,
+    judged: HashMap<[u8; 32], Judgement>,
     pub spent: Duration,
 }
 
@@ -76,20 +77,21 @@ impl EntailmentModel for Paced {
     fn judge(&mut self, pairs: &[Pair<'_>]) -> Result<Vec<Judgement>> {
         let mut now = self.pace.now();
         let Some(slice) = now.as_mut() else { return self.model.judge(pairs) };
-        let mut all = Vec::new();
-        for group in pairs.chunks(GROUP) {
-            let texts = group.iter().flat_map(|own| [own.question, own.premise, own.hypothesis]);
-            let key = digest::of_parts(texts.chain([&*self.name]));
-            if !slice.memory.judged.contains_key(&key) {
-                anyhow::ensure!(slice.deadline.is_none_or(|at| Instant::now() < at), Paused);
-                // Starting over must cost little beside the work that is new.
-                let length = slice.length.max(4 * slice.started.elapsed());
-                slice.deadline.get_or_insert(Instant::now() + length);
-                slice.memory.judged.insert(key, self.model.judge(group)?);
-            }
-            all.extend(&slice.memory.judged[&key]);
+        let key = |own: &Pair<'_>| {
+            digest::of_parts([own.question, own.premise, own.hypothesis, &self.name])
+        };
+        let keys = pairs.iter().map(key).collect_vec();
+        let is_new = |(key, _): &(&_, _)| !slice.memory.judged.contains_key(*key);
+        let (new_keys, new): (Vec<&_>, Vec<_>) =
+            keys.iter().zip(pairs.iter().copied()).filter(is_new).unzip();
+        for (keys, group) in new_keys.chunks(GROUP).zip(new.chunks(GROUP)) {
+            anyhow::ensure!(slice.deadline.is_none_or(|at| Instant::now() < at), Paused);
+            // Starting over must cost little beside the work that is new.
+            let length = slice.length.max(4 * slice.started.elapsed());
+            slice.deadline.get_or_insert(Instant::now() + length);
+            slice.memory.judged.extend(keys.iter().map(|&&key| key).zip(self.model.judge(group)?));
         }
-        Ok(all)
+        Ok(keys.iter().map(|key| slice.memory.judged[key]).collect())
     }
 
     fn check_length(&self, pair: &Pair<'_>) -> Result<()> {
@@ -103,8 +105,6 @@ impl EntailmentModel for Paced {
 
 #[cfg(test)]
 mod tests {
-    use itertools::Itertools;
-
     use super::*;
 
     /// It notes each premise, and takes longer than a slice.

@@ -10,23 +10,25 @@ use super::entailers::Entailer;
 use crate::method::assessment::{Assessment, Cluster, Warning};
 use crate::method::cluster;
 use crate::method::evidence::{Evidence, Measurements};
+use crate::method::glance::GlanceFirst;
 use crate::method::known_judgements::Remembering;
 use crate::method::literal::WordsFirst;
 use crate::method::question::Question;
-use crate::settings::{Language, VerdictRules};
+use crate::settings::{Language, Shortcuts, VerdictRules};
 
-/// Groups the answers by meaning, and gives the time that this took. With `words_first`, numbers
-/// and names decide the pairs that they can.
+/// Groups the answers by meaning, and gives the time that this took.
 pub fn group(
     evidence: &mut Evidence,
     question: &Question,
     all_pairs: bool,
-    words_first: bool,
+    shortcuts: Shortcuts,
     entailer: &mut Entailer,
 ) -> Result<Duration> {
     let started = Instant::now();
-    let mut nli = Remembering { known: &entailer.known, model: entailer.model.as_mut() };
-    match words_first {
+    let mut glancing = GlanceFirst(entailer.model.as_mut());
+    let model = if shortcuts.glances { &mut glancing } else { &mut *glancing.0 };
+    let mut nli = Remembering { known: &entailer.known, model };
+    match shortcuts.compares_words {
         true => cluster::group(evidence, question.text(), all_pairs, &mut WordsFirst(&mut nli))?,
         false => cluster::group(evidence, question.text(), all_pairs, &mut nli)?,
     }

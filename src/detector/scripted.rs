@@ -1,6 +1,6 @@
 //! Models that follow a script, to test the pipeline's logic with no weights.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -21,7 +21,9 @@ pub type Calls = Arc<Mutex<Vec<String>>>;
 /// finishes one task a step. A line end in an answer cuts it there.
 struct Writer {
     scripts: Vec<Vec<&'static str>>,
-    tasks: VecDeque<(Ticket, Result<Vec<String>>)>,
+    tasks: VecDeque<(Ticket, Round, Result<Vec<String>>)>,
+    /// All the texts of those that have had their first round.
+    resting: HashMap<Ticket, Vec<String>>,
     calls: Calls,
 }
 
@@ -55,7 +57,8 @@ pub fn detector(scripts: &[&[&'static str]], settings: Settings) -> (Detector, C
     ]
     .into();
     let scripts = scripts.iter().map(|script| script.to_vec()).collect();
-    let writer = Writer { scripts, tasks: VecDeque::new(), calls: calls.clone() };
+    let writer =
+        Writer { scripts, tasks: VecDeque::new(), resting: HashMap::new(), calls: calls.clone() };
     (Detector::new(Box::new(writer), entailers, settings).unwrap(), calls)
 }
 
@@ -79,24 +82,45 @@ impl LanguageModel for Writer {
         self.calls.lock().unwrap().push(prompt.pieces.iter().map(Piece::text).join(""));
         let question = prompt.pieces.iter().rfind(|piece| matches!(piece, Piece::User(_))).unwrap();
         let script = self.scripts.iter().find(|script| script[0] == question.text());
-        let texts = match (task, script) {
+        let first_round = match &task {
+            Task::Answer { sampling, .. } | Task::Reply { sampling, .. } => {
+                1 + sampling.first_round()
+            }
+            _ => usize::MAX,
+        };
+        let mut texts = match (task, script) {
             (Task::Replay(texts), _) => Ok(texts),
             (_, None) => Err(anyhow!("the script has no answer")),
-            (Task::Draw(sampling) | Task::Reply { sampling, .. }, Some(script)) => Ok(script[1..]
+            (
+                Task::Draw(sampling) | Task::Answer { sampling, .. } | Task::Reply { sampling, .. },
+                Some(script),
+            ) => Ok(script[1..]
                 .iter()
                 .take(1 + sampling.samples)
                 .map(|&text| text.to_owned())
                 .collect()),
         };
-        self.tasks.push_back((ticket, texts));
+        let mut round = Round::Only;
+        if let Some(texts) = texts.as_mut().ok().filter(|texts| texts.len() > first_round) {
+            self.resting.insert(ticket, texts.clone());
+            texts.truncate(first_round);
+            round = Round::First;
+        }
+        self.tasks.push_back((ticket, round, texts));
         Ok(())
     }
 
+    fn draw_the_rest(&mut self, ticket: Ticket) -> bool {
+        let all = self.resting.remove(&ticket);
+        all.map(|texts| self.tasks.push_back((ticket, Round::Second, Ok(texts)))).is_some()
+    }
+
     fn step(&mut self) -> Vec<Output> {
-        let Some((ticket, texts)) = self.tasks.pop_front() else { return Vec::new() };
+        let Some((ticket, round, texts)) = self.tasks.pop_front() else { return Vec::new() };
         let text = texts.as_ref().ok().map(|texts| Output::Text(ticket, texts[0].clone()));
         let done = texts.map(|texts| Continuations {
             answers: texts.iter().map(|text| measured(text)).collect(),
+            round,
             prefill: Duration::from_millis(1),
             decode: Duration::from_millis(10),
             ..Continuations::default()
@@ -105,7 +129,7 @@ impl LanguageModel for Writer {
     }
 
     fn cancel(&mut self, ticket: Ticket) {
-        self.tasks.retain(|(own, _)| *own != ticket);
+        self.tasks.retain(|(own, ..)| *own != ticket);
     }
 
     fn trace(&mut self, _: &Prompt, _: &[u32]) -> Result<Trace> {

@@ -9,13 +9,14 @@ use super::chat_inquiry::{ChatInquiry, Written};
 use super::inquiry::Inquiry;
 use super::judging::{Backlog, Concluded};
 use super::long_inquiry::LongInquiry;
+use super::pacing::Memory;
 use super::request::Request;
 use crate::error::Error;
 use crate::method::assessment::Assessment;
 use crate::method::evidence::Evidence;
 use crate::method::long::reply::Reply;
 use crate::method::question::Question;
-use crate::method::traits::{Continuations, Output, Ticket, Token};
+use crate::method::traits::{Continuations, Output, Round, Ticket, Token};
 use crate::settings::Sampling;
 
 /// A step judges for about this long, and leaves the rest to later ones.
@@ -121,7 +122,12 @@ impl Detector {
         } else {
             reply.check().map_err(Error::new)?;
             let work = Work::Supplied(Box::new(reply.clone()));
-            self.backlog.push_back(Backlog::new(ticket, work, Continuations::default()));
+            self.backlog.push_back(Backlog::new(
+                ticket,
+                work,
+                Continuations::default(),
+                Memory::default(),
+            ));
         }
         Ok(ticket)
     }
@@ -152,6 +158,7 @@ impl Detector {
     pub fn cancel(&mut self, ticket: Ticket) {
         self.llm.cancel(ticket);
         self.inquiries.remove(&ticket);
+        self.first_rounds.remove(&ticket);
         self.backlog.retain(|own| own.ticket != ticket);
         self.events.retain(|event| event.ticket() != ticket);
     }
@@ -171,10 +178,19 @@ impl Detector {
     /// Runs one question to its end. Other questions' events wait for the next `step`.
     pub(super) fn finish(&mut self, ticket: Ticket, work: Work) -> Result<Concluded> {
         self.inquiries.insert(ticket, work);
-        std::iter::repeat_with(|| self.advance(Some(ticket)))
-            .flatten()
-            .next()
-            .context("the question never ended")?
+        loop {
+            // A question between its rounds keeps its cells, for which this one may be waiting.
+            if !self.backlog.iter().any(Backlog::is_in_rounds) {
+                let Some(result) = self.advance(Some(ticket)) else { continue };
+                return result;
+            }
+            match self.judge_for(SLICE) {
+                Some((own, result)) if own == ticket => return result,
+                other => {
+                    self.events.extend(other.map(|(own, result)| Event::of_result(own, result)))
+                }
+            }
+        }
     }
 
     pub(super) fn new_ticket(&mut self) -> Ticket {
@@ -197,11 +213,14 @@ impl Detector {
                 Output::Done(ticket, done) => {
                     let Some(work) = self.inquiries.remove(&ticket) else { continue };
                     let is_chat = matches!(work, Work::Chat(_));
+                    let takes_turns = is_chat || self.takes_turns && Some(ticket) != awaited;
+                    let memory = self.first_rounds.remove(&ticket).unwrap_or_default();
                     match done {
-                        Ok(done) if is_chat || self.takes_turns && Some(ticket) != awaited => {
-                            let written = is_chat.then(|| Written::of(&done));
+                        Ok(done) if takes_turns || done.round != Round::Only => {
+                            let is_written = is_chat && done.round != Round::Second;
+                            let written = is_written.then(|| Written::of(&done));
                             self.events.extend(written.map(|own| Event::Written(ticket, own)));
-                            self.backlog.push_back(Backlog::new(ticket, work, done));
+                            self.backlog.push_back(Backlog::new(ticket, work, done, memory));
                         }
                         done => {
                             match done.and_then(|done| self.take_on(ticket, work, done)).transpose()

@@ -37,8 +37,8 @@ fn regroup(row: RunRow, nli: &mut Entailer, header: &RunHeader, language: Langua
         return row;
     };
     let (question, identity) = (row.question(), &header.identity);
-    let words_first = identity.method.compares_words(&header.names.prompt);
-    let grouped = pipeline::group(&mut evidence, &question, identity.all_pairs, words_first, nli);
+    let shortcuts = identity.method.shortcuts(&header.names.prompt);
+    let grouped = pipeline::group(&mut evidence, &question, identity.all_pairs, shortcuts, nli);
     let spent = match grouped {
         Ok(spent) => spent,
         Err(error) => {

@@ -69,7 +69,7 @@ impl Conditions {
 
     /// A number is `None` where it was not recorded, and then agrees with any other.
     fn numbers(&self) -> [(&'static str, Option<f64>); 8] {
-        let Sampling { samples, temp, top_k, top_p, max_tokens, max_thinking_tokens, seed } =
+        let Sampling { samples, temp, top_k, top_p, max_tokens, max_thinking_tokens, seed, .. } =
             self.sampling;
         [
             ("samples", Some(samples as f64)),

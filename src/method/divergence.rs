@@ -81,8 +81,8 @@ impl Deviations {
 
 impl<'a> Softmax<'a> {
     fn of(logits: &'a [f32]) -> Self {
-        let most = logits.iter().copied().fold(f32::NEG_INFINITY, f32::max);
-        let total: f64 = logits.iter().map(|logit| f64::from((logit - most).exp())).sum();
+        let most = cleanse_kernel::softmax::largest(logits);
+        let [total, _] = cleanse_kernel::softmax::sums(logits, most);
         let top = logits.iter().position(|&logit| logit == most).unwrap_or_default();
         Self { logits, top, log_total: f64::from(most) + total.ln() }
     }

@@ -43,6 +43,8 @@ pub enum Finish {
     Length,
     /// A chat model wrote on after this line, so the text is only the start of its answer.
     Newline,
+    /// A sample was stopped, since the rest of it would not have changed the verdict.
+    Unneeded,
 }
 
 /// What was measured between the answers. Index 0 is the answer, and `i + 1` is sample `i`.

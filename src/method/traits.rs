@@ -20,8 +20,12 @@ pub trait LanguageModel: Send {
     /// text that is too long is refused at no cost.
     fn submit(&mut self, ticket: Ticket, prompt: &Prompt, task: Task) -> Result<()>;
 
-    /// Takes every task a little further. Each ends with one [`Output::Done`], unless it is cancelled.
+    /// Takes every task a little further. Each round ends with one [`Output::Done`], unless it is cancelled.
     fn step(&mut self) -> Vec<Output>;
+
+    /// Goes on with a task after its [`Round::First`], and tells whether it still can. Until this
+    /// or [`cancel`](Self::cancel), the task keeps its place.
+    fn draw_the_rest(&mut self, ticket: Ticket) -> bool;
 
     fn cancel(&mut self, ticket: Ticket);
 
@@ -75,8 +79,10 @@ pub struct Ticket(pub(crate) u64);
 
 /// How a prompt is to be continued. Every answer comes back with its vector.
 pub enum Task {
-    /// Draws the greedy answer, and then `samples` more.
+    /// Draws the greedy answer, and then `samples` more, each to its end and all in one round.
     Draw(Sampling),
+    /// Draws the greedy answer, and as much of its samples as it takes to judge it.
+    Answer { sampling: Sampling, stops_strays: bool },
     /// Measures these texts as if the model had written them.
     Replay(Vec<String>),
     /// Draws a chat's reply, with samples beside it for as long as they are of use.
@@ -166,8 +172,19 @@ pub enum Thinking {
     Possible,
 }
 
+/// Which samples a task has drawn. There are two rounds only under [`Sampling::until_settled`].
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum Round {
+    #[default]
+    Only,
+    First,
+    /// These are all the samples, with those of the first round.
+    Second,
+}
+
 #[derive(Debug, Clone, Default)]
 pub struct Continuations {
+    pub round: Round,
     pub answers: Vec<Answer>,
     /// How many tokens were drawn for a chat's reply, thinking included.
     pub reply_tokens: usize,

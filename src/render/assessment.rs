@@ -87,7 +87,11 @@ pub fn explanation(assessment: &Assessment) -> String {
 
     let sample = |(index, sample): (usize, &Answer)| {
         let logprob: f32 = sample.logprobs().iter().sum();
-        let cut = if sample.finish() == Finish::Length { " (cut off)" } else { "" };
+        let cut = match sample.finish() {
+            Finish::Length => " (cut off)",
+            Finish::Unneeded => " (stopped early)",
+            Finish::Stop | Finish::Newline => "",
+        };
         let (cluster, logprob, text) = match sample.cluster() {
             Some(cluster) => (cluster.to_string(), format!("{logprob:.2}"), sample.text()),
             None => ("-".to_owned(), "-".to_owned(), "(empty)"),

@@ -4,14 +4,24 @@ use serde::{Deserialize, Serialize};
 
 use super::PAPER_PROMPT;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Method {
     /// The entailment model judges every pair, and the built-in probability is that of ROUGE-L.
     First,
     /// Numbers and names may decide a pair, and the built-in probability is that of meaning.
-    #[default]
     Second,
+    /// Samples that stray are stopped, and a glance at two answers may decide their pair.
+    #[default]
+    Third,
+}
+
+/// What a run does to spare the models. Under the paper's prompt it does none of it.
+#[derive(Debug, Clone, Copy)]
+pub struct Shortcuts {
+    pub compares_words: bool,
+    pub glances: bool,
+    pub stops_strays: bool,
 }
 
 impl Method {
@@ -20,8 +30,12 @@ impl Method {
         Self::First
     }
 
-    /// Under the paper's prompt, clustering is the paper's alone.
-    pub fn compares_words(self, prompt: &str) -> bool {
-        self != Self::First && prompt != PAPER_PROMPT
+    pub fn shortcuts(self, prompt: &str) -> Shortcuts {
+        let since = |first: Self| self >= first && prompt != PAPER_PROMPT;
+        Shortcuts {
+            compares_words: since(Self::Second),
+            glances: since(Self::Third),
+            stops_strays: since(Self::Third),
+        }
     }
 }

@@ -22,7 +22,7 @@ pub use cache_type::{CacheType, CacheTypes};
 pub use data_set::DataSetEntry;
 pub use languages::{Language, Languages};
 pub use layers::{Layers, user_file};
-pub use method::Method;
+pub use method::{Method, Shortcuts};
 pub use server::{Chats, Server};
 
 /// llama.cpp holds 256 sequences, and the answer takes one.
@@ -77,6 +77,10 @@ pub struct Sampling {
     pub max_thinking_tokens: usize,
     /// The same seed, question and passage give the same samples.
     pub seed: u32,
+    /// Draws half of the samples, but at least three, and the rest only if the probability is not
+    /// settled by then.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub until_settled: bool,
 }
 
 /// What differs for long answers.
@@ -218,6 +222,10 @@ impl Settings {
         Sampling { samples: self.long.samples, max_tokens: self.long.max_tokens, ..self.sampling }
     }
 
+    pub fn shortcuts(&self) -> Shortcuts {
+        self.method.shortcuts(&self.prompt)
+    }
+
     pub fn calibration(&self) -> CalibrationChoice<'_> {
         CalibrationChoice::named(&self.calibration)
     }
@@ -265,6 +273,14 @@ impl Settings {
 }
 
 impl Sampling {
+    /// How many samples are drawn in any case.
+    pub(crate) fn first_round(&self) -> usize {
+        match self.until_settled {
+            true => self.samples.div_ceil(2).max(3).min(self.samples),
+            false => self.samples,
+        }
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
         let perfect = "the score would always be perfect";
         require!(

@@ -30,6 +30,7 @@ pub struct Server {
     pub context_files: Vec<PathBuf>,
     pub min_probability: Option<f64>,
     pub annotate: bool,
+    pub until_settled: bool,
 }
 
 impl Chats {

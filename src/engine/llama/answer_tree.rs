@@ -13,7 +13,8 @@ use super::sampler::{Distribution, Sampler, not_finite};
 use super::vocabulary::Vocabulary;
 use crate::engine::prompt::reasoning;
 use crate::method::evidence::{Answer, Finish};
-use crate::method::traits::Token;
+use crate::method::strays;
+use crate::method::traits::{Round, Token};
 
 pub enum TokenSource {
     Drawn(Sampler),
@@ -26,6 +27,10 @@ pub struct AnswerTree {
     /// In a chat, this takes the greedy answer's place.
     reply: Option<Reply>,
     limits: Limits,
+    stops_strays: bool,
+    /// A branch rests if all its answers have this number or a higher one.
+    awake: usize,
+    round: Round,
     /// Each waits for its newest token to be decoded.
     branches: Vec<Branch>,
     finished: Vec<Arc<PartialAnswer>>,
@@ -44,13 +49,17 @@ struct Branch {
 
 impl AnswerTree {
     pub fn new(source: TokenSource, limits: Limits) -> Self {
-        let count = match &source {
-            TokenSource::Drawn(sampler) => sampler.answer_count(),
-            TokenSource::Supplied(texts) => texts.len(),
+        let (awake, count) = match &source {
+            TokenSource::Drawn(sampler) => (sampler.first_round(), sampler.answer_count()),
+            TokenSource::Supplied(texts) => (texts.len(), texts.len()),
         };
         let finished = (0..count).map(|_| Arc::default()).collect();
-        let (reply, branches, text, sent) = Default::default();
-        Self { source, reply, limits, branches, finished, text, sent }
+        let (reply, stops_strays, round, branches, text, sent) = Default::default();
+        Self { source, reply, limits, stops_strays, awake, round, branches, finished, text, sent }
+    }
+
+    pub fn stopping_strays(self, stops_strays: bool) -> Self {
+        Self { stops_strays, ..self }
     }
 
     pub fn with_reply(self, reply: Reply) -> Self {
@@ -66,8 +75,32 @@ impl AnswerTree {
         self.finished.len()
     }
 
+    pub fn is_done(&self) -> bool {
+        self.branches.is_empty()
+    }
+
+    /// How many branches take a row of the next batch.
     pub fn branch_count(&self) -> usize {
-        self.branches.len()
+        self.growing().count()
+    }
+
+    fn growing(&self) -> impl Iterator<Item = &Branch> {
+        self.branches.iter().filter(|branch| branch.answers[0] < self.awake)
+    }
+
+    pub fn round(&self) -> Round {
+        self.round
+    }
+
+    /// Tells, once, that all the branches which are left rest.
+    pub fn ends_first_round(&mut self) -> bool {
+        let ends = self.round == Round::Only && !self.is_done() && self.branch_count() == 0;
+        self.round = if ends { Round::First } else { self.round };
+        ends
+    }
+
+    pub fn begin_second_round(&mut self) {
+        (self.round, self.awake) = (Round::Second, self.answer_count());
     }
 
     /// The token that each branch waits on, after a prompt of this length.
@@ -77,7 +110,7 @@ impl AnswerTree {
             sequence: sequences[branch.lane],
             position: prompt + branch.partial.len() - 1,
         };
-        self.branches.iter().map(token).collect()
+        self.growing().map(token).collect()
     }
 
     /// Each branch's sequence and the tokens in its cells, should those have to be read again.
@@ -108,9 +141,8 @@ impl AnswerTree {
         sequences: &[i32],
         vocabulary: &Vocabulary,
     ) -> Result<()> {
-        for (mut parent, (row, vector)) in
-            std::mem::take(&mut self.branches).into_iter().zip_eq(decoded)
-        {
+        let growing = self.branches.extract_if(.., |own| own.answers[0] < self.awake).collect_vec();
+        for (mut parent, (row, vector)) in growing.into_iter().zip_eq(decoded) {
             ensure!(vector.iter().all(|x| x.is_finite()), not_finite("vectors"));
             parent.partial.record(vector);
             // One that has ended was decoded once more only for its last token's vector.
@@ -122,9 +154,12 @@ impl AnswerTree {
         Ok(())
     }
 
-    /// Ends the samples that a chat's reply has no further use for.
+    /// Ends the samples that the answer has no further use for.
     fn prune(&mut self) {
-        let Some(reply) = &self.reply else { return };
+        let Some(reply) = &self.reply else { return self.stop_strays() };
+        if reply.has_several_sentences() {
+            self.awake = self.finished.len();
+        }
         if !reply.needs_samples() {
             self.finished.truncate(1);
             self.branches.retain(|branch| branch.answers[0] == 0);
@@ -132,7 +167,23 @@ impl AnswerTree {
         }
         for Branch { answers, partial, .. } in &mut self.branches {
             if answers[0] != 0 && !partial.has_ended() && reply.has_enough_of(partial) {
-                partial.close(Finish::Length);
+                partial.close(Finish::Unneeded);
+            }
+        }
+    }
+
+    fn stop_strays(&mut self) {
+        if !self.stops_strays {
+            return;
+        }
+        let (stops, growing) =
+            (&self.limits.stops, self.branches.iter().find(|own| own.answers[0] == 0));
+        let greedy = growing.map_or(&*self.finished[0], |branch| &branch.partial);
+        let (answer, has_ended) = (greedy.said(stops), greedy.has_ended());
+        for Branch { answers, partial, .. } in &mut self.branches {
+            let is_open = answers[0] != 0 && !partial.has_ended() && !partial.has_stop();
+            if is_open && strays::has_strayed(&partial.said(stops), &answer, has_ended) {
+                partial.close(Finish::Unneeded);
             }
         }
     }
@@ -149,16 +200,18 @@ impl AnswerTree {
         Some(new)
     }
 
-    pub fn into_answers(self) -> Vec<Answer> {
+    /// The greedy answer and the samples of the rounds so far.
+    pub fn answers(&self) -> Vec<Answer> {
         let is_one_sentence = self.reply.as_ref().is_some_and(Reply::is_one_sentence);
-        let answer = |(index, partial)| {
-            let mut partial: PartialAnswer = Arc::unwrap_or_clone(partial);
+        let count = if self.round == Round::First { self.awake } else { self.finished.len() };
+        let answer = |(index, partial): (usize, &Arc<PartialAnswer>)| {
+            let mut partial = PartialAnswer::clone(partial);
             if is_one_sentence && index > 0 {
                 partial.keep_first_sentence();
             }
             partial.answer().unwrap_or_default()
         };
-        let mut answers = self.finished.into_iter().enumerate().map(answer).collect_vec();
+        let mut answers = self.finished.iter().take(count).enumerate().map(answer).collect_vec();
         if let TokenSource::Supplied(texts) = &self.source {
             // Tokens may spell a text differently, for example where a vocabulary lacks a byte.
             for (answer, (text, _)) in answers.iter_mut().zip(texts) {

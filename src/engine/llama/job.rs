@@ -62,7 +62,21 @@ impl Job {
     }
 
     pub fn is_done(&self) -> bool {
-        !self.is_reading() && self.order.tree.branch_count() == 0
+        !self.is_reading() && self.order.tree.is_done()
+    }
+
+    /// What has come of it so far.
+    pub fn continuations(&self) -> Continuations {
+        let tree = &self.order.tree;
+        Continuations {
+            round: tree.round(),
+            reply_tokens: tree.reply_tokens().unwrap_or_default().len(),
+            prompt_tokens: self.order.chunks.concat(),
+            answers: tree.answers(),
+            reused_tokens: self.reused,
+            prefill: self.prefill,
+            decode: self.decode,
+        }
     }
 
     /// Takes the instructions' cells from their file, if they are next and it has them.
@@ -137,15 +151,7 @@ impl Job {
             }
             self.sequences[1..].iter().try_for_each(|&sequence| context.truncate(sequence, 0)).ok()
         };
-        let held = context.and_then(free).map(|()| self.held);
-        let continuations = Continuations {
-            reply_tokens: reply.len(),
-            prompt_tokens: self.order.chunks.concat(),
-            answers: self.order.tree.into_answers(),
-            reused_tokens: self.reused,
-            prefill: self.prefill,
-            decode: self.decode,
-        };
-        (continuations, held)
+        let is_freed = context.and_then(free).is_some();
+        (self.continuations(), is_freed.then_some(self.held))
     }
 }

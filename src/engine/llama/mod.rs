@@ -144,7 +144,10 @@ impl Llama {
             AnswerTree::new(TokenSource::Drawn(sampler), limits)
         };
         let tree = match task {
-            Task::Draw(sampling) => drawing(sampling),
+            Task::Draw(sampling) => drawing(Sampling { until_settled: false, ..sampling }),
+            Task::Answer { sampling, stops_strays } => {
+                drawing(sampling).stopping_strays(stops_strays)
+            }
             Task::Reply { decoding, sampling, has_sources } => {
                 drawing(sampling).with_reply(Reply::new(decoding, prompt.key, has_sources))
             }
@@ -190,6 +193,10 @@ impl LanguageModel for Llama {
 
     fn step(&mut self) -> Vec<Output> {
         self.scheduler.step()
+    }
+
+    fn draw_the_rest(&mut self, ticket: Ticket) -> bool {
+        self.scheduler.draw_the_rest(ticket)
     }
 
     fn cancel(&mut self, ticket: Ticket) {

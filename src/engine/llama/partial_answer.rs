@@ -159,6 +159,16 @@ impl PartialAnswer {
         }
     }
 
+    /// Those tokens themselves.
+    pub fn said(&self, stops: &Stops) -> Vec<u32> {
+        self.steps[self.settled_tokens(stops)].iter().map(|step| step.token).collect()
+    }
+
+    /// Whether it is only being read on to see what follows its line.
+    pub fn has_stop(&self) -> bool {
+        self.stop.is_some()
+    }
+
     fn settled(&self, stops: &Stops) -> Range<usize> {
         let may_be_thinking = |&start: &usize| {
             self.end.is_none()

@@ -61,7 +61,7 @@ impl Reply {
         self.drawn.push(token);
         if let Some(count) = self.decoding.top_logprobs {
             let describe = |token| (vocabulary.bytes(token), next.logprob(token));
-            let likeliest = sampler::likeliest((0..).zip(next.logits().iter().copied()), count);
+            let likeliest = sampler::likeliest(sampler::contenders(next.logits(), count), count);
             let (bytes, logprob) = describe(token);
             let alternatives = likeliest.map(|(token, _)| describe(token)).collect();
             self.described.push(Token { bytes, logprob, alternatives });
@@ -89,6 +89,11 @@ impl Reply {
         !(self.has_sources && self.has_several_sentences)
     }
 
+    /// Each sentence of such a reply is set against all the samples.
+    pub fn has_several_sentences(&self) -> bool {
+        self.has_several_sentences
+    }
+
     /// Such a reply is set against the samples' first sentences.
     pub fn is_one_sentence(&self) -> bool {
         self.has_ended && !self.has_several_sentences
@@ -109,7 +114,8 @@ fn choose(decoding: &Decoding, logits: &[f32], drawn: &[u32], point: f64) -> u32
         logits[token as usize] -= (frequency_penalty * count as f64 + presence_penalty) as f32;
     }
     let all = (0..).zip(logits.iter().copied());
-    let (best, top) = sampler::likeliest(all.clone(), 1).next().unwrap_or_default();
+    let (best, top) =
+        sampler::likeliest(sampler::contenders(&logits, 1), 1).next().unwrap_or_default();
     if temperature == 0.0 {
         return best;
     }

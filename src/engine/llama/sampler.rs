@@ -1,10 +1,14 @@
 //! Choosing the next token on the host: temperature, then top-k, then top-p.
 
 use anyhow::{Result, anyhow, ensure};
+use cleanse_kernel::softmax;
 use itertools::Itertools;
 
 use crate::digest;
 use crate::settings::Sampling;
+
+/// The likeliest tokens are looked for in runs of this many.
+const RUN: usize = 256;
 
 pub fn not_finite(what: &str) -> anyhow::Error {
     anyhow!(
@@ -21,14 +25,8 @@ pub struct Distribution<'a> {
 
 impl<'a> Distribution<'a> {
     pub fn new(logits: &'a [f32]) -> Result<Self> {
-        let top = logits.iter().copied().fold(f32::NEG_INFINITY, f32::max);
-        let (mut total, mut weighted) = (0.0, 0.0);
-        // Minus infinity is a token that the model rules out. NaN passes, and spoils the total.
-        for &logit in logits.iter().filter(|&&logit| logit != f32::NEG_INFINITY) {
-            let weight = f64::from((logit - top).exp());
-            total += weight;
-            weighted += weight * f64::from(logit - top);
-        }
+        let top = softmax::largest(logits);
+        let [total, weighted] = softmax::sums(logits, top);
         ensure!(total.ln().is_finite(), not_finite("logits"));
         let entropy = (total.ln() - weighted / total) as f32;
         Ok(Self { logits, log_total: f64::from(top) + total.ln(), entropy })
@@ -54,6 +52,11 @@ impl Sampler {
         Self { sampling, banned, question_key }
     }
 
+    /// Counts the greedy answer and the samples that are drawn in any case.
+    pub fn first_round(&self) -> usize {
+        1 + self.sampling.first_round()
+    }
+
     /// Counts the greedy answer and the samples.
     pub fn answer_count(&self) -> usize {
         1 + self.sampling.samples
@@ -74,9 +77,9 @@ impl Sampler {
     /// The tokens that may be drawn, likeliest first, with their cumulative weights.
     fn candidates(&self, logits: &[f32]) -> Vec<(u32, f64)> {
         let Sampling { temp, top_k, top_p, .. } = self.sampling;
-        let allowed =
-            (0..).zip(logits.iter().copied()).filter(|(token, _)| !self.banned.contains(token));
         let keep = if top_k == 0 { logits.len() } else { top_k.min(logits.len()) };
+        let contenders = contenders(logits, keep + self.banned.len());
+        let allowed = contenders.filter(|(token, _)| !self.banned.contains(token));
         let (mut top, mut total) = (None, 0.0);
         let weighed = likeliest(allowed, keep).map(|(token, logit)| {
             total += (f64::from(logit - *top.get_or_insert(logit)) / temp).exp();
@@ -93,6 +96,13 @@ impl Sampler {
         let place = [self.sampling.seed, answer as u32, depth as u32].map(u32::to_le_bytes);
         uniform(&self.question_key, place.as_flattened())
     }
+}
+
+/// Gives tokens among which are the `count` likeliest. Those lie in the runs with the highest tops.
+pub fn contenders(logits: &[f32], count: usize) -> impl Iterator<Item = (u32, f32)> {
+    let tops = (0..).step_by(RUN).zip(logits.chunks(RUN).map(softmax::largest));
+    let run = |(start, _)| (start..).zip(logits[start as usize..].iter().take(RUN).copied());
+    likeliest(tops, count).flat_map(run)
 }
 
 /// The `count` tokens with the largest logits, likeliest first.
@@ -143,6 +153,17 @@ mod tests {
         // 25/29 reaches 0.85, where 25/30 would not.
         assert_near(&shares(&sampling(3, 0.85), &[]), [0.0, 0.64, 0.0, 0.36]);
         assert_near(&shares(&sampling(2, 1.0), &[1]), [0.0, 0.0, 4.0 / 13.0, 9.0 / 13.0]);
+    }
+
+    #[test]
+    fn the_contenders_hold_the_likeliest_tokens_and_the_first_of_equal_ones() {
+        let logits = (0..5000).map(|token| (token * 7919 % 611) as f32).collect_vec();
+        let sorted =
+            (0..5000_u32).sorted_by_key(|&token| -logits[token as usize] as i32).collect_vec();
+        for count in [1, 5, 12, 300] {
+            let found = likeliest(contenders(&logits, count), count).map(|(token, _)| token);
+            assert_eq!(found.collect_vec(), sorted[..count]);
+        }
     }
 
     #[test]

@@ -15,7 +15,7 @@ use super::device::Placement;
 use super::held_prompt::HeldPrompt;
 use super::job::{Job, Order};
 use super::vocabulary::Vocabulary;
-use crate::method::traits::{Output, Ticket};
+use crate::method::traits::{Output, Round, Ticket};
 
 /// The cells that a task's answers get to begin with. Short answers that share their starts need few.
 const FIRST_SPARE_CELLS: usize = 96;
@@ -65,6 +65,11 @@ impl Scheduler {
         self.waiting.push_back(order);
     }
 
+    pub fn draw_the_rest(&mut self, ticket: Ticket) -> bool {
+        let job = self.running.iter_mut().find(|job| job.order.ticket == ticket);
+        job.map(|job| job.order.tree.begin_second_round()).is_some()
+    }
+
     pub fn cancel(&mut self, ticket: Ticket) {
         self.waiting.retain(|order| order.ticket != ticket);
         if let Some(index) = self.running.iter().position(|job| job.order.ticket == ticket) {
@@ -99,9 +104,13 @@ impl Scheduler {
                 outputs.push(self.retire(0, Err(anyhow!("{message}"))));
             }
         }
-        for Job { order: Order { ticket, tree, .. }, .. } in &mut self.running {
-            outputs.extend(tree.new_tokens().map(|tokens| Output::Tokens(*ticket, tokens)));
-            outputs.extend(tree.new_text().map(|text| Output::Text(*ticket, text)));
+        for job in &mut self.running {
+            let (ticket, tree) = (job.order.ticket, &mut job.order.tree);
+            outputs.extend(tree.new_tokens().map(|tokens| Output::Tokens(ticket, tokens)));
+            outputs.extend(tree.new_text().map(|text| Output::Text(ticket, text)));
+            if tree.ends_first_round() {
+                outputs.push(Output::Done(ticket, Ok(job.continuations())));
+            }
         }
         while let Some(index) = self.running.iter().position(Job::is_done) {
             outputs.push(self.retire(index, Ok(())));
@@ -333,7 +342,8 @@ impl Scheduler {
             let advanced = job.order.tree.advance(own, context, &job.sequences, &self.vocabulary);
             failures.extend(advanced.err().map(|error| (index, error)));
         }
-        for job in self.running.iter_mut().filter(|job| !job.is_reading()) {
+        let has_grown = |job: &Job| !job.is_reading() && job.order.tree.round() != Round::First;
+        for job in self.running.iter_mut().filter(|job| has_grown(job)) {
             job.decode += started.elapsed();
         }
         outputs.extend(

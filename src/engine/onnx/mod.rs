@@ -3,6 +3,7 @@
 mod cuda;
 mod encoder;
 pub mod graph;
+mod operators;
 pub mod packed;
 pub mod reader;
 mod runtime;
@@ -26,16 +27,20 @@ use encoder::Encoder;
 use packed::Buckets;
 pub use reader::SpanFinder;
 pub use runtime::start as start_runtime;
+use runtime::{Precision, Source};
 
 pub struct Classifier {
     session: Session,
+    precision: Precision,
+    /// It is opened for the first call that is too close for that precision.
+    exact: Option<Session>,
+    source: Source,
     encoder: Encoder,
     /// Only a graph from `models/convert/deberta.rs` has these. It takes several pairs at once.
     buckets: Option<Buckets>,
     entailment: usize,
     contradiction: Option<usize>,
     pub device: NliDevice,
-    is_int8: bool,
     /// This says why it computes on the CPU, if something else was tried.
     pub fallback: Option<String>,
 }
@@ -90,12 +95,18 @@ impl Classifier {
         let config: Config = read_json(&config_file)?;
         let entailment =
             config.entailment_label().with_context(|| config_file.display().to_string())?;
+        let source = Source {
+            library: library.to_owned(),
+            graph: graph.to_owned(),
+            engine: engine.clone(),
+            device,
+        };
         // DeBERTa's tokenizer takes as long to load as its weights.
         let (session, tokenizer) = side_by_side(
-            || runtime::session(library, graph, engine, device),
+            || source.fastest(),
             || Encoder::read_tokenizer(&folder.join("tokenizer.json")),
         );
-        let (session, is_int8) = session?;
+        let (session, precision) = session?;
         let is_packed = session.inputs().iter().any(|input| input.name() == packed::input::TOKENS);
         let buckets = is_packed.then(|| read_json(&config_file)).transpose()?;
         // RoBERTa's count includes two positions that hold no token.
@@ -105,34 +116,60 @@ impl Classifier {
         let encoder = Encoder::new(tokenizer?, trained, most);
         Ok(Self {
             session,
+            precision,
+            exact: None,
+            source,
             encoder,
             buckets,
             entailment,
             contradiction: config.label("contradiction"),
             device,
-            is_int8,
             fallback: None,
         })
     }
 
     pub fn place(&self) -> String {
-        format!("{}{}", self.device, if self.is_int8 { " (int8)" } else { "" })
+        format!("{}{}", self.device, if self.precision == Precision::Int8 { " (int8)" } else { "" })
     }
 
-    fn logits(&mut self, pairs: &[Encoding]) -> Result<Vec<Vec<f32>>> {
-        let batches: Vec<(usize, Inputs)> = match &self.buckets {
-            Some(buckets) => packed::batches(pairs)
-                .into_iter()
-                .map(|batch| Ok((batch.len(), buckets.inputs(batch)?)))
-                .collect::<Result<_>>()?,
-            None => pairs
-                .iter()
-                .map(|pair| Ok((1, self.standard_inputs(pair)?)))
-                .collect::<Result<_>>()?,
+    /// Whether rounding could have decided the pair. Each margin is some times the largest error seen.
+    fn is_close(&self, logits: &[f32]) -> bool {
+        let margin = match self.precision {
+            Precision::Float => return false,
+            Precision::Int16 => 0.1,
+            Precision::Int8 => 2.5,
+        };
+        let others = logits.iter().enumerate().filter(|&(label, _)| label != self.entailment);
+        let rival = others.map(|(_, &logit)| logit).fold(f32::NEG_INFINITY, f32::max);
+        (logits[self.entailment] - rival).abs() < margin
+    }
+
+    /// Judges the close calls again in float32, so that the faster arithmetic changes no decision.
+    fn deciding_logits(&mut self, pairs: &[Encoding]) -> Result<Vec<Vec<f32>>> {
+        let mut logits = self.logits(pairs, false)?;
+        let close = logits.iter().positions(|own| self.is_close(own)).collect_vec();
+        if !close.is_empty() && self.exact.is_none() {
+            self.exact = Some(self.source.exact()?);
+        }
+        let again = self.logits(&close.iter().map(|&at| pairs[at].clone()).collect_vec(), true)?;
+        close.into_iter().zip(again).for_each(|(at, exact)| logits[at] = exact);
+        Ok(logits)
+    }
+
+    fn logits(&mut self, pairs: &[Encoding], is_exact: bool) -> Result<Vec<Vec<f32>>> {
+        let batches = match self.buckets {
+            Some(_) => packed::batches(pairs),
+            None => pairs.chunks(1).collect(),
         };
         let mut logits = Vec::new();
-        for (count, inputs) in batches {
-            let outputs = self.session.run(inputs).context("the entailment model failed")?;
+        for batch in batches {
+            let inputs = match &self.buckets {
+                Some(buckets) => buckets.inputs(batch)?,
+                None => self.standard_inputs(&batch[0])?,
+            };
+            let session = self.exact.as_mut().filter(|_| is_exact).unwrap_or(&mut self.session);
+            let (count, outputs) =
+                (batch.len(), session.run(inputs).context("the entailment model failed")?);
             let (_, values) = outputs[0].try_extract_tensor::<f32>()?;
             ensure!(
                 values.len() / count > self.entailment,
@@ -165,7 +202,7 @@ impl EntailmentModel for Classifier {
     fn judge(&mut self, pairs: &[Pair<'_>]) -> Result<Vec<Judgement>> {
         let encoded: Vec<Encoding> =
             pairs.iter().map(|pair| self.encoder.encode(pair)).try_collect()?;
-        let logits = self.logits(&encoded)?;
+        let logits = self.deciding_logits(&encoded)?;
         let judge = |logits: &Vec<f32>| {
             ensure!(
                 logits.iter().all(|x| x.is_finite()),

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use tokenizers::{Encoding, Tokenizer};
 
 use super::encoder::Encoder;
-use super::runtime;
+use super::runtime::Source;
 use crate::method::traits::{Found, Reader};
 use crate::settings::{Engine, NliDevice};
 use crate::text_file::read_json;
@@ -44,8 +44,9 @@ impl SpanFinder {
     /// It is small enough to stay on the CPU.
     pub fn load(folder: &Path, graph: &Path, library: &Path, engine: &Engine) -> Result<Self> {
         let engine = Engine { nli_int8: false, ..engine.clone() };
+        let (library, graph) = (library.to_owned(), graph.to_owned());
         Ok(Self {
-            session: runtime::session(library, graph, &engine, NliDevice::Cpu)?.0,
+            session: Source { library, graph, engine, device: NliDevice::Cpu }.fastest()?.0,
             tokenizer: Encoder::read_tokenizer(&folder.join("tokenizer.json"))?,
             marks: read_json(&folder.join("config.json"))?,
         })

@@ -1,15 +1,17 @@
 //! ONNX Runtime's one environment, and sessions in it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Result, anyhow};
 use ort::environment::Environment;
 use ort::ep::coreml::{ComputeUnits, ModelFormat};
 use ort::ep::{CUDA, CoreML, ExecutionProvider, ExecutionProviderDispatch};
+use ort::operator::OperatorDomain;
 use ort::session::Session;
 
-use crate::engine::onnx::graph::int8;
+use super::graph::rewrite::{OWN_DOMAIN, Rewrite};
+use super::operators;
 use crate::settings::{Engine, NliDevice};
 
 /// Loads the library. A process can hold only one, so later calls get the first.
@@ -40,37 +42,89 @@ pub fn device_for(library: &Path, engine: &Engine) -> Result<NliDevice> {
     })
 }
 
-/// Opens a session, and also tells whether it computes in 8 bits.
-pub fn session(
-    library: &Path,
-    graph: &Path,
-    engine: &Engine,
-    device: NliDevice,
-) -> Result<(Session, bool)> {
-    let environment = start(library)?;
-    // The gain was measured only there.
-    let wants_int8 = engine.nli_int8 && device == NliDevice::Cpu && cfg!(target_arch = "x86_64");
-    let open = || -> Result<(Session, bool)> {
-        let in_memory = if wants_int8 { int8::quantized(graph)? } else { None };
-        let commit = || -> ort::Result<Session> {
-            let mut builder = Session::builder(&environment)?
-                .with_intra_threads(engine.thread_count())?
-                // Threads that went on spinning between runs would starve llama.cpp.
-                .with_config_entry("session.force_spinning_stop", "1")?
-                // Every batch has another shape, so plans for the last one are of no use.
-                .with_memory_pattern(false)?
-                .with_execution_providers(provider(device).as_slice())?;
-            let Some(model) = &in_memory else { return builder.commit_from_file(graph) };
-            let folder = graph.parent().unwrap_or(graph).to_string_lossy();
-            let key = "session.model_external_initializers_file_folder_path";
-            builder.with_config_entry(key, folder)?.commit_from_memory(model)
+/// What a session's linear layers compute in.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Precision {
+    Float,
+    #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]
+    Int16,
+    Int8,
+}
+
+/// All that it takes to open a session.
+pub struct Source {
+    pub library: PathBuf,
+    pub graph: PathBuf,
+    pub engine: Engine,
+    pub device: NliDevice,
+}
+
+impl Source {
+    pub fn fastest(&self) -> Result<(Session, Precision)> {
+        self.open(false)
+    }
+
+    /// This one is for rare use, and so reads its weights from the mapped file.
+    pub fn exact(&self) -> Result<Session> {
+        Ok(self.open(true)?.0)
+    }
+
+    fn open(&self, is_exact: bool) -> Result<(Session, Precision)> {
+        let Self { graph, engine, device, .. } = self;
+        let environment = start(&self.library)?;
+        let open = || -> Result<(Session, Precision)> {
+            let rewritten = self.rewritten(is_exact)?;
+            let precision = rewritten.as_ref().map_or(Precision::Float, |own| own.2);
+            let commit = || -> ort::Result<Session> {
+                let mut builder = Session::builder(&environment)?
+                    .with_intra_threads(engine.thread_count())?
+                    // Threads that went on spinning between runs would starve llama.cpp.
+                    .with_config_entry("session.force_spinning_stop", "1")?
+                    .with_prepacking(!is_exact)?
+                    // Every batch has another shape, so plans for the last one are of no use.
+                    .with_memory_pattern(false)?
+                    .with_execution_providers(provider(*device).as_slice())?;
+                let Some((model, operators, _)) = rewritten else {
+                    return builder.commit_from_file(graph);
+                };
+                let folder = graph.parent().unwrap_or(graph).to_string_lossy();
+                let key = "session.model_external_initializers_file_folder_path";
+                builder
+                    .with_operators(operators)?
+                    .with_config_entry(key, folder)?
+                    .commit_from_memory(&model)
+            };
+            Ok((commit()?, precision))
         };
-        Ok((commit()?, in_memory.is_some()))
-    };
-    open().map_err(|error| match device {
-        NliDevice::Cuda | NliDevice::CoreMl => error,
-        _ => anyhow!("cannot load {}: {error}\n  fetch or export it again", graph.display()),
-    })
+        open().map_err(|error| match device {
+            NliDevice::Cuda | NliDevice::CoreMl => error,
+            _ => anyhow!("cannot load {}: {error}\n  fetch or export it again", graph.display()),
+        })
+    }
+
+    /// Gives `None` where the file is to be run as it is.
+    fn rewritten(&self, is_exact: bool) -> Result<Option<(Vec<u8>, OperatorDomain, Precision)>> {
+        let Engine { own_kernel, nli_int8, .. } = self.engine;
+        // The gain was measured only there.
+        let wants_int8 = nli_int8 && !is_exact && cfg!(target_arch = "x86_64");
+        if self.device != NliDevice::Cpu || !(own_kernel || wants_int8) {
+            return Ok(None);
+        }
+        let Some(mut graph) = Rewrite::open(&self.graph)? else { return Ok(None) };
+        let operators = OperatorDomain::new(OWN_DOMAIN)?.add(operators::DebertaAttention)?;
+        if own_kernel {
+            graph.fuse_attention();
+        }
+        if wants_int8 {
+            graph.multiply_in_8_bits()?;
+            return Ok(Some((graph.into_bytes(), operators, Precision::Int8)));
+        }
+        #[cfg(target_arch = "x86_64")]
+        if !is_exact && let Some(linears) = operators::Linears::take_from(&mut graph)? {
+            return Ok(Some((graph.into_bytes(), operators.add(linears)?, Precision::Int16)));
+        }
+        Ok(Some((graph.into_bytes(), operators, Precision::Float)))
+    }
 }
 
 /// Both are kept at full precision: TF32 and the Neural Engine's float16 could change decisions.

@@ -10,7 +10,11 @@ use crate::reference_files;
 use crate::settings::Settings;
 
 fn load(name: &str, nli_int8: bool) -> Classifier {
-    let engine = Engine { nli_int8, nli_device: NliDevice::Cpu, ..Engine::default() };
+    load_with(name, Engine { nli_int8, own_kernel: true, ..Engine::default() })
+}
+
+fn load_with(name: &str, engine: Engine) -> Classifier {
+    let engine = Engine { nli_device: NliDevice::Cpu, ..engine };
     let settings = Settings::built_in();
     let store = Store::new(None, &settings, &Silent).unwrap();
     let (folder, graph) = store.entailment_model(name).unwrap().fetch().unwrap();
@@ -27,7 +31,7 @@ fn check_against(cases: &[Value], mut model: Classifier, size: &str, tolerance: 
     };
     let pairs = cases.iter().map(encode).collect_vec();
     // The short pairs share a batch, so this checks the packing too.
-    for (found, case) in model.logits(&pairs).unwrap().iter().zip_eq(cases) {
+    for (found, case) in model.logits(&pairs, false).unwrap().iter().zip_eq(cases) {
         for (found, expected) in found.iter().zip_eq(case[size].as_array().unwrap()) {
             let error = (f64::from(*found) - expected.as_f64().unwrap()).abs();
             assert!(error < tolerance, "{size}: off by {error} on {}", case["premise"]);
@@ -43,8 +47,29 @@ fn tokens_and_logits_match_transformers() {
         [("base", false, 0.01), ("small", false, 0.01), ("base", true, 1.0)]
     {
         let model = load(&format!("nli-deberta-v3-{size}"), is_int8);
-        assert_eq!(model.is_int8, is_int8 && cfg!(target_arch = "x86_64"));
+        assert_eq!(model.precision == Precision::Int8, is_int8 && cfg!(target_arch = "x86_64"));
         check_against(&cases, model, size, tolerance);
+    }
+    check_against(&cases, load_with("nli-deberta-v3-small", Engine::default()), "small", 0.01);
+}
+
+#[test]
+fn a_close_call_in_8_bits_gets_the_logits_of_float32_and_a_clear_one_keeps_its_own() {
+    let mut model = load("nli-deberta-v3-base", true);
+    if model.precision != Precision::Int8 {
+        return reference_files::skip("8 bits are only for x86");
+    }
+    let cases = reference_files::own("nli-deberta-v3.jsonl");
+    let encode = |case: &Value| {
+        model.encoder.texts(case["premise"].as_str()?, case["hypothesis"].as_str()?).ok()
+    };
+    let pairs = cases.iter().filter_map(encode).collect_vec();
+    let (rough, decided) =
+        (model.logits(&pairs, false).unwrap(), model.deciding_logits(&pairs).unwrap());
+    assert!(rough.iter().any(|own| model.is_close(own)), "no case is close");
+    for ((rough, decided), case) in rough.iter().zip(&decided).zip_eq(&cases) {
+        let error = (f64::from(decided[1]) - case["base"][1].as_f64().unwrap()).abs();
+        assert!(if model.is_close(rough) { error < 1e-3 } else { rough == decided }, "{case}");
     }
 }
 

@@ -140,7 +140,9 @@ impl Identity {
         };
         let recalibrated = self.calibration_hash != new.calibration_hash;
         let costly = |identity: &Self| Extras { reading: false, ..identity.extras() };
+        let until_settled = |identity: &Self| identity.conditions.sampling.until_settled;
         let others = [
+            (until_settled(self) != until_settled(new), "--until-settled has changed"),
             (self.ctx_size != new.ctx_size, "--ctx-size has changed"),
             (self.method != new.method, "another release of cleanse began it"),
             (self.checks != new.checks, "one is from `eval` and the other from `check`"),

@@ -13,6 +13,8 @@ pub const NO_PROBABILITY: &str = "no_probability";
 pub const APPROXIMATE: &str = "approximate_probability";
 /// Below this probability, the reader is told that the passage may not answer.
 const ANSWERABLE: f64 = 0.5;
+/// Further samples seldom move a probability that lies outside of this.
+const UNSETTLED: std::ops::Range<f64> = 0.1..0.9;
 
 /// Where a probability comes from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -79,6 +81,14 @@ impl Assessment {
         self.probability = probability;
         self.probability_basis = probability.map(|_| basis);
         self.probability_grader = probability.map(|_| grader.to_owned());
+    }
+
+    /// Whether further samples would add little: these all say the same of the answer, or the
+    /// probability is already near an end.
+    pub(crate) fn is_settled(&self) -> bool {
+        let is_unanimous = [0, self.samples.len()].contains(&self.agreeing());
+        self.status == Status::Ok && !self.clusters.is_empty() && is_unanimous
+            || self.probability.is_some_and(|own| !UNSETTLED.contains(&own))
     }
 
     pub(crate) fn may_be_unanswerable(&self) -> bool {

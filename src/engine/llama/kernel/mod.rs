@@ -1,16 +1,11 @@
-//! Matrix products for K-quants on x86 CPUs. This folder imports only `ggml/`.
-//!
-//! The answers to one question make batches of two to ten tokens. At those sizes llama.cpp unpacks
-//! the weights again for nearly every token, so each costs almost as much as the first.
+//! Handing llama.cpp's matrix products to the kernel, which has them only for x86 CPUs. This folder
+//! imports only `ggml/`.
 
 cfg_select! {
     target_arch = "x86_64" => {
-        mod avx2;
-        mod avx512;
-        mod blocks;
         mod graph;
-        mod inputs;
-        mod product;
+        #[cfg(test)]
+        mod tests;
 
         pub use graph::{suits, take_over};
     }

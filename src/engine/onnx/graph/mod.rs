@@ -1,7 +1,8 @@
 //! Writing an ONNX graph, with its weights in a file beside it that ONNX Runtime can map.
 
-pub mod int8;
+mod int8;
 mod proto;
+pub mod rewrite;
 
 use std::fs::File;
 use std::io::{BufWriter, Seek, SeekFrom, Write};

@@ -6,18 +6,14 @@ use std::sync::LazyLock;
 use std::sync::atomic::AtomicU32;
 use std::{ptr, slice};
 
+use cleanse_kernel::Instructions;
+use cleanse_kernel::quantized::{Format, Product};
 use llama_cpp_sys_2 as sys;
 
-use super::blocks::Kernel;
-use super::inputs::WIDTH;
-use super::product::Product;
-use super::{avx2, avx512};
 use crate::engine::llama::ggml::GgufHeader;
 
-type Compute = unsafe fn(&Product<'_>, &AtomicU32, usize);
-
 /// This is `GGML_N_TASKS_MAX` in ggml's public header.
-const ALL_THREADS: c_int = -1;
+pub(super) const ALL_THREADS: c_int = -1;
 
 /// The fields that make a node call [`multiply`]. The layout of the parameters is private to ggml,
 /// so ggml writes them, and here they are only copied and compared.
@@ -62,44 +58,19 @@ pub fn suits(header: &GgufHeader) -> bool {
     !has_better && taken > all / 2
 }
 
-#[derive(Clone, Copy)]
-enum Instructions {
-    Avx2,
-    Avx512,
-    Vnni,
-}
-
-fn kernel_for(kind: sys::ggml_type) -> Option<Compute> {
-    match (avx512::is_available(), avx512::has_vnni()) {
-        (_, true) => kernel_on(Instructions::Vnni, kind),
-        (true, _) => kernel_on(Instructions::Avx512, kind),
-        _ if avx2::is_available() => kernel_on(Instructions::Avx2, kind),
-        _ => None,
-    }
-}
-
-fn kernel_on(instructions: Instructions, kind: sys::ggml_type) -> Option<Compute> {
-    /// A type whose blocks have another size than the kernel reads is left to llama.cpp.
-    fn with<K: Kernel>(kind: sys::ggml_type) -> Option<Compute> {
-        // SAFETY: the type is one of ggml's own.
-        let block = unsafe { (sys::ggml_blck_size(kind), sys::ggml_type_size(kind)) };
-        // SAFETY: this passes its caller's promises on.
-        let compute: Compute =
-            |product, taken, threads| unsafe { product.compute::<K>(taken, threads) };
-        (block == (WIDTH as i64, K::BYTES)).then_some(compute)
-    }
-    match (instructions, kind) {
-        (Instructions::Avx2, sys::GGML_TYPE_Q4_K) => with::<avx2::Q4K>(kind),
-        (Instructions::Avx2, sys::GGML_TYPE_Q5_K) => with::<avx2::Q5K>(kind),
-        (Instructions::Avx2, sys::GGML_TYPE_Q6_K) => with::<avx2::Q6K>(kind),
-        (Instructions::Avx512, sys::GGML_TYPE_Q4_K) => with::<avx512::Q4K<false>>(kind),
-        (Instructions::Avx512, sys::GGML_TYPE_Q5_K) => with::<avx512::Q5K<false>>(kind),
-        (Instructions::Avx512, sys::GGML_TYPE_Q6_K) => with::<avx512::Q6K<false>>(kind),
-        (Instructions::Vnni, sys::GGML_TYPE_Q4_K) => with::<avx512::Q4K<true>>(kind),
-        (Instructions::Vnni, sys::GGML_TYPE_Q5_K) => with::<avx512::Q5K<true>>(kind),
-        (Instructions::Vnni, sys::GGML_TYPE_Q6_K) => with::<avx512::Q6K<true>>(kind),
-        _ => None,
-    }
+/// A type whose blocks have another size than the kernel reads is left to llama.cpp.
+fn kernel_for(kind: sys::ggml_type) -> Option<(Format, Instructions)> {
+    let format = match kind {
+        sys::GGML_TYPE_Q4_0 => Format::Q4_0,
+        sys::GGML_TYPE_Q8_0 => Format::Q8_0,
+        sys::GGML_TYPE_Q4_K => Format::Q4K,
+        sys::GGML_TYPE_Q5_K => Format::Q5K,
+        sys::GGML_TYPE_Q6_K => Format::Q6K,
+        _ => return None,
+    };
+    // SAFETY: the type is one of ggml's own.
+    let block = unsafe { (sys::ggml_blck_size(kind) as usize, sys::ggml_type_size(kind)) };
+    (block == format.block()).then_some(format).zip(Instructions::best())
 }
 
 /// Hands a matrix product to the kernel, and leaves any other node as it is.
@@ -168,7 +139,7 @@ unsafe extern "C" fn multiply(
 ) {
     // SAFETY: `take_over` has checked the types and the shapes.
     unsafe {
-        let Some(compute) = kernel_for((*weights).type_) else { return };
+        let Some((format, on)) = kernel_for((*weights).type_) else { return };
         let product = Product {
             weights: slice::from_raw_parts((*weights).data.cast(), sys::ggml_nbytes(weights)),
             inputs: slice::from_raw_parts(
@@ -179,9 +150,6 @@ unsafe extern "C" fn multiply(
             columns: (*weights).ne[0] as usize,
             rows: (*weights).ne[1] as usize,
         };
-        compute(&product, AtomicU32::from_ptr(shares_taken(outputs)), threads as usize);
+        product.compute(format, on, AtomicU32::from_ptr(shares_taken(outputs)), threads as usize);
     }
 }
-
-#[cfg(test)]
-mod tests;

@@ -5,12 +5,6 @@ use std::arch::x86_64::*;
 use super::blocks::{Kernel, Q4K_BYTES, Q5K_BYTES, Q6K_BYTES, RowPair, read, six_bits};
 use super::inputs::Inputs;
 
-pub fn is_available() -> bool {
-    is_x86_feature_detected!("avx2")
-        && is_x86_feature_detected!("fma")
-        && is_x86_feature_detected!("f16c")
-}
-
 pub type Q4K = Avx2<WithMinima<Q4K_BYTES>>;
 pub type Q5K = Avx2<WithMinima<Q5K_BYTES>>;
 pub type Q6K = Avx2<SixBits>;

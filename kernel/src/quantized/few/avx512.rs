@@ -7,14 +7,6 @@ use std::marker::PhantomData;
 use super::blocks::{self, Kernel, Q4K_BYTES, Q5K_BYTES, Q6K_BYTES, RowPair, six_bits};
 use super::inputs::Inputs;
 
-pub fn is_available() -> bool {
-    is_x86_feature_detected!("avx512bw") && is_x86_feature_detected!("avx512dq")
-}
-
-pub fn has_vnni() -> bool {
-    is_available() && is_x86_feature_detected!("avx512vnni")
-}
-
 pub type Q4K<const VNNI: bool> = Avx512<WithMinima<Q4K_BYTES>, VNNI>;
 pub type Q5K<const VNNI: bool> = Avx512<WithMinima<Q5K_BYTES>, VNNI>;
 pub type Q6K<const VNNI: bool> = Avx512<SixBits, VNNI>;

@@ -1,0 +1,43 @@
+//! Samples that have strayed too far from a short answer to agree with it. Two texts agree only if
+//! each entails the other, so what such a sample goes on to say would not change the verdict.
+
+use std::collections::HashSet;
+
+/// A sample may outlast the answer by half its length, and this many tokens.
+const GRACE: usize = 8;
+/// By this many tokens, a sample that says the same has half of them from the answer.
+const TELLING_LENGTH: usize = 20;
+
+/// Both are the tokens so far, without any thinking.
+pub fn has_strayed(sample: &[u32], answer: &[u32], has_answer_ended: bool) -> bool {
+    let is_unlike = || {
+        let said: HashSet<_> = answer.iter().collect();
+        2 * sample.iter().filter(|token| said.contains(token)).count() < sample.len()
+    };
+    // An answer that is still to come, after its thinking, may yet say anything.
+    let is_comparable = has_answer_ended || answer.len() >= sample.len();
+    has_answer_ended && sample.len() >= answer.len() + answer.len() / 2 + GRACE
+        || is_comparable && sample.len() >= TELLING_LENGTH && is_unlike()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sample_strays_by_running_on_or_by_saying_other_things() {
+        let tokens = |range: std::ops::Range<u32>| range.collect::<Vec<_>>();
+        for (sample, answer, has_ended, expected) in [
+            (0..10, 0..2, true, false),
+            (0..11, 0..2, true, true),
+            (0..11, 0..2, false, false),
+            (100..119, 0..19, false, false),
+            (100..120, 0..20, false, true),
+            (100..120, 0..3, false, false),
+            (10..110, 0..100, false, false),
+        ] {
+            let found = has_strayed(&tokens(sample.clone()), &tokens(answer.clone()), has_ended);
+            assert_eq!(found, expected, "{sample:?} beside {answer:?}");
+        }
+    }
+}
