@@ -19,6 +19,8 @@ from served import CLEANSE, Row, Server, asking, running
 CLIENTS = [1, 4, 16]
 UNSCORED: Row = {"cleanse": {"samples": 0}}
 SHORT, LONG = "{} Answer in one sentence.", "{} Explain the background at length."
+# The last two numbers are the clients, and the requests in one turn.
+SCORED = [("short", SHORT, 1, 3), ("short", SHORT, 4, 12), ("long", LONG, 4, 4)]
 
 
 @dataclass
@@ -55,33 +57,38 @@ def bodies(questions: Iterator[str], count: int, layout: str, tokens: int) -> li
     return [asking(text, temperature=0, max_tokens=tokens) for text in texts]
 
 
+def in_turns(
+    own: Server, peer: Server, turns: list[list[Row]], clients: int, own_fields: Row
+) -> tuple[Tally, Tally]:
+    ours, theirs = Tally(), Tally()
+    for turn, asked in enumerate(turns):
+        sides = [(ours, own, [body | own_fields for body in asked]), (theirs, peer, asked)]
+        for tally, server, sent in sides[:: -1 if turn % 2 else 1]:
+            tally.add(server, sent, clients)
+    return ours, theirs
+
+
 def unscored(own: Server, peer: Server, questions: Iterator[str], rounds: int) -> None:
     print("| clients | first token | seconds | throughput | tokens a second |")
     print("| --: | --: | --: | --: | --: |")
     for clients in CLIENTS:
-        ours, theirs = Tally(), Tally()
-        for turn in range(rounds * (4 if clients == 1 else 1)):
-            asked = bodies(questions, clients, LONG, 32)
-            sides = [(ours, own, [body | UNSCORED for body in asked]), (theirs, peer, asked)]
-            for tally, server, sent in sides[:: -1 if turn % 2 else 1]:
-                tally.add(server, sent, clients)
+        turns = [bodies(questions, clients, LONG, 32) for _ in range(rounds * max(1, 4 // clients))]
+        ours, theirs = in_turns(own, peer, turns, clients, UNSCORED)
         a, b = mean(ours.first_tokens), mean(theirs.first_tokens)
         c, d = ours.speed(), theirs.speed()
         print(f"| {clients} | {a / b:.2f} | {a:.2f} / {b:.2f} | {c / d:.2f} | {c:.1f} / {d:.1f} |")
 
 
-def scored(own: Server, peer: Server, questions: Iterator[str]) -> None:
+def scored(own: Server, peer: Server, questions: Iterator[str], rounds: int) -> None:
     print("\n| scored replies | clients | tokens each | first token | throughput | a minute |")
     print("| --- | --: | --: | --: | --: | --: |")
-    for name, layout in [("short", SHORT), ("long", LONG)]:
-        for clients in CLIENTS:
-            count = max(clients, 2)
-            asked = bodies(questions, count, layout, 48)
-            ours, theirs = (Tally().add(server, asked, clients) for server in (own, peer))
-            first = mean(ours.first_tokens) / mean(theirs.first_tokens)
-            a, b = 60 * count / ours.seconds, 60 * count / theirs.seconds
-            start = f"| {name} | {clients} | {ours.tokens / count:.0f} | {first:.2f}"
-            print(f"{start} | {a / b:.2f} | {a:.1f} / {b:.1f} |", flush=True)
+    for name, layout, clients, in_a_turn in SCORED:
+        turns = [bodies(questions, in_a_turn, layout, 48) for _ in range(2 * rounds)]
+        ours, theirs = in_turns(own, peer, turns, clients, {})
+        first, count = mean(ours.first_tokens) / mean(theirs.first_tokens), len(ours.first_tokens)
+        a, b = 60 * count / ours.seconds, 60 * count / theirs.seconds
+        start = f"| {name} | {clients} | {ours.tokens / count:.0f} | {first:.2f}"
+        print(f"{start} | {a / b:.2f} | {a:.1f} / {b:.1f} |", flush=True)
 
 
 def main() -> None:
@@ -105,7 +112,7 @@ def main() -> None:
             Tally().add(server, warming, max(CLIENTS))
         print("Each ratio is cleanse's figure over llama-server's.\n")
         unscored(own, peer, questions, options.rounds)
-        scored(own, peer, questions)
+        scored(own, peer, questions, options.rounds)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ jobs:
         include:
           # A build on an older system asks for an older C library.
           - { runner: ubuntu-24.04, container: "ubuntu:22.04", backend: cpu }
+          - { runner: ubuntu-24.04-arm, container: "ubuntu:22.04", backend: cpu }
           - { runner: ubuntu-24.04, backend: vulkan }
           - { runner: macos-15, backend: metal }
     runs-on: ${{ matrix.runner }}
@@ -34,7 +35,7 @@ jobs:
             -m smollm2-135m --nli nli-deberta-v3-small | grep Paris
       - uses: actions/upload-artifact@v7
         with:
-          name: ${{ matrix.backend }}
+          name: ${{ matrix.backend }}-${{ matrix.runner }}
           path: dist/*.tar.gz
 
   publish:

@@ -19,9 +19,10 @@ CELLS = 2048
 Post = Callable[[str, dict[str, Any]], Any]
 
 
-def answers(model: str, prompts: list[Prompt], count: int, threads: int) -> Run:
+def answers(
+    model: str, start: list[int], prompts: list[Prompt], count: int, threads: int, run: Run
+) -> Iterator[None]:
     """One greedy answer, or `count` samples in one request, which reads the prompt once."""
-    run = Run()
     sampling = {
         "n_cmpl": count,
         "samplers": ["temperature", "top_k", "top_p"],
@@ -35,7 +36,8 @@ def answers(model: str, prompts: list[Prompt], count: int, threads: int) -> Run:
     }
     with server(model, count, threads, run) as post:
         # cleanse finds the instructions' cells on disk, so they are not timed here either.
-        post("completion", {"prompt": shared_start(prompts), "n_predict": 1, "id_slot": 0})
+        post("completion", {"prompt": start, "n_predict": 1, "id_slot": 0})
+        yield
         for seed, prompt in enumerate(prompts):
             started = time.perf_counter()
             reply = post("completion", {"prompt": prompt.tokens, "seed": seed, **sampling})
@@ -45,7 +47,7 @@ def answers(model: str, prompts: list[Prompt], count: int, threads: int) -> Run:
                 sys.exit("error: this llama-server draws one answer a request; install a newer one")
             reading = max(one["timings"]["prompt_ms"] for one in drawn) / 1000
             run.add(seconds, drawn[0]["content"], prompt=reading, answers=seconds - reading)
-    return run
+            yield
 
 
 def shared_start(prompts: list[Prompt]) -> list[int]:

@@ -1,8 +1,9 @@
-"""What every contender is given, and what is measured of it."""
+"""What every contender is given, and how they take turns."""
 
 import os
 import subprocess
 import sys
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -38,6 +39,21 @@ class Run:
         self.answers.append(answer.strip())
         for stage, spent in stages.items():
             self.stages[stage] = self.stages.get(stage, 0.0) + spent
+
+
+Runs = dict[str, Run]
+# It yields once it has loaded its models, and again after adding each question to the run.
+Contender = Callable[[Run], Iterator[None]]
+
+
+def in_turns(contenders: dict[str, Contender]) -> Runs:
+    """All answer a question before any gets the next, since a machine's speed drifts."""
+    runs = {name: Run() for name in contenders}
+    left = [contender(runs[name]) for name, contender in contenders.items()]
+    while left:
+        left = [turns for turns in left if next(turns, "ended") is None]
+        left = left[1:] + left[:1]
+    return runs
 
 
 def peak_bytes_at_end(process: subprocess.Popen[Any], may_fail: bool = False) -> int:

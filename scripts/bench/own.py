@@ -2,12 +2,15 @@
 
 import json
 import os
+import signal
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from answerer import Answerer, Row
 from measure import Prompt, Run, peak_bytes_at_end
 
 CLEANSE = os.environ.get("CLEANSE", "cleanse")
@@ -18,47 +21,75 @@ def output(*arguments: str) -> str:
     return subprocess.check_output([CLEANSE, *arguments], text=True)
 
 
-def greedy(data: Path, count: int, flags: list[str]) -> tuple[Run, list[Prompt]]:
-    """One greedy answer from cleanse's build of llama.cpp, with nothing drafted or scored."""
-    run, prompts = Run(), []
-    with tempfile.TemporaryFile("w+") as questions:
-        questions.write(output("eval", str(data), "--limit", str(count), "--dry-run"))
-        questions.seek(0)
-        command = [CLEANSE, "benchmark", *flags]
-        process = subprocess.Popen(command, stdin=questions, stdout=subprocess.PIPE)
-    for row in map(json.loads, process.stdout or []):
-        run.add(row["seconds"], row["answer"], prompt=row["prefill_s"], answers=row["decode_s"])
-        prompts.append(Prompt(row["question"], row["prompt_tokens"]))
-    run.peak_bytes = peak_bytes_at_end(process)
-    return run, prompts
+def model_file(name: str) -> str:
+    return output("models", "pull", name).strip()
 
 
-def evaluate(data: Path, count: int, flags: list[str]) -> Run:
-    """A question's time runs from one line of the log to the next, so all scoring is in it."""
-    run = Run()
+def questions(data: Path, count: int) -> list[Row]:
+    """They are in the order in which `eval` asks them."""
+    listed = output("eval", str(data), "--limit", str(count), "--dry-run").splitlines()
+    rows = map(json.loads, listed)
+    return [{key: row[key] for key in ("question", "context") if row.get(key)} for row in rows]
+
+
+def prompts(asked: list[Row], flags: list[str]) -> list[Prompt]:
+    lister = Answerer(CLEANSE, "benchmark", "--tokens", *flags)
+    found = [Prompt(line["question"], lister.ask(line)[1]["prompt_tokens"]) for line in asked]
+    lister.close()
+    return found
+
+
+def warm_up(asked: list[Row], flags: list[str]) -> None:
+    """Fills the page cache, and puts the instructions' cells on disk."""
+    writer = Answerer(CLEANSE, "benchmark", *flags)
+    writer.ask(dict.fromkeys(asked[0], "Hm?"))
+    writer.close()
+
+
+def greedy(asked: list[Row], flags: list[str], run: Run) -> Iterator[None]:
+    """One greedy answer from cleanse's build of llama.cpp, with nothing sampled or scored."""
+    writer = Answerer(CLEANSE, "benchmark", *flags)
+    writer.ask(dict.fromkeys(asked[0], "Hm?"))
+    yield
+    for line in asked:
+        seconds, row = writer.ask(line)
+        run.add(seconds, row["answer"], prompt=row["prefill_s"], answers=row["decode_s"])
+        yield
+    run.peak_bytes = writer.close()
+
+
+def evaluate(data: Path, count: int, flags: list[str], run: Run) -> Iterator[None]:
+    """A question's time runs from one line of the log to the next, so scoring and grading are in
+    it. Between its turns the process is stopped."""
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder) / "run.jsonl"
         command = [CLEANSE, "eval", str(data), "--limit", str(count), "--out", str(log), *flags]
         process = subprocess.Popen([*command, "--quiet"], stdout=subprocess.DEVNULL)
-        lines = lines_as_written(log, process.pid)
-        before, _ = next(lines, (0.0, ""))
-        for now, line in lines:
-            row = json.loads(line)
-            spent = {stage: value / 1000 for stage, value in row["timings"].items()}
-            stages = {"prompt": spent["prefill_ms"], "answers": spent["decode_ms"]}
-            run.add(now - before, row["answer"]["text"], **stages, entailment=spent["nli_ms"])
-            before = now
+        for number in range(count + 1):
+            started = time.perf_counter()
+            os.kill(process.pid, signal.SIGCONT)
+            row = line_once_written(log, number, process.pid)
+            os.kill(process.pid, signal.SIGSTOP)
+            if number > 0:
+                spent = {stage: value / 1000 for stage, value in row["timings"].items()}
+                stages = {"prompt": spent["prefill_ms"], "answers": spent["decode_ms"]}
+                seconds = time.perf_counter() - started
+                run.add(seconds, row["answer"]["text"], **stages, entailment=spent["nli_ms"])
+            yield
+        os.kill(process.pid, signal.SIGCONT)
         run.peak_bytes = peak_bytes_at_end(process)
-    return run
 
 
-def lines_as_written(path: Path, writer: int) -> Iterator[tuple[float, str]]:
-    given, size, has_ended = 0, 0, False
-    while not has_ended:
-        time.sleep(0.02)
+def line_once_written(path: Path, number: int, writer: int) -> Row:
+    size = 0
+    while True:
         has_ended = os.waitid(os.P_PID, writer, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
         if path.exists() and path.stat().st_size != size:
-            now, content = time.perf_counter(), path.read_bytes()
-            lines = content.split(b"\n")[:-1]
-            yield from ((now, line.decode()) for line in lines[given:])
-            given, size = len(lines), len(content)
+            content = path.read_bytes()
+            size, lines = len(content), content.split(b"\n")[:-1]
+            if len(lines) > number:
+                row: Row = json.loads(lines[number])
+                return row
+        if has_ended:
+            sys.exit(f"error: `eval` ended before its question {number}")
+        time.sleep(0.01)

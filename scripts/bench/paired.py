@@ -7,17 +7,13 @@ nothing beside it.
 
 import argparse
 import json
-import subprocess
-import time
 from collections import defaultdict
 from pathlib import Path
-from typing import Any
 
 import own
 import tables
-from measure import peak_bytes_at_end
+from answerer import Answerer, Row
 
-Row = dict[str, Any]
 QUESTIONS = Path(__file__).parent.parent.parent / "calibrations/long-questions.txt"
 RATIOS = [
     ("`ask` on SQuAD, with the built-in probability / without", "rated", "unrated"),
@@ -28,36 +24,22 @@ RATIOS = [
 spent: dict[str, list[float]] = defaultdict(list)
 
 
-class Answerer:
-    """One process that answers line by line. Its first line loads the models, and is not timed."""
+class Timed(Answerer):
+    """Its first line loads the models, and is not timed."""
 
     def __init__(self, first: Row, *arguments: str) -> None:
-        command = [own.CLEANSE, "--quiet", *arguments]
-        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        self.time("loading", first)
+        super().__init__(own.CLEANSE, "--quiet", *arguments)
+        self.ask(first)
 
     def time(self, name: str, line: Row) -> None:
-        assert self.process.stdin and self.process.stdout
-        started = time.perf_counter()
-        self.process.stdin.write(json.dumps(line).encode() + b"\n")
-        self.process.stdin.flush()
-        self.process.stdout.readline()
-        spent[name].append(time.perf_counter() - started)
-
-    def close(self) -> int:
-        """Gives the peak memory in bytes. The benchmark ends here if any line has failed."""
-        assert self.process.stdin
-        self.process.stdin.close()
-        return peak_bytes_at_end(self.process)
+        spent[name].append(self.ask(line)[0])
 
 
 def time_probability(data: Path, count: int) -> None:
-    listed = own.output("eval", str(data / "squad-bench.json"), "--limit", str(count), "--dry-run")
     first = {"question": "Where?", "context": "In Oslo."}
-    rated = Answerer(first, "ask", "--jsonl")
-    unrated = Answerer(first, "ask", "--jsonl", "--calibration", "none")
-    for row in map(json.loads, listed.splitlines()):
-        line = {key: row[key] for key in first}
+    rated = Timed(first, "ask", "--jsonl")
+    unrated = Timed(first, "ask", "--jsonl", "--calibration", "none")
+    for line in own.questions(data / "squad-bench.json", count):
         rated.time("rated", line)
         unrated.time("unrated", line)
     rated.close()
@@ -71,10 +53,10 @@ def time_long_answers(data: Path, count: int) -> int:
     of_600 = [source for source in summaries if 540 <= len(source.split()) <= 660]
     chosen = sorted(of_600, key=lambda source: abs(len(summaries[source].split()) - 150))
     questions = QUESTIONS.read_text(encoding="utf-8").splitlines()
-    checker = Answerer({"context": "It rains.", "answer": "It rains."}, "check", "--jsonl")
+    checker = Timed({"context": "It rains.", "answer": "It rains."}, "check", "--jsonl")
     # 150 words are about 200 tokens.
-    plain = Answerer({"question": "Hi"}, "benchmark", "--prompt", "long", "-n", "200")
-    judged = Answerer({"question": "Hi"}, "ask", "--long", "--jsonl", "-n", "200")
+    plain = Timed({"question": "Hi"}, "benchmark", "--prompt", "long", "-n", "200")
+    judged = Timed({"question": "Hi"}, "ask", "--long", "--jsonl", "-n", "200")
     for source, question in zip(chosen[:count], questions, strict=False):
         reply, others = summaries[source], [other for other in of_600 if other != source][:9]
         plain.time("write", {"context": source, "question": "Summarise this in 150 words."})

@@ -1,4 +1,4 @@
-"""The two contenders on PyTorch: peers.py recipe|polygraph THREADS, with prompts on stdin."""
+"""The two contenders on PyTorch: peers.py THREADS. Each line on stdin names one, with a prompt."""
 
 import json
 import sys
@@ -137,16 +137,18 @@ def polygraph(models: Models, prompt: Prompt, run: Run) -> None:
 
 
 def main() -> None:
-    assess = {"recipe": recipe, "polygraph": polygraph}[sys.argv[1]]
-    torch.set_num_threads(int(sys.argv[2]))
+    # Only the replies may go to stdout.
+    replies, sys.stdout = sys.stdout, sys.stderr
+    torch.set_num_threads(int(sys.argv[1]))
     torch.set_grad_enabled(False)
     torch.manual_seed(0)
-    prompts = [Prompt(**prompt) for prompt in json.load(sys.stdin)]
     models = Models()
-    run = Run(note=str(models.dtype).removeprefix("torch."))
-    for prompt in prompts:
-        assess(models, prompt, run)
-    print(json.dumps(asdict(run)))
+    for line in map(json.loads, sys.stdin):
+        run = Run(note=str(models.dtype).removeprefix("torch."))
+        if line:
+            assess = {"recipe": recipe, "polygraph": polygraph}[line["name"]]
+            assess(models, Prompt(**line["prompt"]), run)
+        print(json.dumps(asdict(run)), file=replies, flush=True)
 
 
 if __name__ == "__main__":

@@ -1,15 +1,14 @@
 """The benchmark's results in Markdown."""
 
-from collections.abc import Callable
-from statistics import mean
+from statistics import mean, median
 
-from measure import Run
+from measure import Run, Runs
 
 TITLES = {
     "own-greedy": "one greedy answer, cleanse's llama.cpp",
     "server-greedy": "one greedy answer, `llama-server`",
-    "cleanse": "`eval`, Q4_K_M",
-    "shipped": "`eval`, with the built-in calibration",
+    "eval": "`eval`",
+    "settled": "`eval --until-settled`",
     "twenty": "`eval`, 20 samples",
     "f16": "`eval`, F16",
     "server": "11 answers, `llama-server`",
@@ -19,8 +18,17 @@ TITLES = {
     "ask": "`ask`, a new process",
 }
 STAGES = ["prompt", "answers", "entailment"]
-
-Runs = dict[str, Run]
+RATIOS = [
+    ("`eval` / `llama-server`'s greedy answer", "eval", "server-greedy"),
+    ("`eval` / its own greedy answer", "eval", "own-greedy"),
+    ("`llama-server`'s 11 answers / `eval`", "server", "eval"),
+    ("the paper's recipe / `eval`", "recipe", "eval"),
+    ("lm-polygraph / `eval`", "polygraph", "eval"),
+    ("`ask` / `llama-cli`", "ask", "llama-cli"),
+    ("`--until-settled` / all 10 samples", "settled", "eval"),
+    ("20 samples / 10", "twenty", "eval"),
+    ("F16 / Q4_K_M", "f16", "eval"),
+]
 
 
 def table(header: list[str], rows: list[list[str]]) -> str:
@@ -28,49 +36,54 @@ def table(header: list[str], rows: list[list[str]]) -> str:
     return "".join(f"| {' | '.join(row)} |\n" for row in [header, rule, *rows])
 
 
-def runs(name: str, found: Runs) -> str:
+def runs(name: str, matches: list[Runs]) -> str:
     def row(key: str, run: Run) -> list[str]:
         count = len(run.seconds)
         title = TITLES[key] + (f" ({run.note})" if run.note else "")
         stages = [f"{run.stages[s] / count:.2f}" if s in run.stages else "" for s in STAGES]
-        return [
-            title,
-            str(count),
-            f"{mean(run.seconds):.2f}",
-            *stages,
-            f"{run.peak_bytes / 1e9:.2f}",
-        ]
+        memory = f"{run.peak_bytes / 1e9:.2f}"
+        return [title, str(count), f"{mean(run.seconds):.2f}", *stages, memory]
 
+    # Of `eval`'s runs, the first has the most questions.
+    found = {key: run for match in reversed(matches) for key, run in match.items()}
     header = [name, "questions", "seconds each", *STAGES, "peak GB"]
-    return table(header, [row(key, run) for key, run in found.items()])
+    return table(header, [row(key, found[key]) for key in TITLES if key in found])
 
 
-def ratio(found: Runs, slow: str, fast: str) -> float:
-    """On the questions that both were given."""
-    pairs = list(zip(found[slow].seconds, found[fast].seconds, strict=False))
-    return sum(a for a, _ in pairs) / sum(b for _, b in pairs)
+def ratio(match: Runs, slow: str, fast: str) -> str:
+    figure = sum(match[slow].seconds) / sum(match[fast].seconds)
+    return f"{figure:.{2 if figure < 10 else 1}f}"
 
 
-def ratios(results: dict[str, Runs], file_bytes: int) -> str:
-    def row(title: str, figure: Callable[[Runs], float], digits: int = 2) -> list[str]:
-        return [title, *(f"{figure(found):.{digits}f}" for found in results.values())]
-
-    def of(title: str, slow: str, fast: str, digits: int = 2) -> list[str]:
-        return row(title, lambda found: ratio(found, slow, fast), digits)
-
-    def above_files(found: Runs) -> float:
-        return (found["cleanse"].peak_bytes - file_bytes) / 1e6
-
+def ratios(results: dict[str, list[Runs]]) -> str:
+    matches = [match for of_one_set in results.values() for match in of_one_set]
     rows = [
-        of("`eval` / `llama-server`'s greedy answer", "cleanse", "server-greedy"),
-        of("`eval` / its own greedy answer", "cleanse", "own-greedy"),
-        of("`llama-server`'s 11 answers / `eval`", "server", "cleanse"),
-        of("the paper's recipe / `eval`", "recipe", "cleanse", 1),
-        of("the paper's recipe / `eval` at F16", "recipe", "f16", 1),
-        of("lm-polygraph / `eval`", "polygraph", "cleanse", 1),
-        of("`ask` / `llama-cli`", "ask", "llama-cli"),
-        of("20 samples / 10", "twenty", "cleanse"),
-        of("with the built-in calibration / without", "shipped", "cleanse"),
-        row("peak memory less the models' files, MB", above_files, 0),
+        [title, *(ratio(match, slow, fast) for match in matches if {slow, fast} <= match.keys())]
+        for title, slow, fast in RATIOS
     ]
-    return table(["ratio of times", *results], rows)
+    return table(["ratio of times", *results], [row for row in rows if row[1:]])
+
+
+def reading(speeds: dict[str, dict[int, Runs]]) -> str:
+    rows = [
+        [
+            quant,
+            str(length),
+            f"{length / mean(match['kernel'].seconds):.0f}",
+            *(ratio(match, peer, "kernel") for peer in ("llama-bench", "plain")),
+        ]
+        for quant, by_length in speeds.items()
+        for length, match in by_length.items()
+    ]
+    peers = ["over `llama-bench`'s", "over `own_kernel = false`"]
+    return table(["reading a prompt", "tokens", "tokens a second", *peers], rows)
+
+
+def tail(model: str, match: Runs) -> str:
+    """A greedy answer counts only for as long as the median one takes."""
+    scored, plain = match["eval"].seconds, match["own-greedy"].seconds
+    net = [own - max(0.0, alone - median(plain)) for own, alone in zip(scored, plain, strict=True)]
+    stages = [f"{match['eval'].stages[stage] / len(scored):.2f}" for stage in STAGES]
+    slowest = [f"{max(times) / median(scored):.1f}" for times in (scored, net)]
+    header = ["median seconds", *STAGES, "slowest / median", "without a long greedy answer"]
+    return table(["TriviaQA", *header], [[model, f"{median(scored):.2f}", *stages, *slowest]])

@@ -13,6 +13,9 @@ use crate::method::question::Question;
 /// Time the greedy answer alone, for each JSON line on stdin
 #[derive(clap::Args)]
 pub struct Args {
+    /// Give only each prompt's tokens
+    #[arg(long)]
+    tokens: bool,
     #[command(flatten)]
     model: ModelFlags,
 }
@@ -23,13 +26,17 @@ impl Args {
         for line in stdin().lines() {
             let mut question = Question::default();
             request_line::read(&line?, &mut question)?;
+            if self.tokens {
+                print(serde_json::json!({"prompt_tokens": detector.prompt_tokens(&question)?}))?;
+                continue;
+            }
             let started = Instant::now();
             let drawn = detector.answer_only(&question)?;
             print(serde_json::json!({
                 "seconds": started.elapsed().as_secs_f64(),
                 "prefill_s": drawn.prefill.as_secs_f64(),
                 "decode_s": drawn.decode.as_secs_f64(),
-                "question": question.text,
+                "reused_tokens": drawn.reused_tokens,
                 "prompt_tokens": drawn.prompt_tokens,
                 "answer": drawn.answers[0].text,
             }))?;

@@ -150,6 +150,11 @@ impl Detector {
         }
     }
 
+    /// A benchmark's other contenders are given these.
+    pub(crate) fn prompt_tokens(&self, question: &Question) -> Result<Vec<u32>> {
+        self.llm.tokens(&self.prompter(self.settings.languages.questions)?.ask(question)?)
+    }
+
     /// What the language model makes of this answer's tokens, at every layer.
     pub(crate) fn trace(&mut self, question: &Question, tokens: &[u32]) -> Result<Trace> {
         let prompt = self.prompter(self.settings.languages.questions)?.ask(question)?;

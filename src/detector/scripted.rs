@@ -78,6 +78,10 @@ impl LanguageModel for Writer {
         1
     }
 
+    fn tokens(&self, _: &Prompt) -> Result<Vec<u32>> {
+        bail!("a script has no tokens")
+    }
+
     fn submit(&mut self, ticket: Ticket, prompt: &Prompt, task: Task) -> Result<()> {
         self.calls.lock().unwrap().push(prompt.pieces.iter().map(Piece::text).join(""));
         let question = prompt.pieces.iter().rfind(|piece| matches!(piece, Piece::User(_))).unwrap();

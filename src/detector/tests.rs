@@ -170,3 +170,23 @@ fn each_question_has_its_own_events_and_one_that_fails_or_is_cancelled_harms_no_
     assert_eq!([*a, *b, *c], [kept, kept, failing]);
     assert_eq!((&**text, found.samples().len(), error.kind()), ("Oslo", 2, ErrorKind::Model));
 }
+
+#[test]
+fn the_second_half_of_the_samples_is_drawn_only_if_the_first_is_divided() {
+    let scripts: [&[&str]; 3] = [
+        &["Agreed?", "Oslo", "Oslo", "Oslo", "Oslo", "Rome", "Rome", "Rome"],
+        &["Refuted?", "Oslo", "Rome", "Bonn", "Rome", "Oslo", "Oslo", "Oslo"],
+        &["Divided?", "Oslo", "Oslo", "Rome", "Oslo", "Oslo", "Bonn", "Oslo"],
+    ];
+    let mut settings = Settings::built_in().without_built_in_calibration();
+    (settings.sampling.samples, settings.sampling.until_settled) = (6, true);
+    let (mut detector, calls) = scripted::detector(&scripts, settings);
+    let mut counts = |question| {
+        calls.lock().unwrap().clear();
+        let found = detector.ask(question).unwrap();
+        (found.agreeing(), found.samples().len())
+    };
+    assert_eq!(["Agreed?", "Refuted?", "Divided?"].map(&mut counts), [(3, 3), (0, 3), (4, 6)]);
+    assert!(calls.lock().unwrap().iter().all_unique(), "a pair was judged in both rounds");
+    assert!(detector.is_idle() && detector.first_rounds.is_empty());
+}

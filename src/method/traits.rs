@@ -16,6 +16,8 @@ pub trait LanguageModel: Send {
     /// The vectors are `hidden_states[layer]`.
     fn layer(&self) -> u32;
 
+    fn tokens(&self, prompt: &Prompt) -> Result<Vec<u32>>;
+
     /// Takes on a task beside any that are under way. Nothing is computed yet, so a prompt or a
     /// text that is too long is refused at no cost.
     fn submit(&mut self, ticket: Ticket, prompt: &Prompt, task: Task) -> Result<()>;

@@ -31,13 +31,13 @@ fn a_device_that_is_asked_for_and_missing_is_an_error() {
 }
 
 #[test]
-fn k_quants_give_llama_cpps_vectors_on_any_number_of_threads() {
+fn the_kernels_types_give_llama_cpps_vectors_on_any_number_of_threads() {
     let desk = Desk::for_own_models();
     desk.write("model.gguf", Gguf::of_width("llama", 2, 256).bytes());
     desk.write("plain.toml", "[engine]\nown_kernel = false");
     let samples = ["red", "reed", "green", "grey", "blue"];
     let line = json!({"context": "far,".repeat(20), "question": "Why?", "samples": samples});
-    for quant in ["Q4_K_M", "Q5_K_M"] {
+    for quant in ["Q4_K_M", "Q5_K_M", "Q4_0", "Q8_0"] {
         let vectors = |flags: &str| -> Value {
             let score = format!("score - -m model.gguf:{quant} --vectors --gpu-layers 0 {flags}");
             column(

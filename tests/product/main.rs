@@ -42,6 +42,7 @@ mod serve_load;
 mod serve_protocol;
 mod settings;
 mod shell;
+mod shortcuts;
 mod steps;
 mod support;
 mod templates;

@@ -187,6 +187,10 @@ impl LanguageModel for Llama {
         self.scheduler.layer
     }
 
+    fn tokens(&self, prompt: &Prompt) -> Result<Vec<u32>> {
+        self.scheduler.vocabulary.tokens(&prompt.pieces)
+    }
+
     fn submit(&mut self, ticket: Ticket, prompt: &Prompt, task: Task) -> Result<()> {
         self.order(ticket, prompt, task).map(|order| self.scheduler.submit(order))
     }

@@ -121,3 +121,20 @@ fn users_text_holds_no_special_tokens_and_only_the_question_is_shortened() {
     };
     assert!(sides(&long).iter().zip_eq(sides(&ending)).all(|(long, end)| long.ends_with(&end)));
 }
+
+#[test]
+fn the_kernel_gives_a_long_pair_the_logits_of_the_plain_graph() {
+    let premise = (0..90).map(|day| format!("On day {day} it rained. ")).join("");
+    let logits = |own_kernel| {
+        let mut model =
+            load_with("nli-deberta-v3-small", Engine { own_kernel, ..Engine::default() });
+        let pair = model.encoder.texts(&premise, "On day 3 it was dry.").unwrap();
+        assert!(pair.len() > 512);
+        model.logits(&[pair], false).unwrap().remove(0)
+    };
+    let (own, plain) = (logits(true), logits(false));
+    assert!(
+        own != plain && own.iter().zip(&plain).all(|(a, b)| (a - b).abs() < 0.01),
+        "{own:?} {plain:?}"
+    );
+}

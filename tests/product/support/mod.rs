@@ -117,9 +117,11 @@ impl Desk {
 
     /// Prepares a shell command line in which `cleanse` is the program under test.
     pub fn shell(&self, line: &str) -> Command {
+        // scripts/check-arm names a script here, which starts the program in an emulator.
+        let program = std::env::var("CLEANSE_UNDER_TEST").unwrap_or(BINARY.to_owned());
         let path = format!(
             "{}:{}",
-            Path::new(BINARY).parent().unwrap().display(),
+            Path::new(&program).parent().unwrap().display(),
             std::env::var("PATH").unwrap()
         );
         let mut command = Command::new("sh");

@@ -1,0 +1,69 @@
+//! Samples that are stopped early, or never drawn.
+
+use serde_json::{Value, json};
+
+use crate::support::server::{self, Server, asking};
+use crate::support::{Desk, column};
+
+fn samples(assessment: &Value) -> &[Value] {
+    assessment["samples"].as_array().unwrap()
+}
+
+#[test]
+fn a_stray_sample_is_stopped_and_says_so_but_not_under_the_papers_prompt() {
+    let ask = "ask 'Tell me a story' -k 4 -n 40 --temp 1.5 --top-k 50 --json --calibration none";
+    let desk = Desk::new();
+    let found = desk.run(&format!("{ask} --prompt long")).ok().json();
+    // A long answer's samples are drawn alike, and are never stopped.
+    let whole = desk.run(&format!("{ask} --long --nli nli-deberta-v3-small")).ok().json();
+    assert_eq!(found["answer"]["text"], whole["answer"]["text"]);
+    assert!(samples(&found).iter().any(|own| own["finish"] == "unneeded"), "{found}");
+    for (own, whole) in samples(&found).iter().zip(samples(&whole)) {
+        let [tokens, all] = [own, whole].map(|own| own["tokens"].as_array().unwrap());
+        assert!(all.starts_with(tokens), "{own} is not the start of {whole}");
+        assert!(own["finish"] == "unneeded" || tokens == all);
+    }
+    desk.write("paper.toml", "[prompts.paper]\nstop = []\nstop_tokens = []");
+    let paper = desk.run(&format!("{ask} --prompt paper --config paper.toml")).ok().json();
+    assert!(samples(&paper).iter().any(|own| own["finish"] == "length"));
+    assert!(samples(&paper).iter().all(|own| own["finish"] != "unneeded"));
+}
+
+#[test]
+fn sampling_until_settled_gives_the_first_half_of_the_same_samples_or_all_of_them() {
+    let (desk, line) = (Desk::new(), |question| format!("{}\n", json!({"question": question})));
+    let questions = [
+        "What is the capital of France?",
+        "Who painted Guernica?",
+        "Name a fruit.",
+        "Who won in 1966?",
+        "What is the largest moon?",
+        "Which metal rusts?",
+    ];
+    let ask = |flags: &str| {
+        let command = format!("ask --jsonl -k 8 -n 6 --temp 1 --calibration none {flags}");
+        desk.feed(&command, questions.map(line).concat()).ok().lines()
+    };
+    let (settled, whole) = (ask("--until-settled"), ask(""));
+    for (settled, whole) in settled.iter().zip(&whole) {
+        let count = samples(settled).len();
+        let (first, answer) = (&samples(whole)[..4], &whole["answer"]["cluster"]);
+        let agreeing = first.iter().filter(|own| own["cluster"] == *answer).count();
+        assert!(count == 8 || count == 4 && [0, 4].contains(&agreeing), "{settled}");
+        assert_eq!(column(samples(settled), "text"), column(&samples(whole)[..count], "text"));
+    }
+    let counts = settled.iter().map(|own| samples(own).len());
+    assert_eq!((counts.clone().min(), counts.max()), (Some(4), Some(8)));
+}
+
+#[test]
+fn the_server_samples_until_settled_unless_a_number_is_named() {
+    let server = Server::start(&server::desk(), "--calibration none");
+    let questions = ["Name a fruit.", "Who won in 1966?", "Name a city.", "Say a word."];
+    let fewest = |more: Value| {
+        let count = |text| samples(&server.chat(&asking(text, more.clone()))["cleanse"]).len();
+        questions.map(count).into_iter().min()
+    };
+    assert_eq!(fewest(json!({"max_tokens": 8})), Some(3));
+    assert_eq!(fewest(json!({"max_tokens": 8, "cleanse": {"samples": 5}})), Some(5));
+}
