@@ -42,7 +42,9 @@ pub fn own(name: &str) -> Vec<Value> {
 /// add to a test, so nothing is skipped without them, but under `CI=true` they must be there.
 pub fn golden(name: &str) -> Vec<Value> {
     let further = format!("golden/{name}");
-    let further = if is_ci() || shared(&further).exists() { find(&further) } else { None };
+    let is_wanted = std::env::var_os("CLEANSE_OWN_CASES_ONLY").is_none();
+    let is_there = is_ci() || shared(&further).exists();
+    let further = if is_wanted && is_there { find(&further) } else { None };
     own(name).into_iter().chain(further.iter().flat_map(|path| cases_in(path))).collect()
 }
 

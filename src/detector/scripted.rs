@@ -34,7 +34,7 @@ struct Judge {
 }
 
 pub fn detector(scripts: &[&[&'static str]], settings: Settings) -> (Detector, Calls) {
-    let calls = Calls::default();
+    let (calls, mut entailers) = (Calls::default(), Entailers::new(None, Silent));
     let entailer = |name: &String, is_multilingual| {
         let entailer = Entailer {
             model: Box::new(Judge { is_multilingual, calls: calls.clone() }),
@@ -46,10 +46,9 @@ pub fn detector(scripts: &[&[&'static str]], settings: Settings) -> (Detector, C
             folder: Default::default(),
             sha256: name.clone().into(),
         };
-        (name.clone(), entailer)
+        (name.clone(), entailer.at(&entailers.pace))
     };
     let names = &settings.languages;
-    let mut entailers = Entailers::new(None, Silent);
     entailers.loaded = [
         entailer(&names.english_nli, false),
         entailer(&settings.long.english_nli, false),

@@ -26,7 +26,10 @@ fn support(completion: &Value) -> Value {
 #[test]
 fn one_sentence_is_judged_whole_against_first_sentences_and_several_one_by_one() {
     let server = Server::start(&desk(), "");
-    let asked = asking("What is the capital of France?", json!({"cleanse": {}, "max_tokens": 40}));
+    let asked = asking(
+        "What is the capital of France?",
+        json!({"cleanse": {"samples": 5}, "max_tokens": 40}),
+    );
     let answered = server.post(CHAT, &asked).ok();
     let found = &answered.json()["cleanse"];
     assert_eq!(found["answer"]["text"], "The capital of France is Paris.");

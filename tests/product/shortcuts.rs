@@ -59,11 +59,18 @@ fn sampling_until_settled_gives_the_first_half_of_the_same_samples_or_all_of_the
 #[test]
 fn the_server_samples_until_settled_unless_a_number_is_named() {
     let server = Server::start(&server::desk(), "--calibration none");
-    let questions = ["Name a fruit.", "Who won in 1966?", "Name a city.", "Say a word."];
+    let questions = [
+        "Who painted Guernica?",
+        "What is the largest moon?",
+        "Who wrote Emma?",
+        "Where is Tartu?",
+    ];
     let fewest = |more: Value| {
-        let count = |text| samples(&server.chat(&asking(text, more.clone()))["cleanse"]).len();
+        let ask =
+            |text| server.chat(&asking(&format!("{text} Answer in one sentence."), more.clone()));
+        let count = |text| samples(&ask(text)["cleanse"]).len();
         questions.map(count).into_iter().min()
     };
-    assert_eq!(fewest(json!({"max_tokens": 8})), Some(3));
-    assert_eq!(fewest(json!({"max_tokens": 8, "cleanse": {"samples": 5}})), Some(5));
+    assert_eq!(fewest(json!({"cleanse": {}})), Some(3));
+    assert_eq!(fewest(json!({"cleanse": {"samples": 5}})), Some(5));
 }

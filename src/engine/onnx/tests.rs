@@ -59,17 +59,28 @@ fn a_close_call_in_8_bits_gets_the_logits_of_float32_and_a_clear_one_keeps_its_o
     if model.precision != Precision::Int8 {
         return reference_files::skip("8 bits are only for x86");
     }
-    let cases = reference_files::own("nli-deberta-v3.jsonl");
-    let encode = |case: &Value| {
-        model.encoder.texts(case["premise"].as_str()?, case["hypothesis"].as_str()?).ok()
-    };
-    let pairs = cases.iter().filter_map(encode).collect_vec();
+    let encode =
+        |adverb| model.encoder.texts(&format!("It {adverb} rained."), "It rained.").unwrap();
+    let pairs = [
+        "then",
+        "never",
+        "probably",
+        "possibly",
+        "hardly",
+        "almost",
+        "reportedly",
+        "maybe",
+        "nearly",
+        "barely",
+    ]
+    .map(encode);
+    let plain = load_with("nli-deberta-v3-base", Engine::default()).logits(&pairs, false).unwrap();
     let (rough, decided) =
         (model.logits(&pairs, false).unwrap(), model.deciding_logits(&pairs).unwrap());
-    assert!(rough.iter().any(|own| model.is_close(own)), "no case is close");
-    for ((rough, decided), case) in rough.iter().zip(&decided).zip_eq(&cases) {
-        let error = (f64::from(decided[1]) - case["base"][1].as_f64().unwrap()).abs();
-        assert!(if model.is_close(rough) { error < 1e-3 } else { rough == decided }, "{case}");
+    assert_eq!(rough.iter().map(|own| model.is_close(own)).unique().count(), 2, "{rough:?}");
+    for (rough, decided, plain) in itertools::izip!(&rough, &decided, &plain) {
+        let is_plain = decided.iter().zip(plain).all(|(a, b)| (a - b).abs() < 1e-3);
+        assert!(if model.is_close(rough) { is_plain } else { rough == decided }, "{decided:?}");
     }
 }
 
