@@ -109,7 +109,8 @@ impl Detector {
 
     /// A user's calibration, and its error budget, hold only for all the samples.
     pub(super) fn may_settle(&self) -> bool {
-        !matches!(self.settings.calibration(), CalibrationChoice::File(_))
+        !self.settings.all_scores
+            && !matches!(self.settings.calibration(), CalibrationChoice::File(_))
     }
 
     /// Judges a chat's reply of one sentence, which the model has drawn with its samples.

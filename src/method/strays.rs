@@ -16,8 +16,9 @@ pub fn has_strayed(sample: &[u32], answer: &[u32], has_answer_ended: bool) -> bo
     };
     // An answer that is still to come, after its thinking, may yet say anything.
     let is_comparable = has_answer_ended || answer.len() >= sample.len();
-    has_answer_ended && sample.len() >= answer.len() + answer.len() / 2 + GRACE
-        || is_comparable && sample.len() >= TELLING_LENGTH && is_unlike()
+    let runs_on = has_answer_ended && sample.len() >= answer.len() + answer.len() / 2 + GRACE;
+    !answer.is_empty()
+        && (runs_on || is_comparable && sample.len() >= TELLING_LENGTH && is_unlike())
 }
 
 #[cfg(test)]
@@ -31,6 +32,7 @@ mod tests {
             (0..10, 0..2, true, false),
             (0..11, 0..2, true, true),
             (0..11, 0..2, false, false),
+            (0..30, 0..0, true, false),
             (100..119, 0..19, false, false),
             (100..120, 0..20, false, true),
             (100..120, 0..3, false, false),

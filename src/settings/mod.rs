@@ -40,6 +40,7 @@ pub struct Settings {
     pub prompt: String,
     calibration: String,
     pub all_scores: bool,
+    pub method: Method,
     pub sampling: Sampling,
     pub long: Long,
     pub chat: Chats,
@@ -53,9 +54,6 @@ pub struct Settings {
     pub nli_models: BTreeMap<String, Entry>,
     pub readers: BTreeMap<String, Entry>,
     pub data_sets: BTreeMap<String, DataSetEntry>,
-    /// It is no key of the file. Only a log that is resumed sets it.
-    #[serde(skip)]
-    pub method: Method,
 }
 
 /// How a question's answers are drawn. Start from [`Detector::sampling`](crate::Detector::sampling).

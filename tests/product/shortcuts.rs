@@ -14,8 +14,9 @@ fn a_stray_sample_is_stopped_and_says_so_but_not_under_the_papers_prompt() {
     let ask = "ask 'Tell me a story' -k 4 -n 40 --temp 1.5 --top-k 50 --json --calibration none";
     let desk = Desk::new();
     let found = desk.run(&format!("{ask} --prompt long")).ok().json();
-    // A long answer's samples are drawn alike, and are never stopped.
-    let whole = desk.run(&format!("{ask} --long --nli nli-deberta-v3-small")).ok().json();
+    desk.write("second.toml", "method = 'second'");
+    let whole = desk.run(&format!("{ask} --prompt long --config second.toml")).ok().json();
+    assert!(samples(&whole).iter().all(|own| own["finish"] != "unneeded"));
     assert_eq!(found["answer"]["text"], whole["answer"]["text"]);
     assert!(samples(&found).iter().any(|own| own["finish"] == "unneeded"), "{found}");
     for (own, whole) in samples(&found).iter().zip(samples(&whole)) {

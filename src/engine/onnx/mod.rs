@@ -136,7 +136,7 @@ impl Classifier {
     fn is_close(&self, logits: &[f32]) -> bool {
         let margin = match self.precision {
             Precision::Float => return false,
-            Precision::Int16 => 0.1,
+            Precision::Int16 => 0.05,
             Precision::Int8 => 2.5,
         };
         let others = logits.iter().enumerate().filter(|&(label, _)| label != self.entailment);
