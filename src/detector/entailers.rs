@@ -31,6 +31,7 @@ pub struct Entailer {
     pub name: String,
     pub device: String,
     pub is_on_cpu: bool,
+    pub uses_own_kernel: bool,
     /// Why it is not on the device that was tried.
     pub fallback: Option<String>,
     pub(super) folder: PathBuf,
@@ -55,6 +56,7 @@ impl Entailer {
             name: files.name.clone(),
             device: model.place(),
             is_on_cpu: model.device == NliDevice::Cpu,
+            uses_own_kernel: model.uses_own_kernel(),
             fallback: model.fallback.clone(),
             folder: files.folder.clone(),
             sha256: OnceCell::new(),

@@ -42,6 +42,7 @@ pub fn detector(scripts: &[&[&'static str]], settings: Settings) -> (Detector, C
             name: name.clone(),
             device: "script".to_owned(),
             is_on_cpu: true,
+            uses_own_kernel: false,
             fallback: None,
             folder: Default::default(),
             sha256: name.clone().into(),

@@ -109,6 +109,9 @@ fn logs_that_cannot_give_a_calibration_are_refused_with_the_reason() {
     refused("run.jsonl run.jsonl").says("same data");
     desk.write("other.jsonl", of_model(&simulated(80, 1), "other", 1));
     refused("run.jsonl other.jsonl").says("not other");
+    let settled = simulated(80, 0).replacen("\"top_k\"", "\"until_settled\":true,\"top_k\"", 1);
+    desk.write("settled.jsonl", settled);
+    refused("settled.jsonl").says("without --until-settled");
     for answer in ["right", "wrong"] {
         desk.write("alike.jsonl", log(vec![row(answer, 0.5); 60]));
         refused("alike.jsonl").says(&format!("every answer is {answer}"));

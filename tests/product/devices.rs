@@ -9,8 +9,7 @@ use crate::support::{Desk, column, cosine};
 fn the_check_compares_and_gives_both_speeds() {
     let checked = Desk::new().run("doctor --check --gpu-layers 0").ok().prints("no GPU is in use");
     assert_eq!(checked.stdout.matches("s a question on").count(), 2);
-    assert!(checked.stdout.lines().all(|line| !line.starts_with("ok")), "{}", checked.stdout);
-    checked.prints("must reach 0.999").prints("the same for 12 of 12");
+    checked.prints("faster arithmetic").prints("must reach 0.999").prints("the same for 12 of 12");
 }
 
 #[test]

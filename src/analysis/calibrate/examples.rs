@@ -102,6 +102,14 @@ fn check_runs(runs: &[Run], scores: &[AnyScore]) -> Result<()> {
             b.files[0]
         );
     }
+    for run in runs {
+        ensure!(
+            !run.header.identity.conditions.sampling.until_settled,
+            "{} was sampled until settled, and a calibration is used with all the samples\n  \
+             make a log without --until-settled",
+            run.files[0]
+        );
+    }
     for (run, score) in runs.iter().cartesian_product(scores) {
         ensure!(
             run.header.identity.extras().cover(score.needs()),

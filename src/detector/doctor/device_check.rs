@@ -26,7 +26,7 @@ const FOR_FLOATS: Tolerance = Tolerance { least_cosine: 0.999, logprob_gap: 0.05
 /// Beside quantized weights each back end rounds the inputs too, in a way of its own.
 const FOR_QUANTIZED: Tolerance = Tolerance { least_cosine: 0.98, logprob_gap: 0.5 };
 
-const PASSAGE: &str = "The lighthouse on Gull Rock was built of granite in 1874. Its tool rowed \
+const PASSAGE: &str = "The lighthouse on Gull Rock was built of granite in 1874. Its warden rowed \
     to the village twice a week for bread, lamp oil and letters, until a storm took the boat. \
     From then on a steamer brought the supplies on the first Monday of every month.";
 
@@ -58,7 +58,7 @@ struct Check {
 #[derive(Clone, Copy, PartialEq)]
 enum Tested {
     Gpu,
-    /// The kernel, or the entailment model in 8 bits.
+    /// The kernel in either model, or the entailment model in 8 bits.
     OwnArithmetic,
     Nothing,
 }
@@ -123,12 +123,12 @@ fn run(files: &Files, settings: &Settings) -> Result<Check> {
     let mut detector = Detector::load(&files, settings, true)?;
     let (found, device) = (together(&mut detector)?, speed(&mut detector)?);
     let (is_gpu, fallback) = (detector.uses_gpu(), detector.entailer()?.fallback.take());
-    let uses_own_kernel = detector.model.uses_own_kernel;
+    let uses_own_kernel = detector.model.uses_own_kernel || detector.entailer()?.uses_own_kernel;
     drop(detector);
 
     let mut on_cpu = settings.clone();
     (on_cpu.engine.gpu_layers, on_cpu.engine.nli_device) = (Some(0), NliDevice::Cpu);
-    // Without a GPU, what is left to prove is the kernel and the 8-bit entailment model.
+    // Without a GPU, what is left to prove is cleanse's own arithmetic.
     on_cpu.engine.nli_int8 &= is_gpu;
     on_cpu.engine.own_kernel &= is_gpu;
     let mut detector = Detector::load(&files, &on_cpu, true)?;

@@ -132,6 +132,10 @@ impl Classifier {
         format!("{}{}", self.device, if self.precision == Precision::Int8 { " (int8)" } else { "" })
     }
 
+    pub fn uses_own_kernel(&self) -> bool {
+        self.source.engine.own_kernel && self.device == NliDevice::Cpu && self.buckets.is_some()
+    }
+
     /// Whether rounding could have decided the pair. Each margin is some times the largest error seen.
     fn is_close(&self, logits: &[f32]) -> bool {
         let margin = match self.precision {
