@@ -87,8 +87,8 @@ def measure_set(name: str, options: argparse.Namespace) -> list[Runs]:
     server = partial(llama.answers, file, llama.shared_start(prompts))
 
     def beside_eval(title: str, count: int, others: dict[str, Contender]) -> Runs:
-        contenders = {"eval": partial(own.evaluate, data, count, flags), **others}
-        return match(options.out / f"{name}-{title}.json", contenders)
+        evaluate: Contender = partial(own.evaluate, data, count, flags)
+        return match(options.out / f"{name}-{title}.json", {"eval": evaluate, **others})
 
     own.warm_up(asked, flags)
     greedy: dict[str, Contender] = {

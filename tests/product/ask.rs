@@ -219,7 +219,9 @@ fn a_prompt_longer_than_the_context_is_an_error_with_both_lengths() {
 fn answers_that_outgrow_the_context_come_out_as_with_room_to_spare() {
     let desk = Desk::for_own_models();
     Tiny::random(300).save(&desk.path("tiny"));
-    desk.write("c.toml", "prompt = 'p'\n[prompts.p]\nwithout_passage = '{question}'");
+    // Under that method no sample is stopped for straying.
+    let settings = "method = 'second'\nprompt = 'p'\n[prompts.p]\nwithout_passage = '{question}'";
+    desk.write("c.toml", settings);
     let results = desk
         .feed("ask -m ./tiny --config c.toml --json -k 4 -n 70 --temp 2", "Why?\nWhy?")
         .ok()

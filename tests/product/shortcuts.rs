@@ -59,7 +59,8 @@ fn sampling_until_settled_gives_the_first_half_of_the_same_samples_or_all_of_the
 
 #[test]
 fn the_server_samples_until_settled_unless_a_number_is_named() {
-    let server = Server::start(&server::desk(), "--calibration none");
+    // Such wild samples all disagree with the reply, which settles it.
+    let server = Server::start(&server::desk(), "--calibration none --temp 1.5 --top-k 50");
     let questions = [
         "Who painted Guernica?",
         "What is the largest moon?",
