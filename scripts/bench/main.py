@@ -92,6 +92,7 @@ def measure_set(name: str, options: argparse.Namespace) -> list[Runs]:
 
     own.warm_up(asked, flags)
     greedy: dict[str, Contender] = {
+        "assess": partial(own.assess, asked[:count], flags),
         "own-greedy": partial(own.greedy, asked[:count], flags),
         "server-greedy": partial(server, prompts[:count], 1, threads),
     }

@@ -58,6 +58,27 @@ def greedy(asked: list[Row], flags: list[str], run: Run) -> Iterator[None]:
     run.peak_bytes = writer.close()
 
 
+def assess(asked: list[Row], flags: list[str], run: Run) -> Iterator[None]:
+    """All that `eval` does for a question, but for grading the answer against its references."""
+    asker = Answerer(CLEANSE, "--quiet", "ask", "--jsonl", *flags)
+    asker.ask(dict.fromkeys(asked[0], "Hm?"))
+    yield
+    for line in asked:
+        seconds, row = asker.ask(line)
+        run.add(seconds, row["answer"]["text"], **stages(row))
+        yield
+    run.peak_bytes = asker.close()
+
+
+def stages(row: Row, paused: float = 0.0) -> dict[str, float]:
+    """A process is paused as it starts on a prompt, and its own clock runs on."""
+    reading, answers, entailment = (
+        row["timings"][f"{stage}_ms"] / 1000 for stage in ("prefill", "decode", "nli")
+    )
+    prompt = reading - paused if paused < reading else reading
+    return {"prompt": prompt, "answers": answers, "entailment": entailment}
+
+
 def evaluate(data: Path, count: int, flags: list[str], run: Run) -> Iterator[None]:
     """A question's time runs from one line of the log to the next, so scoring and grading are in
     it. Between its turns the process is stopped."""
@@ -65,16 +86,15 @@ def evaluate(data: Path, count: int, flags: list[str], run: Run) -> Iterator[Non
         log = Path(folder) / "run.jsonl"
         command = [CLEANSE, "eval", str(data), "--limit", str(count), "--out", str(log), *flags]
         process = subprocess.Popen([*command, "--quiet"], stdout=subprocess.DEVNULL)
+        stopped = time.perf_counter()
         for number in range(count + 1):
             started = time.perf_counter()
             os.kill(process.pid, signal.SIGCONT)
             row = line_once_written(log, number, process.pid)
             os.kill(process.pid, signal.SIGSTOP)
+            paused, stopped = started - stopped, time.perf_counter()
             if number > 0:
-                spent = {stage: value / 1000 for stage, value in row["timings"].items()}
-                stages = {"prompt": spent["prefill_ms"], "answers": spent["decode_ms"]}
-                seconds = time.perf_counter() - started
-                run.add(seconds, row["answer"]["text"], **stages, entailment=spent["nli_ms"])
+                run.add(stopped - started, row["answer"]["text"], **stages(row, paused))
             yield
         os.kill(process.pid, signal.SIGCONT)
         run.peak_bytes = peak_bytes_at_end(process)

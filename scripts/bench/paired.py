@@ -1,12 +1,13 @@
 #!/usr/bin/env python3
 """Time the probability, `check` and `ask --long` in turns with what they are set against.
 
-The replies are RAGTruth's summaries of about 150 words, each with a source of about 600. Run
-nothing beside it.
+The replies are RAGTruth's summaries of about 150 words, each with a source of about 600. It also
+gives the memory that the longest entailment pairs take. Run nothing beside it.
 """
 
 import argparse
 import json
+import tempfile
 from collections import defaultdict
 from pathlib import Path
 
@@ -46,10 +47,8 @@ def time_probability(data: Path, count: int) -> None:
     unrated.close()
 
 
-def time_long_answers(data: Path, count: int) -> int:
+def time_long_answers(summaries: dict[str, str], count: int) -> int:
     """Gives the peak memory of `check`."""
-    rows = map(json.loads, (data / "ragtruth-part.jsonl").read_bytes().splitlines())
-    summaries = {row["context"]: row["answer"] for row in rows if row["task"] == "summary"}
     of_600 = [source for source in summaries if 540 <= len(source.split()) <= 660]
     chosen = sorted(of_600, key=lambda source: abs(len(summaries[source].split()) - 150))
     questions = QUESTIONS.read_text(encoding="utf-8").splitlines()
@@ -69,6 +68,16 @@ def time_long_answers(data: Path, count: int) -> int:
     return checker.close()
 
 
+def peak_with_long_pairs(summaries: dict[str, str], has_kernel: bool) -> int:
+    """Any two samples nearly fill the entailment model. The language model is tiny beside it."""
+    samples = [" ".join(source.split()[:700]) for source in sorted(summaries, key=len)[-3:]]
+    with tempfile.NamedTemporaryFile("w", suffix=".toml") as settings:
+        print(f"[engine]\nown_kernel = {json.dumps(has_kernel)}", file=settings, flush=True)
+        flags = ["--config", settings.name, "-m", "smollm2-135m:Q8_0", "--prompt", "paper"]
+        scorer = Timed({"question": "What happened?", "samples": samples}, "score", "-", *flags)
+    return scorer.close()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder with SQuAD and RAGTruth")
@@ -76,7 +85,9 @@ def main() -> None:
     parser.add_argument("--replies", type=int, default=3)
     options = parser.parse_args()
     time_probability(options.data, options.questions)
-    peak = time_long_answers(options.data, options.replies)
+    rows = map(json.loads, (options.data / "ragtruth-part.jsonl").read_bytes().splitlines())
+    summaries = {row["context"]: row["answer"] for row in rows if row["task"] == "summary"}
+    peak = time_long_answers(summaries, options.replies)
 
     def row(title: str, *names: str) -> list[str]:
         slow, fast = (sum(spent[name]) / len(spent[name]) for name in names)
@@ -84,6 +95,8 @@ def main() -> None:
 
     print(tables.table(["", "ratio", "seconds each"], [row(*ratio) for ratio in RATIOS]))
     print(f"`check` peaks at {peak / 1e9:.2f} GB.")
+    on, off = (peak_with_long_pairs(summaries, has_kernel) / 1e9 for has_kernel in (True, False))
+    print(f"With the longest pairs `score` peaks at {on:.2f} GB, and {off:.2f} without the kernel.")
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from measure import Run, Runs
 TITLES = {
     "own-greedy": "one greedy answer, cleanse's llama.cpp",
     "server-greedy": "one greedy answer, `llama-server`",
+    "assess": "`ask --jsonl`",
     "eval": "`eval`",
     "settled": "`eval --until-settled`",
     "twenty": "`eval`, 20 samples",
@@ -19,6 +20,7 @@ TITLES = {
 }
 STAGES = ["prompt", "answers", "entailment"]
 RATIOS = [
+    ("`ask --jsonl` / `llama-server`'s greedy answer", "assess", "server-greedy"),
     ("`eval` / `llama-server`'s greedy answer", "eval", "server-greedy"),
     ("`eval` / its own greedy answer", "eval", "own-greedy"),
     ("`llama-server`'s 11 answers / `eval`", "server", "eval"),
