@@ -85,7 +85,8 @@ def evaluate(data: Path, count: int, flags: list[str], run: Run) -> Iterator[Non
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder) / "run.jsonl"
         command = [CLEANSE, "eval", str(data), "--limit", str(count), "--out", str(log), *flags]
-        process = subprocess.Popen([*command, "--quiet"], stdout=subprocess.DEVNULL)
+        # In this script's group, a stopped process would be hung up when the user's shell ends.
+        process = subprocess.Popen([*command, "-q"], stdout=subprocess.DEVNULL, process_group=0)
         stopped = time.perf_counter()
         for number in range(count + 1):
             started = time.perf_counter()
