@@ -11,15 +11,19 @@ from sklearn.metrics import roc_auc_score
 RESAMPLES = 1000
 
 
-def auroc(rows: list[Row], outcomes: list[bool], field: str) -> str:
-    """The interval is from resamples of whole passages."""
+def resamples(rows: list[Row], outcomes: list[bool]) -> list[np.ndarray]:
+    """Each draws whole passages, and gives how often it drew each row."""
     _, groups = np.unique([row.get("passage") or row["id"] for row in rows], return_inverse=True)
-    count, values = groups.max() + 1, [row[field] for row in rows]
+    count = groups.max() + 1
     draws = np.random.default_rng(0).multinomial(count, [1 / count] * count, RESAMPLES)
     weights = [draw[groups] for draw in draws]
     # A resample of a few questions may have only right answers, or only wrong ones.
-    mixed = [own for own in weights if 0 < own @ np.array(outcomes) < own.sum()]
-    again = [roc_auc_score(outcomes, values, sample_weight=own) for own in mixed]
+    return [own for own in weights if 0 < own @ np.array(outcomes) < own.sum()]
+
+
+def auroc(rows: list[Row], outcomes: list[bool], field: str) -> str:
+    values, draws = [row[field] for row in rows], resamples(rows, outcomes)
+    again = [roc_auc_score(outcomes, values, sample_weight=own) for own in draws]
     low, high = 100 * np.percentile(again, [2.5, 97.5])
     return f"{100 * roc_auc_score(outcomes, values):.1f} [{low:.1f}, {high:.1f}]"
 
