@@ -9,6 +9,8 @@ mod lanes;
 #[cfg(target_arch = "x86_64")]
 pub mod quantized;
 pub mod softmax;
+#[cfg(target_arch = "x86_64")]
+pub mod visible;
 
 #[cfg(target_arch = "x86_64")]
 pub use lanes::Instructions;

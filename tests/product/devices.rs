@@ -35,8 +35,11 @@ fn the_kernels_types_give_llama_cpps_vectors_on_any_number_of_threads() {
     desk.write("model.gguf", Gguf::of_width("llama", 2, 256).bytes());
     desk.write("plain.toml", "[engine]\nown_kernel = false");
     let samples = ["red", "reed", "green", "grey", "blue"];
-    let line = json!({"context": "far,".repeat(20), "question": "Why?", "samples": samples});
-    for quant in ["Q4_K_M", "Q5_K_M", "Q4_0", "Q8_0"] {
+    // The last passage is long enough for the kernel's attention.
+    for (quant, words) in
+        [("Q4_K_M", 20), ("Q5_K_M", 20), ("Q4_0", 20), ("Q8_0", 20), ("Q8_0", 150)]
+    {
+        let line = json!({"context": "far,".repeat(words), "question": "Why?", "samples": samples});
         let vectors = |flags: &str| -> Value {
             let score = format!("score - -m model.gguf:{quant} --vectors --gpu-layers 0 {flags}");
             column(

@@ -7,7 +7,9 @@ use llama_cpp_sys_2 as sys;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use super::graph::{ALL_THREADS, take_over};
+use super::attention::FEW_CELLS;
+use super::operation::ALL_THREADS;
+use super::take_over;
 use crate::engine::llama::ggml;
 use crate::reference_files::skip;
 
@@ -95,4 +97,77 @@ fn other_custom_operations_and_other_products_are_left_as_they_are() {
             assert_eq!(bytes(), before);
         }
     });
+}
+
+/// Gives ggml's plain attention, with six heads on two shared ones, and then the same nodes' result
+/// once they were offered to the kernel. A token sees the first cells and a scattered few.
+fn attention_both_ways(cells: i64, tokens: i64, slope: f32) -> [Vec<f32>; 2] {
+    const WIDTH: i64 = 40;
+    ggml::backend().unwrap();
+    let mut random = ChaCha8Rng::seed_from_u64(3);
+    // SAFETY: all tensors live in the context, and each is filled with as many values as it has.
+    unsafe {
+        let context = sys::ggml_init(sys::ggml_init_params {
+            mem_size: 1 << 22,
+            mem_buffer: ptr::null_mut(),
+            no_alloc: false,
+        });
+        let mut filled = |kind, [a, b, c]: [i64; 3], value: &dyn Fn(i64, f32) -> f32| {
+            let tensor = sys::ggml_new_tensor_3d(context, kind, a, b, c);
+            let values = (0..a * b * c).map(|at| value(at % a, random.random_range(-2.0..2.0)));
+            let (values, to) = (values.collect_vec(), (*tensor).data);
+            sys::ggml_quantize_chunk(kind, values.as_ptr(), to, 0, b * c, a, ptr::null());
+            tensor
+        };
+        let mut by_head = |kind, shape| {
+            sys::ggml_permute(context, filled(kind, shape, &|_, drawn| drawn), 0, 2, 1, 3)
+        };
+        let queries = by_head(sys::GGML_TYPE_F32, [WIDTH, 6, tokens]);
+        let keys = by_head(sys::GGML_TYPE_F16, [WIDTH, 2, cells]);
+        let values = by_head(sys::GGML_TYPE_F16, [cells, 2, WIDTH]);
+        let seen = |cell, drawn| if cell < 11 || drawn > 1.9 { 0.0 } else { f32::NEG_INFINITY };
+        let mask = filled(sys::GGML_TYPE_F32, [cells, tokens, 1], &seen);
+
+        let scores = sys::ggml_mul_mat(context, keys, queries);
+        let shares = sys::ggml_soft_max_ext_inplace(context, scores, mask, 0.3, slope);
+        let mixed = sys::ggml_mul_mat(context, values, shares);
+        let graph = sys::ggml_new_graph(context);
+        sys::ggml_build_forward_expand(graph, mixed);
+        let count = sys::ggml_nelements(mixed) as usize;
+        let outputs = || slice::from_raw_parts_mut((*mixed).data.cast::<f32>(), count);
+        let compute = || {
+            outputs().fill(f32::NAN);
+            let status = sys::ggml_graph_compute_with_ctx(context, graph, 3);
+            assert_eq!(status, sys::GGML_STATUS_SUCCESS);
+            [scores, shares, mixed].into_iter().for_each(|node| take_over(node));
+            outputs().to_vec()
+        };
+        let (plain, own) = (compute(), compute());
+        assert_eq!(compute(), own);
+        sys::ggml_free(context);
+        [plain, own]
+    }
+}
+
+#[test]
+fn attention_over_the_visible_cells_is_ggmls_over_all() {
+    if Instructions::best().is_none() {
+        return skip("this CPU lacks AVX2");
+    }
+    for tokens in [1, 2, 4, 7, 13] {
+        let [plain, own] = attention_both_ways(FEW_CELLS + 256, tokens, 0.0);
+        assert_ne!(plain, own);
+        // ggml rounds the queries and the shares to float16.
+        for (plain, own) in plain.into_iter().zip_eq(own) {
+            assert!((plain - own).abs() < 0.005, "{tokens} tokens: {own} is not {plain}");
+        }
+    }
+}
+
+#[test]
+fn attention_in_a_small_cache_or_with_a_slope_is_left_to_ggml() {
+    for (cells, slope) in [(FEW_CELLS, 0.0), (FEW_CELLS + 256, 8.0)] {
+        let [plain, offered] = attention_both_ways(cells, 3, slope);
+        assert_eq!(plain, offered);
+    }
 }

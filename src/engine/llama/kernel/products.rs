@@ -1,50 +1,19 @@
-//! Taking over matrix products in llama.cpp's graph, as the custom operations that ggml provides for.
+//! Taking over the products with a model's weights in llama.cpp's graph.
 
 use std::ffi::{c_char, c_int, c_void};
 use std::mem::offset_of;
+use std::slice;
 use std::sync::LazyLock;
 use std::sync::atomic::AtomicU32;
-use std::{ptr, slice};
 
 use cleanse_kernel::Instructions;
 use cleanse_kernel::quantized::{Format, Product};
 use llama_cpp_sys_2 as sys;
 
+use super::operation::Operation;
 use crate::engine::llama::ggml::GgufHeader;
 
-/// This is `GGML_N_TASKS_MAX` in ggml's public header.
-pub(super) const ALL_THREADS: c_int = -1;
-
-/// The fields that make a node call [`multiply`]. The layout of the parameters is private to ggml,
-/// so ggml writes them, and here they are only copied and compared.
-#[derive(PartialEq)]
-struct Operation {
-    kind: sys::ggml_op,
-    parameters: [i32; 16],
-}
-
-impl Operation {
-    fn of(node: &sys::ggml_tensor) -> Self {
-        Self { kind: node.op, parameters: node.op_params }
-    }
-}
-
-static OWN_OPERATION: LazyLock<Operation> = LazyLock::new(|| {
-    // SAFETY: the context has room for both tensors, which hold no data and are read before it goes.
-    unsafe {
-        let context = sys::ggml_init(sys::ggml_init_params {
-            mem_size: 2 * sys::ggml_tensor_overhead(),
-            mem_buffer: ptr::null_mut(),
-            no_alloc: true,
-        });
-        let any = sys::ggml_new_tensor_1d(context, sys::GGML_TYPE_F32, 1);
-        let node =
-            sys::ggml_map_custom2(context, any, any, Some(multiply), ALL_THREADS, ptr::null_mut());
-        let operation = Operation::of(&*node);
-        sys::ggml_free(context);
-        operation
-    }
-});
+static MULTIPLY: LazyLock<Operation> = LazyLock::new(|| Operation::calling(multiply));
 
 /// Whether this CPU can run the kernel, and it would compute most of this model.
 pub fn suits(header: &GgufHeader) -> bool {
@@ -82,11 +51,10 @@ pub unsafe fn take_over(node: *mut sys::ggml_tensor) {
     // SAFETY: nothing computes the node yet, so no other thread uses it.
     unsafe {
         if is_suitable_product(&*node) {
-            (*node).op = OWN_OPERATION.kind;
-            (*node).op_params = OWN_OPERATION.parameters;
+            MULTIPLY.give_to(&mut *node);
         }
         // A graph may be computed again, with the nodes that were taken over the last time.
-        if Operation::of(&*node) == *OWN_OPERATION {
+        if Operation::of(&*node) == *MULTIPLY {
             *shares_taken(node) = 0;
         }
     }
