@@ -34,7 +34,8 @@ def main(logs: Path) -> None:
     for name in ("triviaqa-default", "triviaqa-settled", "squad-default"):
         without = read(logs / f"{name.split('-')[0]}-without.jsonl")
         pairs = zip(without, read(logs / f"{name}.jsonl"), strict=True)
-        print_row(name, [(a, b) for a, b in pairs if None not in (a["probability"], b["probability"])])
+        rated = [pair for pair in pairs if all(row["probability"] is not None for row in pair)]
+        print_row(name, rated)
 
 
 if __name__ == "__main__":

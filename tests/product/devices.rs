@@ -35,24 +35,22 @@ fn the_kernels_types_give_llama_cpps_vectors_on_any_number_of_threads() {
     desk.write("model.gguf", Gguf::of_width("llama", 2, 256).bytes());
     desk.write("plain.toml", "[engine]\nown_kernel = false");
     let samples = ["red", "reed", "green", "grey", "blue"];
-    // The last passage is long enough for the kernel's attention.
+    // A byte is a token here, so the last prompt is in the range of the kernel's attention.
     for (quant, words) in
         [("Q4_K_M", 20), ("Q5_K_M", 20), ("Q4_0", 20), ("Q8_0", 20), ("Q8_0", 150)]
     {
         let line = json!({"context": "far,".repeat(words), "question": "Why?", "samples": samples});
         let vectors = |flags: &str| -> Value {
-            let score = format!("score - -m model.gguf:{quant} --vectors --gpu-layers 0 {flags}");
-            column(
-                desk.feed(&score, line.to_string()).ok().json()["samples"].as_array().unwrap(),
-                "vector",
-            )
+            let score = format!("score - -m model.gguf:{quant} --prompt paper --vectors {flags}");
+            let found = desk.feed(&format!("{score} --gpu-layers 0"), line.to_string()).ok().json();
+            column(found["samples"].as_array().unwrap(), "vector")
         };
         let (own, plain) = (vectors(""), vectors("--config plain.toml"));
         for sample in 0..samples.len() {
             let similarity = cosine(&own[sample], &plain[sample]);
             assert!(similarity > 0.99, "{quant}: {similarity}");
         }
-        assert!(vectors("-t 3") == own);
+        assert!(vectors("-t 3") == own, "{quant}, {words} words");
         #[cfg(target_arch = "x86_64")]
         assert!(own != plain || desk.run("doctor").stdout.contains("AMX"));
     }

@@ -53,7 +53,9 @@ fn the_figures_are_those_of_llama_perplexity() {
         desk.run_shell(&line).ok().stdout
     };
     run("F16", "");
-    let printed = run("Q4_0", "--kl-divergence");
+    // On a busy machine, llama-perplexity may exit before its logging thread has printed all.
+    let mut tries = (0..10).map(|_| run("Q4_0", "--kl-divergence"));
+    let printed = tries.find(|printed| printed.contains("Same top p:")).expect("a whole report");
     for (field, label, scale) in [
         ("kl_mean", "Mean    KLD:", 1.0),
         ("kl_p99", "99.0%   KLD:", 1.0),
