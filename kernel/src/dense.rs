@@ -7,12 +7,14 @@ use std::array;
 use std::ops::Range;
 
 use crate::lanes::{Avx2, Avx512, Lanes};
+use crate::read_ahead::ReadAhead;
 use crate::{Instructions, Shared, Threads};
 
 /// This is the root of 2^31, less room for rounding.
 const LENGTH: f32 = 46_000.0;
 const MOST_COLUMNS: usize = 1 << 16;
 const ROWS: usize = 16;
+const UNROLLED: usize = 4;
 /// This many tokens' inputs stay in the cache while the rows pass.
 const CACHED_TOKENS: usize = 80;
 
@@ -120,30 +122,41 @@ impl Task<'_> {
     /// The rows fill `R` registers, and a tile has `T` tokens.
     #[inline(always)]
     unsafe fn in_tiles<L: Lanes, const R: usize, const T: usize>(&self, mut tokens: Range<usize>) {
+        // A thread's tasks are mostly consecutive, so it will want the next rows.
+        let steps = self.layer.columns / 2;
+        let next = self.layer.weights[(self.first_row / ROWS + 1) * steps..].as_ptr().cast();
+        let ahead = &mut ReadAhead::new(next, UNROLLED.div_ceil(tokens.len().div_ceil(T)));
+        ahead.allow(steps * size_of::<Step>());
         while !tokens.is_empty() {
             tokens.start += unsafe {
                 match tokens.len() {
-                    1 => self.tile::<L, R, 1>(tokens.start),
-                    2 => self.tile::<L, R, 2>(tokens.start),
-                    left if left < T => self.tile::<L, R, 3>(tokens.start),
-                    _ => self.tile::<L, R, T>(tokens.start),
+                    1 => self.tile::<L, R, 1>(&tokens, ahead),
+                    2 => self.tile::<L, R, 2>(&tokens, ahead),
+                    3 => self.tile::<L, R, 3>(&tokens, ahead),
+                    _ => self.tile::<L, R, T>(&tokens, ahead),
                 }
             };
         }
     }
 
-    /// Gives how many tokens it took.
+    /// Takes up to `T` of the tokens, and gives `T`. A short tile repeats its last token.
     #[inline(always)]
-    unsafe fn tile<L: Lanes, const R: usize, const T: usize>(&self, first: usize) -> usize {
+    unsafe fn tile<L: Lanes, const R: usize, const T: usize>(
+        &self,
+        tokens: &Range<usize>,
+        ahead: &mut ReadAhead,
+    ) -> usize {
         let (&Self { layer, first_row, .. }, steps) = (self, self.layer.columns / 2);
+        let token = |index| (tokens.end - 1).min(tokens.start + index);
         let inputs: [_; T] =
-            array::from_fn(|token| self.numbers[(first + token) * steps..][..steps].as_ptr());
-        let weights = layer.weights[first_row / ROWS * steps..][..steps].as_chunks::<4>().0;
+            array::from_fn(|index| self.numbers[token(index) * steps..][..steps].as_ptr());
+        let weights = layer.weights[first_row / ROWS * steps..][..steps].as_chunks::<UNROLLED>().0;
         // SAFETY: each token has as many steps, and each of the layer's arrays has these rows.
         unsafe {
             let mut sums = [[L::each(0); R]; T];
-            for (start, four) in (0..).step_by(4).zip(weights) {
-                for (at, step) in (start..).zip(four) {
+            for (start, run) in (0..).step_by(UNROLLED).zip(weights) {
+                ahead.step();
+                for (at, step) in (start..).zip(run) {
                     let weights = step.0.as_ptr().cast::<[L::Integers; R]>().read();
                     for (sums, input) in sums.iter_mut().zip(inputs) {
                         let two = L::each(input.add(at).cast::<i32>().read_unaligned());
@@ -156,7 +169,7 @@ impl Task<'_> {
             let of_rows =
                 |all: &[f32]| all[first_row..].as_ptr().cast::<[L::Floats; R]>().read_unaligned();
             let scales = of_rows(&layer.scales);
-            for (token, sums) in (first..).zip(sums) {
+            for (token, sums) in tokens.clone().zip(sums) {
                 let (mut totals, scale) =
                     (of_rows(&layer.biases), L::each_float(self.scales[token]));
                 for row in 0..R {

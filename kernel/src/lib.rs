@@ -8,6 +8,8 @@ pub mod dense;
 mod lanes;
 #[cfg(target_arch = "x86_64")]
 pub mod quantized;
+#[cfg(target_arch = "x86_64")]
+mod read_ahead;
 pub mod softmax;
 #[cfg(target_arch = "x86_64")]
 pub mod visible;

@@ -11,8 +11,9 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use super::Product;
 use crate::Instructions;
 use crate::lanes::{Avx2, Avx512, Lanes};
+use crate::read_ahead::ReadAhead;
 use inputs::Inputs;
-use tile::{ReadAhead, Totals, in_tiles};
+use tile::{Totals, in_tiles};
 use unpack::{Format, GROUPS, Panel, ROWS, Rows};
 
 /// At most this many tokens share each unpacking of the weights.

@@ -1,44 +1,14 @@
 //! The innermost loop: a panel's rows against a few tokens, with the sums in registers.
 
-use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-
 use super::inputs::Inputs;
 use super::unpack::{Format, GROUPS, Group, ROWS};
 use crate::lanes::Lanes;
+use crate::read_ahead::ReadAhead;
 
 /// One token's outputs for a panel's rows.
 #[derive(Clone, Copy)]
 #[repr(align(64))]
 pub struct Totals(pub [f32; ROWS]);
-
-/// Fetches the next rows' weights, a few lines at a time so that the sums need not wait. The CPU's
-/// own prefetching cannot follow so many rows.
-pub struct ReadAhead {
-    next: *const u8,
-    end: *const u8,
-    lines_a_group: usize,
-}
-
-impl ReadAhead {
-    pub fn new(start: *const u8, lines_a_group: usize) -> Self {
-        Self { next: start, end: start, lines_a_group }
-    }
-
-    pub fn allow(&mut self, bytes: usize) {
-        self.end = self.end.wrapping_add(bytes);
-    }
-
-    #[inline(always)]
-    pub fn fetch(&mut self, lines: usize) {
-        if self.next < self.end {
-            for _ in 0..lines {
-                // SAFETY: a prefetch never faults, and every x86-64 CPU has it.
-                unsafe { _mm_prefetch::<_MM_HINT_T1>(self.next.cast()) };
-                self.next = self.next.wrapping_add(64);
-            }
-        }
-    }
-}
 
 /// Adds a panel's products to the tokens' totals, `T` tokens at a time, and gives those that are left.
 ///
@@ -57,7 +27,7 @@ pub unsafe fn in_tiles<'a, F: Format, L: Lanes, const R: usize, const T: usize>(
     let (totals, other_totals) = totals.as_chunks_mut::<T>();
     for (inputs, totals) in inputs.iter().zip(totals) {
         for (index, group) in groups.iter().enumerate().take(GROUPS) {
-            ahead.fetch(ahead.lines_a_group);
+            ahead.step();
             let inputs = std::array::from_fn(|token| &inputs[token][index]);
             // SAFETY: this passes its caller's promise on.
             unsafe {
