@@ -185,6 +185,20 @@ impl<const VNNI: bool> Lanes for Avx512<VNNI> {
     }
 }
 
+/// Within each half, turns four registers' words so that each register has a word from all four.
+#[inline]
+#[target_feature(enable = "avx2")]
+pub fn transposed([a, b, c, d]: [__m256i; 4]) -> [__m256i; 4] {
+    let (early_ab, early_cd) = (_mm256_unpacklo_epi32(a, b), _mm256_unpacklo_epi32(c, d));
+    let (late_ab, late_cd) = (_mm256_unpackhi_epi32(a, b), _mm256_unpackhi_epi32(c, d));
+    [
+        _mm256_unpacklo_epi64(early_ab, early_cd),
+        _mm256_unpackhi_epi64(early_ab, early_cd),
+        _mm256_unpacklo_epi64(late_ab, late_cd),
+        _mm256_unpackhi_epi64(late_ab, late_cd),
+    ]
+}
+
 /// Does nothing, but keeps the compiler from regrouping a sum, which would run it out of registers.
 #[inline]
 #[target_feature(enable = "avx2")]

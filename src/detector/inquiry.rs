@@ -89,11 +89,10 @@ impl Detector {
                 // P(True) is a further task, which must wait for all the samples.
                 let until_settled =
                     sampling.until_settled && self.may_settle() && !extras.self_check;
-                let (sampling, stops_strays) = (
-                    Sampling { until_settled, ..sampling },
-                    self.settings.shortcuts().stops_strays,
-                );
-                (Stage::Sampling(None), Task::Answer { sampling, stops_strays })
+                let sampling = Sampling { until_settled, ..sampling };
+                let strays_from =
+                    self.settings.shortcuts().stops_strays.then(|| question.text.clone());
+                (Stage::Sampling(None), Task::Answer { sampling, strays_from })
             }
             (Samples::Drawn(_), Some(answer)) => {
                 (Stage::ReadingAnswer(sampling), Task::Replay(vec![answer.clone()]))

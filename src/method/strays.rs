@@ -8,17 +8,24 @@ const GRACE: usize = 8;
 /// By this many tokens, a sample that says the same has half of them from the answer.
 const TELLING_LENGTH: usize = 20;
 
-/// Both are the tokens so far, without any thinking.
-pub fn has_strayed(sample: &[u32], answer: &[u32], has_answer_ended: bool) -> bool {
+/// The sample and the answer are their tokens so far, without any thinking.
+pub fn has_strayed(
+    sample: &[u32],
+    answer: &[u32],
+    has_answer_ended: bool,
+    question: &[u32],
+) -> bool {
+    // A sample that restates the question first has not yet had its say.
+    let echoed = sample.iter().filter(|token| question.contains(token)).count();
+    let length = sample.len() - echoed.min(question.len());
     let is_unlike = || {
         let said: HashSet<_> = answer.iter().collect();
         2 * sample.iter().filter(|token| said.contains(token)).count() < sample.len()
     };
     // An answer that is still to come, after its thinking, may yet say anything.
     let is_comparable = has_answer_ended || answer.len() >= sample.len();
-    let runs_on = has_answer_ended && sample.len() >= answer.len() + answer.len() / 2 + GRACE;
-    !answer.is_empty()
-        && (runs_on || is_comparable && sample.len() >= TELLING_LENGTH && is_unlike())
+    let runs_on = has_answer_ended && length >= answer.len() + answer.len() / 2 + GRACE;
+    !answer.is_empty() && (runs_on || is_comparable && length >= TELLING_LENGTH && is_unlike())
 }
 
 #[cfg(test)]
@@ -38,8 +45,18 @@ mod tests {
             (100..120, 0..3, false, false),
             (10..110, 0..100, false, false),
         ] {
-            let found = has_strayed(&tokens(sample.clone()), &tokens(answer.clone()), has_ended);
+            let found =
+                has_strayed(&tokens(sample.clone()), &tokens(answer.clone()), has_ended, &[]);
             assert_eq!(found, expected, "{sample:?} beside {answer:?}");
         }
+    }
+
+    #[test]
+    fn the_question_may_be_restated_once() {
+        let question: Vec<u32> = (100..125).collect();
+        let strays =
+            |more: &[u32]| has_strayed(&[&question, more].concat(), &[0, 1], true, &question);
+        assert!(!strays(&[7; 10]));
+        assert!(strays(&[7; 11]) && strays(&question[..11]));
     }
 }

@@ -84,7 +84,11 @@ pub enum Task {
     /// Draws the greedy answer, and then `samples` more, each to its end and all in one round.
     Draw(Sampling),
     /// Draws the greedy answer, and as much of its samples as it takes to judge it.
-    Answer { sampling: Sampling, stops_strays: bool },
+    Answer {
+        sampling: Sampling,
+        /// With the question's text here, samples that stray from it and the answer are stopped.
+        strays_from: Option<String>,
+    },
     /// Measures these texts as if the model had written them.
     Replay(Vec<String>),
     /// Draws a chat's reply, with samples beside it for as long as they are of use.

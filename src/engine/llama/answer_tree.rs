@@ -27,7 +27,8 @@ pub struct AnswerTree {
     /// In a chat, this takes the greedy answer's place.
     reply: Option<Reply>,
     limits: Limits,
-    stops_strays: bool,
+    /// The question's tokens, if samples that stray are stopped.
+    question: Option<Vec<u32>>,
     /// A branch rests if all its answers have this number or a higher one.
     awake: usize,
     round: Round,
@@ -54,12 +55,12 @@ impl AnswerTree {
             TokenSource::Supplied(texts) => (texts.len(), texts.len()),
         };
         let finished = (0..count).map(|_| Arc::default()).collect();
-        let (reply, stops_strays, round, branches, text, sent) = Default::default();
-        Self { source, reply, limits, stops_strays, awake, round, branches, finished, text, sent }
+        let (reply, question, round, branches, text, sent) = Default::default();
+        Self { source, reply, limits, question, awake, round, branches, finished, text, sent }
     }
 
-    pub fn stopping_strays(self, stops_strays: bool) -> Self {
-        Self { stops_strays, ..self }
+    pub fn stopping_strays(self, question: Vec<u32>) -> Self {
+        Self { question: Some(question), ..self }
     }
 
     pub fn with_reply(self, reply: Reply) -> Self {
@@ -173,16 +174,14 @@ impl AnswerTree {
     }
 
     fn stop_strays(&mut self) {
-        if !self.stops_strays {
-            return;
-        }
+        let Some(question) = &self.question else { return };
         let (stops, growing) =
             (&self.limits.stops, self.branches.iter().find(|own| own.answers[0] == 0));
         let greedy = growing.map_or(&*self.finished[0], |branch| &branch.partial);
         let (answer, has_ended) = (greedy.said(stops), greedy.has_ended());
         for Branch { answers, partial, .. } in &mut self.branches {
             let is_open = answers[0] != 0 && !partial.has_ended() && !partial.has_stop();
-            if is_open && strays::has_strayed(&partial.said(stops), &answer, has_ended) {
+            if is_open && strays::has_strayed(&partial.said(stops), &answer, has_ended, question) {
                 partial.close(Finish::Unneeded);
             }
         }

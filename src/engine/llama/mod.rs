@@ -25,7 +25,9 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use crate::error::{ensure_or, require};
-use crate::method::traits::{ChatFormat, LanguageModel, Output, Prompt, Task, Ticket, Trace};
+use crate::method::traits::{
+    ChatFormat, LanguageModel, Output, Piece, Prompt, Task, Ticket, Trace,
+};
 use crate::settings::{Engine, Sampling};
 use answer_tree::{AnswerTree, TokenSource};
 use cell_cache::CellCache;
@@ -145,8 +147,9 @@ impl Llama {
         };
         let tree = match task {
             Task::Draw(sampling) => drawing(Sampling { until_settled: false, ..sampling }),
-            Task::Answer { sampling, stops_strays } => {
-                drawing(sampling).stopping_strays(stops_strays)
+            Task::Answer { sampling, strays_from: None } => drawing(sampling),
+            Task::Answer { sampling, strays_from: Some(question) } => {
+                drawing(sampling).stopping_strays(vocabulary.tokens(&[Piece::User(question)])?)
             }
             Task::Reply { decoding, sampling, has_sources } => {
                 drawing(sampling).with_reply(Reply::new(decoding, prompt.key, has_sources))

@@ -4,6 +4,7 @@ use std::arch::x86_64::*;
 
 use super::blocks::{Kernel, Q4K_BYTES, Q5K_BYTES, Q6K_BYTES, RowPair, read, six_bits};
 use super::inputs::Inputs;
+use crate::lanes::transposed;
 
 pub type Q4K = Avx2<WithMinima<Q4K_BYTES>>;
 pub type Q5K = Avx2<WithMinima<Q5K_BYTES>>;
@@ -164,20 +165,6 @@ fn add_high_bits(groups: &mut [__m256i; 4], mut high: __m256i, count: i32) {
         *group = _mm256_or_si256(*group, _mm256_slli_epi32::<4>(bits));
         high = _mm256_srl_epi32(high, _mm_cvtsi32_si128(count));
     }
-}
-
-/// Turns a register for each group into a lane for each group.
-#[inline]
-#[target_feature(enable = "avx2")]
-fn transposed([a, b, c, d]: [__m256i; 4]) -> [__m256i; 4] {
-    let (early_ab, early_cd) = (_mm256_unpacklo_epi32(a, b), _mm256_unpacklo_epi32(c, d));
-    let (late_ab, late_cd) = (_mm256_unpackhi_epi32(a, b), _mm256_unpackhi_epi32(c, d));
-    [
-        _mm256_unpacklo_epi64(early_ab, early_cd),
-        _mm256_unpackhi_epi64(early_ab, early_cd),
-        _mm256_unpacklo_epi64(late_ab, late_cd),
-        _mm256_unpackhi_epi64(late_ab, late_cd),
-    ]
 }
 
 /// The factor is the bits of a float16.

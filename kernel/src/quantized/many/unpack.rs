@@ -2,6 +2,8 @@
 
 use std::arch::x86_64::*;
 
+use crate::lanes::transposed;
+
 /// A panel has this many rows, and up to this many groups of 32 weights from each.
 pub const ROWS: usize = 16;
 pub const GROUPS: usize = 8;
@@ -47,15 +49,7 @@ impl Rows {
         let both = |row: usize| unsafe {
             _mm256_loadu2_m128i(self.0[row + 4].add(offset).cast(), self.0[row].add(offset).cast())
         };
-        let (a, b, c, d) = (both(0), both(1), both(2), both(3));
-        let (early_ab, early_cd) = (_mm256_unpacklo_epi32(a, b), _mm256_unpacklo_epi32(c, d));
-        let (late_ab, late_cd) = (_mm256_unpackhi_epi32(a, b), _mm256_unpackhi_epi32(c, d));
-        [
-            _mm256_unpacklo_epi64(early_ab, early_cd),
-            _mm256_unpackhi_epi64(early_ab, early_cd),
-            _mm256_unpacklo_epi64(late_ab, late_cd),
-            _mm256_unpackhi_epi64(late_ab, late_cd),
-        ]
+        transposed([both(0), both(1), both(2), both(3)])
     }
 
     /// Each row's float16 at this offset.
