@@ -8,13 +8,15 @@ use serde::Serialize;
 pub const RESAMPLES: usize = 1000;
 
 /// How often each passage was drawn.
-pub struct Weights(Vec<u32>);
+pub struct Weights(Box<[u32]>);
 
 impl Weights {
     pub fn once_each(passages: usize) -> Self {
-        Self(vec![1; passages])
+        Self(vec![1; passages].into())
     }
 
+    // Every resample's inner loop calls this, and the crate is only lightly optimised.
+    #[inline(always)]
     pub fn of(&self, passage: u32) -> f64 {
         f64::from(self.0[passage as usize])
     }
