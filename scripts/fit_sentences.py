@@ -21,7 +21,6 @@ OF_SOURCES = [
 ]
 OF_RECORDS = [*OF_SOURCES, "reversed_field", "null_field"]
 OF_SAMPLES = ["sentence_cleanse", "backing", "lone_particulars", "nearby"]
-OF_OWN_SAMPLES = ["sentence_cleanse", "lone_particulars", "mean_surprise"]
 
 
 def claims(row: Row) -> list[Row]:
@@ -33,13 +32,6 @@ def marked(rows: list[Row]) -> list[Example]:
         return not any(start < sentence["end"] and end > sentence["start"] for start, end in wrong)
 
     return [(own["scores"], is_right(own, row["wrong"])) for row in rows for own in claims(row)]
-
-
-def own_answers(logs: Path) -> list[Example]:
-    """Another CPU may write a few other sentences, which have no label and are left out."""
-    labels = {row["text"]: row["correct"] for row in read(CALIBRATIONS / "sentence-labels.jsonl")}
-    written = [own for row in read(logs / "own.jsonl") for own in claims(row)]
-    return [(own["scores"], labels[own["text"]]) for own in written if own["text"] in labels]
 
 
 def independence(fitted: list[tuple[Row, list[Row]]]) -> float:
@@ -66,7 +58,6 @@ def main(logs: Path) -> None:
         "prose": fit(marked(prose + changes), OF_SOURCES),
         "records": fit(marked(records + changes), OF_RECORDS),
         "samples": fit(marked(samples), OF_SAMPLES),
-        "own_samples": fit(own_answers(logs), OF_OWN_SAMPLES),
     }
     power = independence([(formulas["prose"], prose), (formulas["records"], records)])
     for formula in formulas.values():

@@ -145,6 +145,22 @@ fn distance(a: &str, b: &str) -> usize {
     strsim::levenshtein(&a.to_lowercase(), &b.to_lowercase())
 }
 
+pub const MORE_MEMORY: &str =
+    "close other programs, raise any limit on memory, or choose a smaller model or --ctx-size";
+
+/// llama.cpp and ONNX Runtime tell of it only in words.
+pub fn is_lack_of_memory(reason: &str) -> bool {
+    let signs = [
+        "alloc",
+        "memory",
+        "mem_buffer",
+        "mmap failed",
+        "failed to map",
+        "temporarily unavailable",
+    ];
+    signs.iter().any(|sign| reason.to_lowercase().contains(sign))
+}
+
 pub fn explain_full_disk(error: anyhow::Error) -> anyhow::Error {
     use io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
     match error.downcast_ref::<io::Error>().map(io::Error::kind) {

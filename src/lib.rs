@@ -48,7 +48,7 @@ pub use method::chat::{Chat, Decoding, Message, Origin};
 pub use method::evidence::{Answer, Finish};
 pub use method::gates::{Gate, Gates};
 pub use method::long::reply::Reply;
-pub use method::long::sentence::{Place, Sentence, Support};
+pub use method::long::sentence::{Place, Sentence, Support, Unchecked};
 pub use method::question::{Question, Turn};
 pub use method::score::{Scores, Similarity};
 pub use method::traits::{Ticket, Token};

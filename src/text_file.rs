@@ -3,10 +3,12 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use bytesize::ByteSize;
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use regex::Regex;
 use serde::de::DeserializeOwned;
 
 const NOT_UNICODE: &str = "the text is not UTF-8\n  save it again with the encoding UTF-8";
@@ -14,16 +16,54 @@ const NOT_UNICODE: &str = "the text is not UTF-8\n  save it again with the encod
 /// Where a command takes a file, this name stands for stdin.
 pub const STDIN: &str = "-";
 
+static PAGE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?is)\A(?:\s|<!--.*?-->|<\?xml.*?>)*<(?:!doctype html|html|head|body)[\s>]")
+        .expect("it is valid")
+});
+
 pub fn open_input(path: &Path) -> Result<Box<dyn Read>> {
     Ok(if path == STDIN { Box::new(io::stdin().lock()) } else { Box::new(open(path)?) })
 }
 
-/// Reads a file or stdin verbatim.
+/// Reads a reply or a text verbatim, from a file or stdin. The markup of a page would be taken for
+/// what it says, so that is refused.
 pub fn read_input(path: &Path, limit: ByteSize) -> Result<String> {
-    if path == STDIN {
-        whole(io::stdin().lock(), "stdin", limit)
+    let is_stdin = path == STDIN;
+    let name = if is_stdin { "stdin".to_owned() } else { path.display().to_string() };
+    let text = if is_stdin {
+        whole(io::stdin().lock(), &name, limit)
     } else {
         read_verbatim(path, limit)
+    }?;
+    let ending = path.extension().unwrap_or_default().to_ascii_lowercase();
+    let is_page =
+        ["html", "htm", "xhtml"].iter().any(|known| ending == *known) || PAGE.is_match(&text);
+    ensure!(!is_page, not_plain(&name, "an HTML page"));
+    Ok(text)
+}
+
+/// Does the same for a source, which must say something.
+pub fn read_source(path: &Path, limit: ByteSize) -> Result<String> {
+    let text = read_input(path, limit)?;
+    ensure!(!text.trim().is_empty(), "{} is empty", path.display());
+    Ok(text)
+}
+
+fn not_plain(name: &str, kind: &str) -> anyhow::Error {
+    anyhow!(
+        "{name} is {kind}, which cleanse cannot read\n  save its text as plain text or Markdown, and give that"
+    )
+}
+
+/// Some of these are valid UTF-8, as a PDF may be.
+fn refuse_other_formats(start: &[u8], name: &str) -> Result<()> {
+    // Text may open like a format by chance, as "BMW" does like a bitmap.
+    let is_binary = start.contains(&0) && encoding_rs::Encoding::for_bom(start).is_none();
+    match infer::get(start).map(|found| found.extension()) {
+        Some(format) if matches!(format, "pdf" | "rtf") || is_binary => {
+            Err(not_plain(name, &format!("a file in the format {}", format.to_uppercase())))
+        }
+        _ => Ok(()),
     }
 }
 
@@ -43,7 +83,6 @@ pub fn with_unix_line_ends(text: String) -> String {
 /// The whole file, which may hold at most `limit` bytes.
 pub fn read_verbatim(path: &Path, limit: ByteSize) -> Result<String> {
     let (file, name) = (open(path)?, path.display().to_string());
-    ensure!(file.metadata()?.len() <= limit.0, too_large(&name, limit));
     whole(file, &name, limit)
 }
 
@@ -51,9 +90,9 @@ fn too_large(name: &str, limit: ByteSize) -> anyhow::Error {
     anyhow!("{name} is larger than the limit of {limit}\n  use a smaller file")
 }
 
-/// A pipe has no length to check beforehand.
 fn whole(source: impl Read, name: &str, limit: ByteSize) -> Result<String> {
     let bytes = bytes_within(source, limit).with_context(|| format!("cannot read {name}"))?;
+    refuse_other_formats(&bytes, name)?;
     ensure!(bytes.len() as u64 <= limit.0, too_large(name, limit));
     decode(&bytes).with_context(|| name.to_owned())
 }

@@ -46,9 +46,11 @@ impl ResultFlags {
         input: impl Read,
         style: Style<'_>,
         are_json: bool,
+        has_budget: bool,
         mut assess: impl FnMut(&str, &mut Question) -> Result<Assessment>,
     ) -> Result<Outcome> {
-        let (mut worst, mut said) = (Outcome::Done, HashSet::new());
+        let (mut worst, mut said) = (None, HashSet::new());
+        let has_gate = has_budget || self.min_score.or(self.min_probability).is_some();
         for line in text_file::lines(input, MAX_LINE) {
             let line = line.context("cannot read the input")?;
             let mut question = Question::default();
@@ -65,12 +67,18 @@ impl ResultFlags {
             }
             let result = result.with_context(|| format!("line {}", line.number));
             let (outcome, is_heard) = self.present(&question, result, style)?;
-            worst = worst.max(outcome);
+            worst = worst.max(Some(outcome));
             if !is_heard {
+                // The lines that are left have not been judged.
+                worst = worst.max(has_gate.then_some(Outcome::MissedGate));
                 break;
             }
         }
-        Ok(worst)
+        if worst.is_none() && has_gate {
+            messages::warning("the input is empty, so nothing has passed the gate");
+            return Ok(Outcome::MissedGate);
+        }
+        Ok(worst.unwrap_or(Outcome::Done))
     }
 
     /// Prints one result. Gives its outcome, and whether anyone is still reading.

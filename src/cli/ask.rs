@@ -98,19 +98,25 @@ impl Args {
         if stdin().is_terminal() {
             messages::note("Type a question and press Enter. Ctrl-D ends.");
         }
-        self.results.answer_lines(stdin().lock(), style, self.jsonl, |line, question| {
-            match self.jsonl {
-                true => drop(request_line::read(line, question)?),
-                false if line.trim().contains('\r') => anyhow::bail!(
-                    "a carriage return stands inside the line\n  \
+        self.results.answer_lines(
+            stdin().lock(),
+            style,
+            self.jsonl,
+            detector.checker.has_budget(),
+            |line, question| {
+                match self.jsonl {
+                    true => drop(request_line::read(line, question)?),
+                    false if line.trim().contains('\r') => anyhow::bail!(
+                        "a carriage return stands inside the line\n  \
                      save the file with Unix or Windows line ends"
-                ),
-                false => *question = Question::new(line),
-            }
-            if question.context.is_none() {
-                *question = question.clone().with_contexts(passages);
-            }
-            self.assess(&mut detector, question)
-        })
+                    ),
+                    false => *question = Question::new(line),
+                }
+                if question.passages.is_empty() {
+                    *question = question.clone().with_contexts(passages);
+                }
+                self.assess(&mut detector, question)
+            },
+        )
     }
 }

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::builder::{NonEmptyStringValueParser, PossibleValue, TypedValueParser};
 use clap::{Arg, Command};
 
@@ -12,11 +12,11 @@ use super::flags::fraction;
 use super::grading::{AddedScoreFlags, GradingFlags};
 use super::output::{self, Format};
 use super::run_progress::refuse_overwriting;
-use super::{Outcome, messages, print};
+use super::{Outcome, messages, out_file, print};
 use crate::analysis::Loader;
 use crate::analysis::calibrate::Fitting;
-use crate::atomic_file::{self, Target};
-use crate::method::calibration::Calibration;
+use crate::atomic_file::Target;
+
 use crate::method::score::Score;
 use crate::render::Document;
 
@@ -31,7 +31,7 @@ pub struct Args {
     /// Write the calibration to this file
     #[arg(short, long, value_name = "CALIBRATION.toml")]
     out: PathBuf,
-    /// Replace the file even if it is no calibration
+    /// Replace the file even if it is not as cleanse wrote it
     #[arg(long)]
     force: bool,
     /// Say "not sure" as often as it takes to keep the other answers' error under this share
@@ -58,7 +58,8 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<Outcome> {
         let target = Target::of(&self.out)?;
-        self.protect_files(&target)?;
+        let mut inputs = self.logs.iter().chain(&self.grading.labels).chain(&self.added.files);
+        inputs.try_for_each(|input| refuse_overwriting(&self.out, input))?;
         let mut grader = self.grading.grader()?;
         let (limit, added) = (self.limit.map(usize::from), self.added.read()?);
         let runs =
@@ -67,7 +68,7 @@ impl Args {
         let fitting = Fitting::of(&runs, &self.scores, self.max_error, &grader)?;
         let figures =
             self.format.render(&Document::Fitting(&fitting).only(self.table.as_deref())?)?;
-        atomic_file::write(&self.out, fitting.calibration.to_toml()?)?;
+        out_file::write(&self.out, &fitting.calibration.to_toml()?, self.force)?;
         if target == Target::Stdout {
             // The figures would make the calibration unreadable.
             return Ok(Outcome::Done);
@@ -82,17 +83,6 @@ impl Args {
             None => format!("Next: cleanse ask --calibration {name}, with the run's settings"),
         });
         Ok(Outcome::Done)
-    }
-
-    fn protect_files(&self, target: &Target) -> Result<()> {
-        let is_taken = matches!(target, Target::File(path) if path.is_file() && !Calibration::may_replace(path));
-        ensure!(
-            self.force || !is_taken,
-            "{} is no calibration, so it is left alone\n  give --out another name, or add --force to replace it",
-            self.out.display()
-        );
-        let mut inputs = self.logs.iter().chain(&self.grading.labels).chain(&self.added.files);
-        inputs.try_for_each(|input| refuse_overwriting(&self.out, input))
     }
 }
 

@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 
-use super::Outcome;
 use super::answering::{MAX_LINE, ResultFlags, Style};
 use super::flags::{self, ModelFlags, fraction};
 use super::messages::{self, Downloads};
 use super::passages::PassageFlags;
 use super::run_progress::{self, RunProgress};
+use super::{Outcome, out_file};
 use crate::detector::entailers::Entailers;
 use crate::detector::{Checker, Detector};
 use crate::error::{Usage, require};
@@ -24,7 +24,7 @@ use crate::method::language;
 use crate::method::long::reply::Reply;
 use crate::method::question::{Id, MAX_TEXT, Question};
 use crate::render::reply::Checked;
-use crate::render::{reply_page, report_file};
+use crate::render::reply_page;
 use crate::settings::Settings;
 use crate::text_file::{self, STDIN};
 
@@ -54,7 +54,7 @@ pub struct Args {
     /// Write a page with the reply beside its sources; with --jsonl, a run log that resumes
     #[arg(short, long, value_name = "FILE")]
     out: Option<PathBuf>,
-    /// Replace the page even if cleanse did not write it
+    /// Replace the page even if it is not as cleanse wrote it
     #[arg(long, requires = "out", conflicts_with = "jsonl")]
     force: bool,
     /// Check only part I of N; `report` joins the parts
@@ -98,13 +98,13 @@ impl Args {
         if let Some(out) = &self.out {
             let mut inputs = self.passages.context_file.iter().map(PathBuf::as_path).chain([file]);
             inputs.try_for_each(|input| run_progress::refuse_overwriting(out, input))?;
-            report_file::check(out, self.force)?;
+            out_file::check(out, self.force)?;
         }
         let result = judge(settings, reply.needs_samples())?.assess(&reply);
         let source_names = &self.passages.names();
         if let (Some(out), Ok(assessment)) = (&self.out, &result) {
             let checked = Checked { assessment, sources: &reply.sources, source_names };
-            report_file::write(out, &reply_page(&checked)?, self.force)?;
+            out_file::write(out, &(reply_page(&checked)? + "\n"), self.force)?;
         }
         let words = Style::Words { explain: self.explain, in_series: false, source_names };
         Ok(results.present(&question, result, if self.json { Style::Json } else { words })?.0)
@@ -172,13 +172,19 @@ fn check_each(
     results: &ResultFlags,
 ) -> Result<Outcome> {
     let mut loaded = judge(settings, false)?;
-    results.answer_lines(text_file::open_input(file)?, Style::Json, true, |line, question| {
-        let reply = read_line(line, sources, question)?.reply;
-        if reply.needs_samples() && matches!(loaded, Judge::Alone(_)) {
-            loaded = judge(settings, true)?;
-        }
-        loaded.assess(&reply)
-    })
+    results.answer_lines(
+        text_file::open_input(file)?,
+        Style::Json,
+        true,
+        loaded.checker().has_budget(),
+        |line, question| {
+            let reply = read_line(line, sources, question)?.reply;
+            if reply.needs_samples() && matches!(loaded, Judge::Alone(_)) {
+                loaded = judge(settings, true)?;
+            }
+            loaded.assess(&reply)
+        },
+    )
 }
 
 /// Every line is checked before any model runs. One with no id gets its number.

@@ -11,10 +11,10 @@ use super::grading::{CriteriaFlags, GradingFlags};
 use super::messages::{self, Downloads};
 use super::output::{self, Format};
 use super::run_progress::{self, RunProgress};
-use super::{Outcome, print};
+use super::{Outcome, out_file, print};
 use crate::analysis::study::{Shortlist, Study};
 use crate::analysis::{self, Run};
-use crate::atomic_file;
+
 use crate::error::require;
 use crate::evaluation::compare::{ComparisonJob, ComparisonWatcher, Questions};
 use crate::evaluation::contenders::{Contenders, Wishes};
@@ -26,7 +26,7 @@ use crate::method::text::plain::PlainText;
 use crate::models::machine::size;
 use crate::models::{ImportanceSource, Store};
 use crate::progress::Progress;
-use crate::render::{Document, report_file};
+use crate::render::Document;
 use crate::settings::CacheType;
 
 #[derive(clap::Args)]
@@ -58,7 +58,7 @@ pub struct Args {
     /// The folder for the logs, the calibrations and report.html
     #[arg(short, long, value_name = "DIR")]
     out: PathBuf,
-    /// Replace DIR/report.html even if it is no report
+    /// Replace the report and the calibrations even if they are not as cleanse wrote them
     #[arg(long)]
     force: bool,
     /// Print the figures in this format
@@ -115,7 +115,7 @@ impl Args {
             job.ask(questions, claims, &bars)?;
             let mut study =
                 Study::of(analysis::load(&job.logs, &mut grader, limit)?, &grader, criteria)?;
-            study.calibrate_each(&grader, keep_calibration)?;
+            study.calibrate_each(&grader, |run, fit| keep_calibration(run, fit, self.force))?;
             output::warn_of(study.report.runs.iter().map(|(run, _)| run));
             self.show(&Document::Comparison(&study), &study.shortlist, &page)?;
             let fitted = study.all().find_map(|own| own.calibration.as_ref());
@@ -133,7 +133,7 @@ impl Args {
     }
 
     fn show(&self, whole: &Document<'_>, shortlist: &Shortlist, page: &Path) -> Result<()> {
-        report_file::write(page, &Format::Html.render(whole)?, self.force)?;
+        out_file::write(page, &(Format::Html.render(whole)? + "\n"), self.force)?;
         let is_brief = matches!(self.format, Format::Table) && !self.criteria.details;
         print(if is_brief {
             self.format.render(&Document::Brief(shortlist))
@@ -167,21 +167,20 @@ impl Args {
         inputs
             .chain([self.data.path()])
             .try_for_each(|input| run_progress::refuse_overwriting(page, input))?;
-        report_file::check(page, self.force)?;
+        out_file::check(page, self.force)?;
         std::fs::create_dir_all(&self.out)
             .with_context(|| format!("cannot make {}", self.out.display()))?;
         logs.iter().map(|log| run_progress::claim(log, self.data.path())).collect()
     }
 }
 
-/// A file of that name that is no calibration is left alone.
-fn keep_calibration(run: &Run, calibration: &Calibration) -> Result<Option<String>> {
+/// A file of that name that the user has changed is left alone.
+fn keep_calibration(run: &Run, calibration: &Calibration, force: bool) -> Result<Option<String>> {
     let path = Path::new(&run.files[0]).with_extension("calibration.toml");
-    if path.exists() && !Calibration::may_replace(&path) {
-        messages::warning(&format!("{} is no calibration, so it is left alone", path.display()));
+    if let Err(error) = out_file::write(&path, &calibration.to_toml()?, force) {
+        messages::warning(&format!("{error:#}"));
         return Ok(None);
     }
-    atomic_file::write(&path, calibration.to_toml()?)?;
     Ok(Some(path.display().to_string()))
 }
 

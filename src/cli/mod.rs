@@ -16,6 +16,7 @@ mod grading;
 mod messages;
 mod model_list;
 mod models;
+mod out_file;
 mod output;
 mod passages;
 mod recluster;

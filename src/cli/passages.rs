@@ -1,9 +1,10 @@
 //! The flags that give `ask` its passages, and `check` its sources.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
+use crate::error::require;
 use crate::method::question::MAX_TEXT;
 use crate::text_file;
 
@@ -20,11 +21,15 @@ pub struct PassageFlags {
 impl PassageFlags {
     /// Line ends stay as they are where offsets will refer to the files.
     pub fn read(&self, verbatim: bool) -> Result<Vec<String>> {
+        for text in &self.context {
+            require!(
+                !Path::new(text).is_file(),
+                "--context takes the text itself, and {text} is a file\n  to read it, give --context-file {text}"
+            );
+        }
         let read = |path: &PathBuf| {
-            let read = if verbatim { text_file::read_verbatim } else { text_file::read };
-            let text = read(path, MAX_TEXT)?;
-            ensure!(!text.trim().is_empty(), "{} is empty", path.display());
-            Ok(text)
+            let text = text_file::read_source(path, MAX_TEXT)?;
+            Ok(if verbatim { text } else { text_file::with_unix_line_ends(text) })
         };
         self.context.iter().cloned().map(Ok).chain(self.context_file.iter().map(read)).collect()
     }

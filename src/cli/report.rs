@@ -9,12 +9,12 @@ use clap::ValueEnum;
 use super::grading::{AddedScoreFlags, CriteriaFlags, GradingFlags};
 use super::output::{self, Format};
 use super::run_progress::refuse_overwriting;
-use super::{Outcome, print};
+use super::{Outcome, out_file, print};
 use crate::analysis::checks::CheckReport;
 use crate::analysis::study::Study;
 use crate::analysis::{Loader, Report};
 use crate::method::calibration::Calibration;
-use crate::render::{Document, report_file};
+use crate::render::Document;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -45,7 +45,7 @@ pub struct Args {
     /// Write to this file, not to stdout
     #[arg(short, long, value_name = "FILE")]
     out: Option<PathBuf>,
-    /// Replace the file even if it is no report
+    /// Replace the file even if it is not as cleanse wrote it
     #[arg(long, requires = "out")]
     force: bool,
     /// List every question, least certain first, in place of the figures
@@ -106,7 +106,7 @@ impl Args {
     fn show(&self, document: Document<'_>) -> Result<Outcome> {
         let text = self.format().render(&document.only(self.table.as_deref())?)?;
         match &self.out {
-            Some(out) => report_file::write(out, &text, self.force)?,
+            Some(out) => out_file::write(out, &(text + "\n"), self.force)?,
             None => print(text)?,
         }
         Ok(Outcome::Done)

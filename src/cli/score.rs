@@ -31,9 +31,16 @@ impl Args {
     pub fn run(self) -> Result<Outcome> {
         let input = text_file::open_input(&self.file)?;
         let mut detector = self.model.detector(self.results.vectors, &[])?;
-        self.results.answer_lines(input, Style::Json, true, |line, question| {
-            let samples = request_line::read(line, question)?.context("missing field `samples`")?;
-            Ok(detector.assess(Request::supplying(question.clone(), &samples))?.0)
-        })
+        self.results.answer_lines(
+            input,
+            Style::Json,
+            true,
+            detector.checker.has_budget(),
+            |line, question| {
+                let samples =
+                    request_line::read(line, question)?.context("missing field `samples`")?;
+                Ok(detector.assess(Request::supplying(question.clone(), &samples))?.0)
+            },
+        )
     }
 }

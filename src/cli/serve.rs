@@ -39,10 +39,13 @@ pub struct Args {
     /// How many more may wait [default: 32]
     #[arg(long, value_name = "N")]
     queue: Option<u16>,
-    /// A source for requests that bring none; repeat it for several
+    /// Check every reply against this source; repeat it for several
     #[arg(long, value_name = "FILE")]
     context_file: Vec<PathBuf>,
-    /// Withhold a reply whose probability is lower, unless its request sets its own
+    /// Let a request's own sources take the place of those
+    #[arg(long)]
+    allow_request_sources: bool,
+    /// Withhold a reply whose probability is lower; a request can only raise it
     #[arg(long, value_name = "P", value_parser = fraction)]
     min_probability: Option<f64>,
     /// Add a line with the probability to each reply
@@ -72,6 +75,7 @@ impl Args {
             ("server.parallel", count(self.parallel)),
             ("server.queue", count(self.queue)),
             ("server.context_files", list(self.context_file.iter().map(path).collect())),
+            ("server.allow_request_sources", self.allow_request_sources.then(|| true.into())),
             ("server.min_probability", self.min_probability.map(Into::into)),
             ("server.annotate", self.annotate.then(|| true.into())),
             ("server.until_settled", layers.get("sampling", "until_settled")),

@@ -1,14 +1,13 @@
 //! `cleanse completions` and `cleanse man`
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
-use bytesize::ByteSize;
+use anyhow::{Context, Result};
+
 use clap::CommandFactory;
 use clap_complete::Shell;
 
-use super::{Cli, Outcome, messages, print};
-use crate::{atomic_file, text_file};
+use super::{Cli, Outcome, messages, out_file, print};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -27,7 +26,7 @@ pub struct Man {
     /// Write a page for each command into this folder
     #[arg(short, long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// Replace files of those names even if they are not pages of cleanse
+    /// Replace files of those names even if they are not as cleanse wrote them
     #[arg(long, requires = "out")]
     force: bool,
 }
@@ -60,18 +59,13 @@ impl Man {
         let mut all = Cli::command().disable_help_subcommand(true);
         all.build();
         let pages = pages(&all);
-        for path in pages.iter().map(|page| folder.join(page.get_filename())) {
-            ensure!(
-                self.force || !path.exists() || is_a_page(&path),
-                "{} is no page that cleanse wrote, so it is left alone\n  \
-                 give --out another folder, or add --force to replace it",
-                path.display()
-            );
-        }
+        pages
+            .iter()
+            .try_for_each(|page| out_file::check(&folder.join(page.get_filename()), self.force))?;
         std::fs::create_dir_all(&folder)
             .with_context(|| format!("cannot write to {}", folder.display()))?;
         for page in &pages {
-            atomic_file::write(&folder.join(page.get_filename()), rendered(page)?)?;
+            out_file::write(&folder.join(page.get_filename()), &rendered(page)?, self.force)?;
         }
         messages::note(&format!("The pages are in {}", folder.display()));
         Ok(Outcome::Done)
@@ -87,11 +81,4 @@ fn rendered(page: &clap_mangen::Man) -> Result<String> {
     let mut text = Vec::new();
     page.render(&mut text)?;
     Ok(String::from_utf8(text)?)
-}
-
-/// A generated page defines its apostrophe in two lines, and then gives its title.
-fn is_a_page(path: &Path) -> bool {
-    let titled =
-        |text: &str| text.lines().nth(2).is_some_and(|line| line.starts_with(".TH cleanse"));
-    text_file::read(path, ByteSize::mib(1)).is_ok_and(|text| text.is_empty() || titled(&text))
 }

@@ -7,7 +7,7 @@ use super::Detector;
 use super::long_inquiry::LongInquiry;
 use super::steps::Work;
 use crate::engine::prompt::Prompter;
-use crate::error::{Error, ensure_or};
+use crate::error::Error;
 use crate::method::assessment::Assessment;
 use crate::method::chat::{Chat, Origin};
 use crate::method::evidence::Finish;
@@ -15,7 +15,7 @@ use crate::method::grade::rouge;
 use crate::method::long::claims::{self, Kind};
 use crate::method::long::reply::Reply;
 use crate::method::question::Question;
-use crate::method::traits::{Continuations, Task, Ticket};
+use crate::method::traits::{Continuations, Prompt, Task, Ticket};
 use crate::settings::Sampling;
 
 /// The entailment model reads the question before every answer that it judges whole, so the two
@@ -82,13 +82,9 @@ impl Detector {
         let decoding = chat.decoding.clone();
         let prompter = Prompter::long(&self.settings, self.llm.chat_format())?;
         let prompt = prompter.chat(chat.messages(), &decoding.stop)?;
+        let prompt = Prompt { client: self.client, ..prompt };
         let (question, origins) = chat.question();
-        ensure_or!(
-            BadInput,
-            origins.is_empty() || question.context.is_some(),
-            "every source in `context` is blank\n  give their texts, or an empty list for none"
-        );
-        let has_sources = question.context.is_some();
+        let has_sources = !origins.is_empty();
         self.llm.submit(ticket, &prompt, Task::Reply { decoding, sampling, has_sources })?;
         self.inquiries.insert(ticket, Work::Chat(Box::new(ChatInquiry { question, origins })));
         Ok(ticket)

@@ -80,6 +80,10 @@ impl Checker {
         self.entailers.named(self.settings.nli_for_sentences(language), &self.settings)
     }
 
+    pub(crate) fn has_budget(&self) -> bool {
+        self.chosen.as_ref().is_some_and(|calibration| calibration.budget.is_some())
+    }
+
     pub(crate) fn chosen(&self) -> Option<&Calibration> {
         self.chosen.as_ref()
     }
@@ -95,8 +99,7 @@ impl Checker {
             samples: samples.iter().map(|own| own.text.clone()).collect(),
             ..reply.clone()
         };
-        let spoken = reasoning::answer_in(&reply.text);
-        let thinking = reply.text.rfind(spoken).unwrap_or_default();
+        let thinking = reasoning::length_of_opening_thought(&reply.text);
 
         let started = Instant::now();
         let (formulas, refusals) = (&self.formulas, &self.settings.verdict.refusals);
@@ -132,13 +135,19 @@ impl Checker {
         if self.settings.calibration() != CalibrationChoice::BuiltIn {
             return self.rate_as_chosen(assessment, language);
         }
+        if against == Against::OwnSamples && assessment.sentences().iter().any(|s| s.is_claim()) {
+            assessment.explain_null_probability(
+                "a model's own long answer cannot be rated without sources; its samples only show where it wavers",
+            );
+            return Ok(());
+        }
         let fitted_with = &self.formulas.nli;
         let unlike = if language == Language::Other {
             Some("on English replies".to_owned())
         } else if self.settings.nli_for_sentences(language) != fitted_with {
             Some(format!("for the NLI model {fitted_with}"))
         } else {
-            (against == Against::OwnSamples).then(|| "on few replies, of one model".to_owned())
+            None
         };
         let basis = if unlike.is_some() { Basis::General } else { Basis::Fitted };
         assessment.rate_whole(&self.formulas, basis, Formulas::GRADER);

@@ -76,7 +76,7 @@ impl Detector {
         request.check()?;
         let question = &request.question;
         let language = language::under(&self.settings, question);
-        let prompt = self.prompter(language)?.ask(question)?;
+        let prompt = Prompt { client: self.client, ..self.prompter(language)?.ask(question)? };
         self.check_supplied_lengths(&request, language)?;
         let sampling = match request.samples {
             Samples::Drawn(sampling) => sampling,
@@ -158,6 +158,7 @@ impl Detector {
                     let prompter = self.prompter(inquiry.language)?;
                     let prompt =
                         prompter.follow_up(question, &evidence.answer.text, &check.question)?;
+                    let prompt = Prompt { client: inquiry.prompt.client, ..prompt };
                     inquiry.stage = Stage::SelfChecking(Box::new(evidence));
                     return self
                         .llm
@@ -257,6 +258,9 @@ impl Detector {
                 request.authorship(),
                 inquiry.misfit.as_deref(),
             );
+        }
+        if request.question.has_only_blank_passages() {
+            assessment.find_unsupported();
         }
         assessment.devices =
             Some(Devices { llm: self.model.device.clone(), nli: entailer.device.clone() });

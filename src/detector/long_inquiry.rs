@@ -7,7 +7,7 @@ use super::Detector;
 use super::checker::Drawn;
 use super::request::Request;
 use super::steps::Work;
-use crate::engine::prompt::Prompter;
+use crate::engine::prompt::{Prompter, reasoning};
 use crate::error::{Error, ErrorKind};
 use crate::method::assessment::{Assessment, Warning, milliseconds};
 use crate::method::grade::rouge;
@@ -15,7 +15,7 @@ use crate::method::long::reply::Reply;
 use crate::method::question::Question;
 use crate::method::sources::Sources;
 use crate::method::text;
-use crate::method::traits::{Continuations, Task, Ticket};
+use crate::method::traits::{Continuations, Prompt, Task, Ticket};
 use crate::settings::Sampling;
 
 /// A supplied sentence of no more words is a short answer.
@@ -82,7 +82,11 @@ impl Detector {
     pub(super) fn open_reply(&mut self, ticket: Ticket, reply: &Reply) -> Result<Work> {
         reply.check()?;
         reply.question.check()?;
-        if text::segments(&reply.text).len() > 1 || rouge::split(&reply.text).len() > SHORT_ANSWER {
+        let has_tags = reasoning::answer_in(&reply.text) != reply.text.trim();
+        if has_tags
+            || text::all_segments(&reply.text).len() > 1
+            || rouge::split(&reply.text).len() > SHORT_ANSWER
+        {
             let inquiry = self.open_long(ticket, reply.clone(), self.settings.long_sampling())?;
             return Ok(Work::Long(Box::new(inquiry)));
         }
@@ -111,7 +115,7 @@ impl Detector {
         let mut submit = |passages: &[String]| {
             let question = reply.question.clone().with_contexts(passages);
             let prompt = Prompter::long(&self.settings, self.llm.chat_format())?.ask(&question)?;
-            self.llm.submit(ticket, &prompt, Task::Draw(sampling))
+            self.llm.submit(ticket, &Prompt { client: self.client, ..prompt }, Task::Draw(sampling))
         };
         let mut submitted = submit(&reply.sources);
         let (mut sources, mut is_excerpted) = (None, false);

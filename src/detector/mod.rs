@@ -31,7 +31,7 @@ use crate::method::calibration::{Calibration, Scope};
 use crate::method::conditions::{Conditions, Names};
 use crate::method::evidence::Extras;
 use crate::method::question::Question;
-use crate::method::traits::{Continuations, LanguageModel, Output, Task, Ticket, Trace};
+use crate::method::traits::{Client, Continuations, LanguageModel, Output, Task, Ticket, Trace};
 use crate::progress::Progress;
 use crate::settings::{Language, Method, Sampling, Settings};
 pub use builder::DetectorBuilder;
@@ -55,6 +55,8 @@ pub struct Detector {
     settings: Settings,
     calibrator: Option<Calibrator>,
     keeps_vectors: bool,
+    /// The next questions are this one's.
+    pub(crate) client: Client,
     /// These wait for the language model.
     inquiries: HashMap<Ticket, Work>,
     /// What was judged of those that are in their second round.
@@ -122,6 +124,7 @@ impl Detector {
             calibrator,
             keeps_vectors,
             inquiries,
+            client: Client::default(),
             first_rounds: HashMap::new(),
             backlog: VecDeque::new(),
             takes_turns: false,

@@ -50,7 +50,7 @@ impl Judge {
         }
     }
 
-    fn checker(&mut self) -> &mut Checker {
+    pub fn checker(&mut self) -> &mut Checker {
         match self {
             Self::Alone(checker) => checker,
             Self::WithModel(detector, _) => &mut detector.checker,

@@ -78,7 +78,11 @@ pub fn read_reply(line: &str, question: &mut Question) -> Result<Marked> {
         wrong.as_ref().zip(correct).is_none_or(|(spans, correct)| spans.is_empty() || !correct),
         "`correct` is true, and `wrong` has spans\n  give one of them"
     );
-    let reply = Reply::new(text).with_question(question.clone()).with_samples(samples);
+    let mut reply = Reply::new(text).with_question(question.clone()).with_samples(samples);
+    if given(&fields, "context").is_some() {
+        // Even an empty list says that the reply must rest on sources.
+        reply = reply.with_sources([""; 0]);
+    }
     Ok(Marked { reply, wrong, correct })
 }
 

@@ -30,6 +30,8 @@ pub enum Gate {
     MinProbability(f64),
     /// The calibration's error budget, which is in force whenever the calibration has one.
     ErrorBudget,
+    /// Under any other gate, a reply must have no [`Unchecked`](crate::Unchecked) part.
+    Checked,
 }
 
 impl Gates {
@@ -58,9 +60,12 @@ impl Gates {
             self.min_probability.map(|least| (Gate::MinProbability(least), is_likely(least))),
             assessment.abstained.map(|abstained| (Gate::ErrorBudget, !abstained)),
         ];
-        let outcomes = outcomes.into_iter().flatten();
-        assessment.passed = outcomes.clone().map(|(_, passes)| passes).reduce(|a, b| a && b);
-        outcomes.filter(|(_, passes)| !passes).map(|(gate, _)| gate).collect()
+        let mut outcomes: Vec<_> = outcomes.into_iter().flatten().collect();
+        if !outcomes.is_empty() {
+            outcomes.push((Gate::Checked, assessment.unchecked().next().is_none()));
+        }
+        assessment.passed = outcomes.iter().map(|&(_, passes)| passes).reduce(|a, b| a && b);
+        outcomes.into_iter().filter(|(_, passes)| !passes).map(|(gate, _)| gate).collect()
     }
 }
 
@@ -70,6 +75,7 @@ impl fmt::Display for Gate {
             Self::MinScore(least) => write!(f, "--min-score {least}"),
             Self::MinProbability(least) => write!(f, "--min-probability {least}"),
             Self::ErrorBudget => f.write_str("the calibration's error budget"),
+            Self::Checked => f.write_str("any gate, since a part of it was not checked"),
         }
     }
 }

@@ -80,13 +80,16 @@ impl Reading {
 /// Whether a few words of the passage could be the answer. They cannot for yes or no, for a list
 /// of choices, or for an instruction such as "Summarise this".
 pub fn asks_for_a_span(question: &str) -> bool {
-    let asked = terms::of(question);
     let is_asking = |term: &Term| {
         is_among(ASKING, term) || term.strip_suffix('s').is_some_and(|own| is_among(ASKING, own))
     };
     !question.contains('\n')
-        && asked.first().is_some_and(|first| !is_among(OPENS_YES_OR_NO, first))
-        && asked.iter().any(is_asking)
+        && !asks_for_yes_or_no(question)
+        && terms::of(question).iter().any(is_asking)
+}
+
+pub fn asks_for_yes_or_no(question: &str) -> bool {
+    terms::of(question).first().is_some_and(|first| is_among(OPENS_YES_OR_NO, first))
 }
 
 /// A customer asks "Can I" of a passage that says "You can", and the models take them for two people.

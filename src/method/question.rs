@@ -82,7 +82,8 @@ impl Question {
         Self { text: tidy(text.as_ref()), ..Self::default() }
     }
 
-    /// Sets the passage that the model reads before the question. A blank one is no passage.
+    /// Sets the passage that the model reads before the question. A blank one means that a search
+    /// found nothing, and supports no answer.
     #[must_use]
     pub fn with_context(self, passage: impl AsRef<str>) -> Self {
         self.with_contexts([passage])
@@ -126,6 +127,10 @@ impl Question {
     /// The question itself.
     pub fn text(&self) -> &str {
         &self.text
+    }
+
+    pub(crate) fn has_only_blank_passages(&self) -> bool {
+        self.context.is_none() && !self.passages.is_empty()
     }
 
     pub(crate) fn check(&self) -> Result<()> {

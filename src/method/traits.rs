@@ -79,6 +79,11 @@ pub struct Found {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Ticket(pub(crate) u64);
 
+/// Whose prompt it is. Only one client's prompts share their cells, since the time saved would tell
+/// one what another has sent.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Client(pub [u8; 32]);
+
 /// How a prompt is to be continued. Every answer comes back with its vector.
 pub enum Task {
     /// Draws the greedy answer, and then `samples` more, each to its end and all in one round.
@@ -131,6 +136,7 @@ pub struct ChatFormat {
 
 #[derive(Debug, Clone, Default)]
 pub struct Prompt {
+    pub client: Client,
     pub pieces: Vec<Piece>,
     pub stops: Stops,
     /// Texts whose first token is never drawn.

@@ -7,6 +7,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use ureq::config::RedirectAuthHeaders;
 use ureq::http::{Response, StatusCode};
@@ -15,7 +16,7 @@ use ureq::{Agent, Body};
 
 use super::discovery::hub_cache;
 use super::source::revision;
-use super::variable;
+use super::{proxy, variable};
 use crate::digest;
 use crate::error::{ErrorKind, ensure_or, explain_full_disk};
 use crate::progress::Progress;
@@ -26,6 +27,9 @@ const ATTEMPTS: u32 = 5;
 /// The hub counts requests in windows of five minutes.
 const MAX_PAUSE: Duration = Duration::from_secs(300);
 const MAX_PAGES: usize = 100;
+/// A revision is one step of a URL's path, even if it is `refs/pr/1`. A file's name keeps its folders.
+const IN_STEP: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+const IN_PATH: &AsciiSet = &IN_STEP.remove(b'/');
 
 pub struct Hub<'a> {
     agent: Agent,
@@ -103,7 +107,8 @@ impl<'a> Hub<'a> {
     }
 
     pub fn list(&self) -> Result<Vec<RemoteFile>> {
-        let (endpoint, repo, revision) = (&self.endpoint, &self.entry.repo, revision(self.entry));
+        let (endpoint, repo) = (&self.endpoint, &self.entry.repo);
+        let revision = utf8_percent_encode(revision(self.entry), IN_STEP);
         let kind = match self.kind {
             Kind::Model => "models",
             Kind::DataSet => "datasets",
@@ -165,8 +170,9 @@ impl<'a> Hub<'a> {
         if done >= file.bytes {
             return Ok(());
         }
-        let (endpoint, repo, revision) = (&self.endpoint, &self.entry.repo, revision(self.entry));
-        let name = file.name.replace(' ', "%20");
+        let (endpoint, repo) = (&self.endpoint, &self.entry.repo);
+        let revision = utf8_percent_encode(revision(self.entry), IN_STEP);
+        let name = utf8_percent_encode(&file.name, IN_PATH);
         let kind = match self.kind {
             Kind::Model => "",
             Kind::DataSet => "datasets/",
@@ -176,6 +182,12 @@ impl<'a> Hub<'a> {
         if response.status() != StatusCode::PARTIAL_CONTENT {
             out.set_len(0)?;
             done = 0;
+        } else if !header(&response, "content-range")
+            .is_some_and(|range| range.starts_with(&format!("bytes {done}-")))
+        {
+            // A small file has no hash that would show the damage.
+            out.set_len(0)?;
+            return Err(passing(format!("another part of {} came than was asked for", file.name)));
         }
         let mut body = response.into_body().into_reader();
         let mut buffer = vec![0; 1 << 20];
@@ -192,7 +204,7 @@ impl<'a> Hub<'a> {
     }
 
     fn get(&self, url: &str, from_byte: u64) -> Result<Response<Body>, Failure> {
-        let mut request = self.agent.get(url);
+        let mut request = self.agent.get(url).config().proxy(proxy::for_url(url)?).build();
         if from_byte > 0 {
             request = request.header("Range", format!("bytes={from_byte}-"));
         }
@@ -202,10 +214,20 @@ impl<'a> Hub<'a> {
         }
         let response = request.call().map_err(passing)?;
         let (status, repo) = (response.status(), &self.entry.repo);
+        let code = header(&response, "x-error-code").unwrap_or_default();
         let advice = match status.as_u16() {
             200 | 206 => return Ok(response),
             408 | 429 | 500.. => {
                 return Err(Failure::Passing(status.to_string(), pause(&response)));
+            }
+            402 => {
+                "a limit on downloads has been reached, yours or the repository's; try again later, or set HF_TOKEN"
+            }
+            _ if code == "RevisionNotFound" => {
+                "the repository has no such revision; check it in your settings"
+            }
+            _ if code == "EntryNotFound" => {
+                "the repository has no such file; check `files` and `revision` in your settings"
             }
             // An expired token fails even a public repository, which needs none.
             401 if token.is_some() => {
@@ -216,6 +238,9 @@ impl<'a> Hub<'a> {
             }
             401 if self.is_token_refused.get() => {
                 "check the name; if it is private or gated, renew HF_TOKEN or run `hf auth login` again"
+            }
+            _ if code == "GatedRepo" => {
+                "it is gated; accept its terms on its page, and set HF_TOKEN or run `hf auth login`"
             }
             401 | 403 => {
                 "check the name; if it is private or gated, get access, and set HF_TOKEN or run `hf auth login`"

@@ -18,6 +18,7 @@ mod making;
 mod offer;
 mod ollama_format;
 mod precision;
+mod proxy;
 mod reference;
 mod runtime;
 mod shelf;
@@ -50,10 +51,7 @@ impl<'a> Store<'a> {
         settings: &'a Settings,
         progress: &'a dyn Progress,
     ) -> Result<Self> {
-        let home = home
-            .or_else(|| variable("CLEANSE_HOME").map(PathBuf::from))
-            .or_else(|| Some(dirs::cache_dir()?.join("cleanse")))
-            .context("there is no cache folder for the models\n  set CLEANSE_HOME")?;
+        let home = home.map_or_else(usual_home, Ok)?;
         Ok(Self { home: std::path::absolute(home)?, settings, progress })
     }
 
@@ -81,6 +79,12 @@ impl<'a> Store<'a> {
         );
         Ok(())
     }
+}
+
+pub fn usual_home() -> Result<PathBuf> {
+    let chosen = variable("CLEANSE_HOME").map(PathBuf::from);
+    let home = chosen.or_else(|| Some(dirs::cache_dir()?.join("cleanse")));
+    home.context("there is no cache folder for the models\n  set CLEANSE_HOME")
 }
 
 /// An empty variable counts as unset.

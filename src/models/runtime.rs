@@ -43,7 +43,7 @@ const SYSTEM_FOLDERS: [&str; 6] = [
 impl Store<'_> {
     /// Gives the library that would be used, if there is one.
     pub fn find_runtime(&self) -> Option<PathBuf> {
-        let beside_binary = std::env::current_exe().ok().map(|exe| exe.with_file_name(file_name()));
+        let beside_binary = crate::engine::own_file().map(|file| file.with_file_name(file_name()));
         let fetched =
             self.wheels().iter().map(|&wheel| self.wheel_shelf(wheel).folder().join(file_name()));
         let in_system = SYSTEM_FOLDERS.iter().map(|folder| Path::new(folder).join(file_name()));

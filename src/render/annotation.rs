@@ -34,6 +34,7 @@ pub fn after(reply: &str, assessment: &Assessment, is_withheld: bool) -> String 
             more => format!("doubtful: {named} and {more} more"),
         });
     }
+    parts.extend(assessment.unchecked().unique().map(|why| why.reason().to_owned()));
     let gap = if reply.is_empty() { "" } else { "\n\n" };
     format!("{gap}{OPENING}{}]", parts.join("; "))
 }

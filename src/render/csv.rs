@@ -26,22 +26,6 @@ impl Format for Csv {
             Document::Fitting(_) | Document::Picked(_) => Err(document.has_no_form("csv")),
         }
     }
-
-    /// A listing of questions does not count, since people write their labels into it.
-    fn wrote(&self, text: &str) -> bool {
-        [
-            "run,model,nli,data,prompt,seed,grader,",
-            "run,model,conclusion,grader,",
-            "run,unit,count,",
-            "run,model,file_bytes,",
-        ]
-        .iter()
-        .any(|header| text.starts_with(header))
-    }
-}
-
-pub fn is_listing(text: &str) -> bool {
-    text.starts_with("run,id,question,answer,")
 }
 
 /// Each run and score has a row.

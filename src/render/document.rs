@@ -34,7 +34,7 @@ impl Document<'_> {
         let Some(name) = name else { return Ok(self) };
         let mut sections = self.all_sections();
         let names = sections.iter().map(|section| &section.name).join(", ");
-        sections.retain(|section| section.name == name || section.kind.name == name);
+        sections.retain(|section| section.name == name || section.kind == name);
         match sections.is_empty() {
             true => Err(unknown_with(&format!("choose from {names}"), "table", name)),
             false => Ok(Self::Picked(sections)),

@@ -30,10 +30,6 @@ impl Format for Json {
             Document::Picked(_) => Err(document.has_no_form("json")),
         }
     }
-
-    fn wrote(&self, text: &str) -> bool {
-        text.starts_with(&format!("{{\"format\":{FORMAT},\"grader\":"))
-    }
 }
 
 #[derive(Serialize)]

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use itertools::Itertools;
 
-use super::tables::{self, BETWEEN_FIGURES, Section};
+use super::tables::{BETWEEN_FIGURES, Section};
 use super::{Document, Format};
 use crate::safe_text::harmless;
 
@@ -21,12 +21,6 @@ impl Format for Latex {
         let lead = document.lead().map(|text| escaped(text) + "\n\n").unwrap_or_default();
         let body = format!("{lead}{NEEDS}\n{tables}");
         Ok(stand_ins(&body) + &body)
-    }
-
-    fn wrote(&self, text: &str) -> bool {
-        let stand_ins = text.strip_prefix(FONTS).and_then(|rest| rest.split_once("\n\n"));
-        let text = stand_ins.map_or(text, |(_, body)| body);
-        tables::after_conclusion(text).starts_with(NEEDS) && text.trim_end().ends_with(END)
     }
 }
 

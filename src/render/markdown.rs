@@ -3,7 +3,7 @@
 use anyhow::Result;
 use itertools::Itertools;
 
-use super::tables::{self, Section};
+use super::tables::Section;
 use super::{Document, Format};
 use crate::safe_text::harmless;
 
@@ -18,13 +18,6 @@ impl Format for Markdown {
             .into_iter()
             .chain(sections.iter().map(section))
             .join("\n\n"))
-    }
-
-    fn wrote(&self, text: &str) -> bool {
-        let lines = tables::after_conclusion(text).lines().next_array();
-        lines.is_some_and(|[title, _, header]| {
-            title.starts_with("### ") && tables::is_known(title, header)
-        })
     }
 }
 

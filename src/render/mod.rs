@@ -11,7 +11,7 @@ mod latex;
 mod markdown;
 mod plot;
 pub mod reply;
-pub mod report_file;
+
 mod svg;
 pub mod tables;
 pub mod terminal;
@@ -27,12 +27,7 @@ pub use markdown::Markdown;
 pub use svg::Svg;
 pub use terminal::Terminal;
 
-const FORMATS: [&dyn Format; 7] = [&Terminal, &Json, &Csv, &Markdown, &Latex, &Html, &Svg];
-
 pub trait Format {
     /// Gives a usage error for a document that has no form in this format.
     fn render(&self, document: &Document<'_>) -> Result<String>;
-
-    /// Whether `text` is a report in this format, from this release or an earlier one.
-    fn wrote(&self, text: &str) -> bool;
 }

@@ -39,7 +39,9 @@ impl Checked<'_> {
     /// "1 of 3 sentences is doubtful", and how likely it is that none is wrong.
     pub(super) fn conclusion(&self) -> Vec<String> {
         let claims = self.assessment.sentences().iter().filter(|own| own.is_claim()).collect_vec();
+        let unchecked = self.assessment.unchecked().count();
         let count = match (claims.iter().filter(|own| own.is_doubtful()).count(), claims.len()) {
+            (_, 0) if unchecked > 0 => "no claim was checked".to_owned(),
             (_, 0) => "no sentence claims anything".to_owned(),
             (0, 1) => "its one claim is not in doubt".to_owned(),
             (1, 1) => "its one claim is doubtful".to_owned(),
@@ -53,7 +55,12 @@ impl Checked<'_> {
         let whole =
             whole.map(|amount| format!("{amount} likely that no sentence is wrong{caveat}"));
         let abstained = self.assessment.abstained().then(|| "not sure".to_owned());
-        [count].into_iter().chain(whole).chain(abstained).collect()
+        let unchecked = match unchecked {
+            0 => None,
+            1 => Some("1 part was not checked".to_owned()),
+            parts => Some(format!("{parts} parts were not checked")),
+        };
+        [count].into_iter().chain(unchecked).chain(whole).chain(abstained).collect()
     }
 }
 
@@ -89,12 +96,12 @@ pub fn summary(checked: &Checked<'_>, explain: bool) -> String {
     for (text, sentence) in checked.stretches() {
         let text =
             text.replace("\r\n", "\n").replace('\t', "    ").split('\n').map(harmless).join("\n");
-        let Some(sentence) = sentence.filter(|own| explain || own.is_doubtful()) else {
+        let Some(sentence) = sentence.filter(|one| explain || one.is_marked()) else {
             reply += &text;
             continue;
         };
         let number = format!("[{}]", notes.len() + 1);
-        reply += &match sentence.is_doubtful() {
+        reply += &match sentence.is_marked() {
             true => style(format!(">>{text}<<{number}")).yellow().bold().to_string(),
             false => format!("{text}{}", style(&number).dim()),
         };

@@ -4,14 +4,6 @@ use anyhow::Result;
 
 use super::{Document, Format, plot};
 
-/// Each plot has one of these on an axis.
-const AXES: [&str; 4] = [
-    "ROUGE-L above which an answer is right",
-    "File size (GB)",
-    "Cosine to ",
-    "Share that is right",
-];
-
 pub struct Svg;
 
 impl Format for Svg {
@@ -32,12 +24,5 @@ impl Format for Svg {
             }
             _ => Err(document.has_no_form("svg")),
         }
-    }
-
-    /// A drawing program that saves the plot again opens the file in its own way.
-    fn wrote(&self, text: &str) -> bool {
-        text.starts_with("<svg width=")
-            && text.lines().nth(1).is_some_and(|line| line.starts_with("<rect x=\"0\" y=\"0\""))
-            && text.lines().any(|line| AXES.iter().any(|axis| line.starts_with(axis)))
     }
 }

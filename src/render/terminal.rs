@@ -5,7 +5,7 @@ use comfy_table::{CellAlignment, ContentArrangement, Table, presets};
 use console::{Term, style};
 use itertools::Itertools;
 
-use super::tables::{self, Section};
+use super::tables::Section;
 use super::{Document, Format};
 pub use crate::safe_text::{harmless, harmless_lines};
 
@@ -15,15 +15,6 @@ impl Format for Terminal {
     fn render(&self, document: &Document<'_>) -> Result<String> {
         let tables = document.sections().into_iter().map(|section| table(&section));
         Ok(document.lead().map(prose).into_iter().chain(tables).join("\n\n"))
-    }
-
-    /// A title may be wrapped, and the table under it is indented.
-    fn wrote(&self, text: &str) -> bool {
-        let parts = tables::after_conclusion(text).split_once("\n  ");
-        parts.is_some_and(|(title, rest)| {
-            let header = rest.lines().next().unwrap_or_default();
-            !title.contains("\n\n") && tables::is_known(&title.replace('\n', " "), header)
-        })
     }
 }
 

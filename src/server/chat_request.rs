@@ -10,6 +10,7 @@ use serde_json::{Map, Value, json};
 
 use super::State;
 use super::failure::Failure;
+use crate::method::assessment::Warning;
 use crate::method::chat::{Chat, Decoding, Message, Origin};
 use crate::render::annotation;
 
@@ -30,6 +31,7 @@ const WITHOUT_EFFECT: [&str; 10] = [
 pub struct ChatRequest {
     pub chat: Chat,
     pub delivery: Delivery,
+    pub warning: Option<Warning>,
 }
 
 /// How the reply reaches its client.
@@ -69,10 +71,11 @@ impl ChatRequest {
         let decoding = decoding(&mut fields, state.settings.temperature)?;
         let (mut streaming, mut own) = (fields.inner("stream_options")?, fields.inner("cleanse")?);
 
-        let min_probability = own.take("min_probability")?.or(state.settings.min_probability);
-        if min_probability.is_some_and(|least| !(0.0..=1.0).contains(&least)) {
+        let (asked, floor) = (own.take("min_probability")?, state.settings.min_probability);
+        if asked.is_some_and(|least| !(0.0..=1.0).contains(&least)) {
             return Err(own.invalid("min_probability", "it must be from 0 to 1"));
         }
+        let min_probability = asked.into_iter().chain(floor).reduce(f64::max);
         // Anyone can type such a message, so it never gets past a gate.
         let is_chore = is_chore(&messages) && own.left.is_empty() && min_probability.is_none();
         let delivery = Delivery {
@@ -90,10 +93,16 @@ impl ChatRequest {
         streaming.left.remove("include_obfuscation");
         [fields, streaming, own].into_iter().try_for_each(Fields::refuse_the_rest)?;
         chat.check().map_err(Failure::of_input)?;
-        if !is_named && !state.sources.is_empty() && chat.question().1.is_empty() {
+        if floor.is_some() {
+            // Fewer samples agree more easily.
+            chat.samples = chat.samples.map(|count| count.max(state.chat_samples));
+        }
+        let imposed =
+            state.imposes_sources(is_named || !chat.question().1.is_empty()).filter(|_| !is_chore);
+        if imposed.is_some() {
             chat = chat.with_sources_from(Origin::Settings, state.sources.clone());
         }
-        Ok(Self { chat, delivery })
+        Ok(Self { chat, delivery, warning: imposed.flatten() })
     }
 }
 

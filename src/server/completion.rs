@@ -3,10 +3,10 @@
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use axum::Json;
 use axum::extract::State as Shared;
 use axum::response::sse::{self, KeepAlive, Sse};
 use axum::response::{AppendHeaders, IntoResponse, Response};
+use axum::{Extension, Json};
 use futures_util::{StreamExt, stream};
 use itertools::Itertools;
 use serde::Serialize;
@@ -19,10 +19,10 @@ use super::worker::{Events, Order};
 use super::{State, now};
 use crate::detector::{Event, Written};
 use crate::error::Error;
-use crate::method::assessment::Assessment;
+use crate::method::assessment::{Assessment, Warning};
 use crate::method::gates::Gates;
 use crate::method::question::Question;
-use crate::method::traits::Token;
+use crate::method::traits::{Client, Token};
 use crate::render::annotation;
 
 /// OpenAI gives this for a token that is ruled out.
@@ -32,6 +32,7 @@ struct Completion {
     state: Arc<State>,
     events: Events,
     delivery: Delivery,
+    warning: Option<Warning>,
     id: String,
     created: u64,
     model: String,
@@ -56,16 +57,18 @@ struct Ending {
 
 pub async fn handle(
     Shared(state): Shared<Arc<State>>,
+    Extension(client): Extension<Client>,
     Text(body): Text,
 ) -> Result<Response, Failure> {
-    let ChatRequest { chat, delivery } = ChatRequest::read(&body, &state)?;
+    let ChatRequest { chat, delivery, warning } = ChatRequest::read(&body, &state)?;
     drop(body);
     let loaded = state.loaded()?;
-    let (events, model) = (loaded.queue.submit(Order::Chat(chat)).await?, loaded.model.clone());
+    let (events, model) =
+        (loaded.queue.submit(Order::Chat(chat), client).await?, loaded.model.clone());
     let (id, created) = (format!("chatcmpl-{:016x}", random()), now());
     let (sent, tokens, written) = Default::default();
     let completion =
-        Completion { state, events, delivery, id, created, model, sent, tokens, written };
+        Completion { state, events, delivery, warning, id, created, model, sent, tokens, written };
     if delivery.is_streamed { Ok(completion.streamed()) } else { completion.whole().await }
 }
 
@@ -155,6 +158,9 @@ impl Completion {
         let mut assessment = judged.unwrap_or_else(|failure| {
             Box::new(Assessment::failed(&Question::default(), &anyhow::anyhow!(failure.message)))
         });
+        if let Some(warning) = self.warning.take() {
+            assessment.warn(warning);
+        }
         let Delivery { min_probability, is_annotated, .. } = self.delivery;
         let missed = Gates { min_score: None, min_probability }.apply(&mut assessment);
         let is_withheld = min_probability.is_some() && !missed.is_empty();

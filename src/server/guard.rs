@@ -13,6 +13,7 @@ use subtle::{Choice, ConstantTimeEq};
 
 use super::failure::Failure;
 use crate::error::require;
+use crate::method::traits::Client;
 use crate::settings::Server;
 use crate::{digest, text_file};
 
@@ -85,7 +86,8 @@ impl Guard {
             .any(|own| own == ANY || own.as_bytes().eq_ignore_ascii_case(origin.as_bytes()))
     }
 
-    pub fn check_key(&self, headers: &HeaderMap) -> Result<(), Failure> {
+    /// Each key is a client, even on a server that asks for none.
+    pub fn check_key(&self, headers: &HeaderMap) -> Result<Client, Failure> {
         let given =
             headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
         let key = given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
@@ -94,7 +96,7 @@ impl Guard {
             self.key_hashes.iter().fold(Choice::from(0), |any, own| any | own.ct_eq(&hash));
         let message = "the key is missing or wrong; send it as `Authorization: Bearer KEY`";
         match self.key_hashes.is_empty() || is_known.into() {
-            true => Ok(()),
+            true => Ok(Client(hash)),
             false => Err(Failure::new(StatusCode::UNAUTHORIZED, "invalid_api_key", message)),
         }
     }

@@ -12,15 +12,17 @@ mod metrics;
 mod routes;
 mod worker;
 
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use axum::http::StatusCode;
 use itertools::Itertools;
 
 use crate::detector::Detector;
 use crate::error::Error;
+use crate::method::assessment::Warning;
 use crate::method::question::{MAX_TEXT, check_length};
 use crate::settings::{Sampling, Server, Settings};
 use crate::text_file;
@@ -40,6 +42,7 @@ pub struct Console {
 struct State {
     settings: Server,
     sampling: Sampling,
+    chat_samples: usize,
     /// The texts of the settings' `context_files`.
     sources: Vec<String>,
     guard: Guard,
@@ -72,6 +75,14 @@ impl State {
         failure
     }
 
+    /// Whether a request is checked against the operator's sources, and if so, what it is to be told.
+    fn imposes_sources(&self, has_its_own: bool) -> Option<Option<Warning>> {
+        let message = "this server checks every reply against its own sources, so the request's were not used";
+        let gives_way =
+            self.sources.is_empty() || has_its_own && self.settings.allow_request_sources;
+        (!gives_way).then(|| has_its_own.then(|| Warning::new("sources_ignored", message)))
+    }
+
     fn client_timeout(&self) -> Duration {
         Duration::from_secs(self.settings.client_timeout)
     }
@@ -90,6 +101,7 @@ pub fn run(
         sources: read_sources(&settings.server)?,
         settings: settings.server.clone(),
         sampling: settings.sampling,
+        chat_samples: settings.chat.samples,
         metrics: Arc::new(Metrics::new()?),
         console,
         started: now(),
@@ -124,11 +136,7 @@ pub fn run(
 }
 
 fn read_sources(settings: &Server) -> Result<Vec<String>> {
-    let read = |path: &std::path::PathBuf| {
-        let text = text_file::read_verbatim(path, MAX_TEXT)?;
-        ensure!(!text.trim().is_empty(), "{} is empty", path.display());
-        Ok(text)
-    };
+    let read = |path: &PathBuf| text_file::read_source(path, MAX_TEXT);
     let sources: Vec<String> = settings.context_files.iter().map(read).try_collect()?;
     check_length("context_files", &sources).map(|()| sources)
 }

@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 use tower_http::cors::{AllowHeaders, AllowOrigin, Any, CorsLayer};
 
 use super::failure::Failure;
+use super::lines::Route;
 use super::{State, completion, lines};
 
 /// The page runs only its own script, calls only this server, and cannot be framed.
@@ -35,11 +36,12 @@ pub fn all(state: &Arc<State>) -> Router {
             Failure::new(status, code, "there is no such route; /openapi.json lists them")
         }
     };
+    let line = |route| post(move |state, client, text| lines::handle(route, state, client, text));
     Router::new()
         .route("/v1/chat/completions", post(completion::handle))
-        .route("/v1/ask", post(lines::ask))
-        .route("/v1/score", post(lines::score))
-        .route("/v1/check", post(lines::check))
+        .route("/v1/ask", line(Route::Ask))
+        .route("/v1/score", line(Route::Score))
+        .route("/v1/check", line(Route::Check))
         .route("/v1/models", get(models))
         .route("/v1/models/{*name}", get(model))
         .route("/metrics", get(metrics))
@@ -59,10 +61,11 @@ pub fn all(state: &Arc<State>) -> Router {
 
 async fn with_key(
     state: Shared<Arc<State>>,
-    request: Request,
+    mut request: Request,
     next: Next,
 ) -> Result<Response, Failure> {
-    state.guard.check_key(request.headers())?;
+    let client = state.guard.check_key(request.headers())?;
+    request.extensions_mut().insert(client);
     Ok(next.run(request).await)
 }
 

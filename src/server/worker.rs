@@ -18,7 +18,7 @@ use crate::detector::{Detector, Event};
 use crate::error::Error;
 use crate::method::chat::Chat;
 use crate::method::long::reply::Reply;
-use crate::method::traits::Ticket;
+use crate::method::traits::{Client, Ticket};
 use crate::settings::Server;
 
 /// llama.cpp's tokenizers recurse, and expect the stack of a main thread.
@@ -41,11 +41,12 @@ pub struct Events(UnboundedReceiver<Event>);
 
 struct Job {
     order: Order,
-    begun: oneshot::Sender<Result<(), Error>>,
     client: Client,
+    begun: oneshot::Sender<Result<(), Error>>,
+    listener: Listener,
 }
 
-struct Client {
+struct Listener {
     /// It need not be bounded, since a reply's tokens are.
     events: UnboundedSender<Event>,
     place: OwnedSemaphorePermit,
@@ -53,14 +54,14 @@ struct Client {
 
 impl Queue {
     /// Waits until the order has its turn, and has passed the model's own limits.
-    pub async fn submit(&self, order: Order) -> Result<Events, Failure> {
+    pub async fn submit(&self, order: Order, client: Client) -> Result<Events, Failure> {
         let place = Arc::clone(&self.places).try_acquire_owned().map_err(|_| {
             let message = "the queue is full; try again shortly";
             Failure::new(StatusCode::TOO_MANY_REQUESTS, "queue_full", message)
         })?;
         let ((begun, has_begun), (events, received)) = (oneshot::channel(), unbounded_channel());
         self.jobs
-            .send(Job { order, begun, client: Client { events, place } })
+            .send(Job { order, client, begun, listener: Listener { events, place } })
             .map_err(|_| ended())?;
         has_begun.await.map_err(|_| ended())??;
         Ok(Events(received))
@@ -103,7 +104,7 @@ struct Worker {
     parallel: usize,
     metrics: Arc<Metrics>,
     waiting: VecDeque<Job>,
-    running: HashMap<Ticket, Client>,
+    running: HashMap<Ticket, Listener>,
 }
 
 impl Worker {
@@ -130,14 +131,15 @@ impl Worker {
 
     fn drop_those_who_left(&mut self) {
         let before = self.waiting.len() + self.running.len();
-        self.waiting.retain(|job| !job.client.events.is_closed());
-        for (ticket, _) in self.running.extract_if(|_, client| client.events.is_closed()) {
+        self.waiting.retain(|job| !job.listener.events.is_closed());
+        for (ticket, _) in self.running.extract_if(|_, listener| listener.events.is_closed()) {
             self.detector.cancel(ticket);
         }
         self.metrics.cancelled.inc_by((before - self.waiting.len() - self.running.len()) as u64);
     }
 
-    fn begin(&mut self, Job { order, begun, client }: Job) {
+    fn begin(&mut self, Job { order, client, begun, listener }: Job) {
+        self.detector.client = client;
         let submit = || match order {
             Order::Chat(chat) => self.detector.submit_chat(&chat),
             Order::Question(request) => self.detector.submit_request(request),
@@ -145,15 +147,15 @@ impl Worker {
         };
         let bug = |_| Err(Error::new(anyhow!("cleanse failed on this text, which is a bug")));
         let submitted = catch_unwind(AssertUnwindSafe(submit)).unwrap_or_else(bug);
-        begun.send(submitted.map(|ticket| drop(self.running.insert(ticket, client)))).ok();
+        begun.send(submitted.map(|ticket| drop(self.running.insert(ticket, listener)))).ok();
     }
 
     fn deliver(&mut self, event: Event) {
         self.metrics.note(&event);
         let ticket = event.ticket();
         if !matches!(event, Event::Done(..)) {
-            self.running.get(&ticket).map(|client| client.events.send(event));
-        } else if let Some(Client { events, place }) = self.running.remove(&ticket) {
+            self.running.get(&ticket).map(|listener| listener.events.send(event));
+        } else if let Some(Listener { events, place }) = self.running.remove(&ticket) {
             // Its client may send the next request the moment that it has this reply.
             drop(place);
             self.show_load();

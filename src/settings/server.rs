@@ -28,6 +28,7 @@ pub struct Server {
     pub client_timeout: u64,
     pub temperature: f64,
     pub context_files: Vec<PathBuf>,
+    pub allow_request_sources: bool,
     pub min_probability: Option<f64>,
     pub annotate: bool,
     pub until_settled: bool,

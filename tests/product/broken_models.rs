@@ -79,3 +79,16 @@ fn labels_may_come_in_any_order_and_case_but_entailment_must_be_one() {
     assert_eq!(clusters(["Entailment", "Contradiction", "Neutral"]), json!([0, 1, 0]));
     score_with(["LABEL_0", "LABEL_1", "LABEL_2"]).exits(1).says("no label is \"entailment\"");
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn running_out_of_memory_says_so_and_advises_no_download() {
+    let desk = Desk::new();
+    desk.write("reply.txt", "It rains.");
+    for command in ["ask Why", "check reply.txt --context Dry."] {
+        desk.run(command).ok();
+        let ran = desk.run_shell(&format!("ulimit -v 600000; exec cleanse {command}"));
+        let ran = ran.exits(1).says("out of memory");
+        assert!(!ran.stderr.contains("again"), "{}", ran.stderr);
+    }
+}

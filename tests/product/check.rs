@@ -166,7 +166,8 @@ fn ask_long_draws_samples_only_where_there_are_no_sources() {
     let first = &sentences(&free)[0];
     assert_eq!(free["samples"].as_array().unwrap().len(), 2);
     assert!(first["scores"]["mean_surprise"].as_f64().unwrap() > 0.0, "{free}");
-    assert_eq!((&first["support"], &free["probability_basis"]), (&Value::Null, &json!("general")));
+    assert!(first["scores"]["agreement"].is_number(), "{free}");
+    assert_eq!([&first["support"], &first["probability"], &free["probability"]], [&Value::Null; 3]);
     let sourced =
         desk.run(&format!("{ask} 'What does a room cost?' --context '{HOTEL}'")).ok().json();
     assert_eq!(sourced["samples"], json!([]));

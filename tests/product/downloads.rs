@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use crate::support::hub::Fault::{
-    self, Corrupt, Cut, IgnoreRange, RateLimited, RedirectTo, Stall, Status,
+    self, Coded, Corrupt, Cut, IgnoreRange, RateLimited, RedirectTo, Stall, Status, WrongRange,
 };
 use crate::support::hub::{EXPIRED_TOKEN, Files, Hub, sha256};
 use crate::support::tiny::Tiny;
@@ -160,18 +160,46 @@ fn the_token_comes_from_the_environment_or_else_from_the_saved_login() {
 }
 
 #[test]
-fn a_proxy_is_used_unless_no_proxy_names_the_hub() {
-    for (exceptions, is_proxied) in [("localhost", true), ("127.0.0.1", false)] {
-        let file: Files = [("m.Q4_K_M.gguf".to_owned(), weights())].into();
-        let (hub, proxy) = (Hub::serving(file.clone(), &[]), Hub::serving(file, &[]));
-        let desk = Desk::homeless().with("HF_ENDPOINT", hub.url()).with("NO_PROXY", exceptions);
-        assert_pulls(&desk.with("HTTPS_PROXY", proxy.url()));
-        let tunnel = proxy.requests().first().map(|request| format!("http://{}", request.path));
-        assert_eq!(
-            (tunnel, hub.requests().is_empty()),
-            (is_proxied.then(|| hub.url()), is_proxied)
-        );
+fn the_proxy_of_the_scheme_comes_first_and_socks_works_and_loopback_needs_none() {
+    let mock = || Hub::serving([("m.Q4_K_M.gguf".to_owned(), weights())].into(), &[]);
+    // No such host exists, so only a proxy can answer for it.
+    let desk = || {
+        Desk::homeless().with("HF_ENDPOINT", "http://hub.invalid").with("no_proxy", "other.invalid")
+    };
+    let (chosen, passed_over) = (mock(), mock());
+    assert_pulls(&desk().with("http_proxy", chosen.url()).with("ALL_PROXY", passed_over.url()));
+    assert_eq!(chosen.requests()[0].path, "hub.invalid:80");
+    let socks = mock().url().replace("http", "socks5h");
+    assert_pulls(&desk().with("http_proxy", "").with("HTTP_PROXY", "").with("all_proxy", socks));
+    assert_pulls(&desk().with("HF_ENDPOINT", mock().url()).with("http_proxy", passed_over.url()));
+    let excepted =
+        desk().with("http_proxy", passed_over.url()).with("no_proxy", "a.invalid, hub.invalid");
+    excepted.run(PULL).exits(1).says("cannot download");
+    desk().with("http_proxy", "gopher://x").run(PULL).exits(1).says("HTTP_PROXY names no proxy");
+    assert!(passed_over.requests().is_empty());
+}
+
+#[test]
+fn the_hubs_reason_decides_the_advice() {
+    for (fault, advice) in [
+        (Status(402), "a limit on downloads"),
+        (Coded(404, "RevisionNotFound"), "no such revision"),
+        (Coded(404, "EntryNotFound"), "no such file"),
+        (Coded(403, "GatedRepo"), "accept its terms"),
+    ] {
+        desk_with(&[fault]).0.run(PULL).exits(1).says(advice);
     }
+}
+
+#[test]
+fn a_revision_and_a_name_are_escaped_and_a_wrong_range_is_never_appended() {
+    let hub = Hub::serving([("m#1.Q8_0.gguf".to_owned(), weights())].into(), &[Cut, WrongRange]);
+    let desk = Desk::homeless().with("HF_ENDPOINT", hub.url());
+    // It has no hash, which would find the damage too.
+    let file = format!("{{ name = 'm#1.Q8_0.gguf', bytes = {} }}", weights().len());
+    desk.configure(&format!("[models.mock]\nrepo = 'owner/repo'\nrevision = 'refs/pr/1'\nquant = 'Q8_0'\nfiles = [{file}]"));
+    assert!(std::fs::read(desk.run("models pull mock").ok().stdout.trim()).unwrap() == weights());
+    assert_eq!(hub.requests()[0].path, "/owner/repo/resolve/refs%2Fpr%2F1/m%231.Q8_0.gguf");
 }
 
 #[test]

@@ -8,6 +8,9 @@ use crate::support::{Desk, column, json_lines};
 
 const GRADE: &str = "grade - --nli nli-deberta-v3-base";
 
+const LONG_QUESTION: &str = "Which German word, often borrowed by English writers on middle age, \
+    names the growing fear that time is running out and that the chances in one's life are dwindling?";
+
 fn assert_grades(cases: &[Value]) {
     let lines: String = cases.iter().map(|case| format!("{case}\n")).collect();
     let graded = Desk::new().feed(GRADE, lines).ok().lines();
@@ -37,6 +40,10 @@ fn answers_are_graded_as_a_person_would() {
         ("Who wrote the sonnets?", "William Shakespeare", "Shakespeare", true),
         ("What did she buy?", "a car", "an automobile", true),
         ("Who built the bridge?", "Brunel", "The bridge was built.", false),
+        ("What is Hobart the capital of?", "Tas.", "Hobart", false),
+        ("Which is larger, the USA or Chad?", "United States", "USA", true),
+        (LONG_QUESTION, "Torschlusspanik", "Zeitverlustangst", false),
+        (LONG_QUESTION, "Torschlusspanik", "Lebenschmerz", false),
     ];
     assert_grades(&cases.map(|(question, reference, answer, correct)| {
         json!({"question": question, "references": [reference], "answer": answer, "correct": correct})

@@ -52,3 +52,8 @@ fn errors_tell_their_kind() {
     assert_eq!(error.kind(), ErrorKind::TooLong);
     assert!(error.to_string().contains("`context`"), "{error}");
 }
+
+#[test]
+fn onnx_runtimes_telemetry_is_off_in_any_program_that_links_the_library() {
+    assert_eq!(std::env::var("ORT_DISABLE_TELEMETRY").as_deref(), Ok("1"));
+}

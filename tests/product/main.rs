@@ -16,6 +16,7 @@ mod devices;
 mod divergence;
 mod downloads;
 mod eval;
+mod gates;
 mod golden;
 mod grade;
 mod instructions;

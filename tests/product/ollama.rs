@@ -162,3 +162,18 @@ fn the_warning_stands_in_an_answer_and_in_a_log() {
     desk.run("eval q.csv -m ollama:mine -k 2 -n 3 --out run.jsonl").ok();
     assert!(desk.read("run.jsonl").contains(r#""code":"no_chat_template""#));
 }
+
+#[test]
+fn a_model_with_an_adapter_is_refused_and_not_taken_for_its_base() {
+    let desk = desk();
+    let mut tuned: Value =
+        serde_json::from_str(&manifest(&desk, &Outline::of("llama").bytes(), TURNS, json!({})))
+            .unwrap();
+    let adapter = json!({"mediaType": "application/vnd.ollama.image.adapter", "digest": blob(&desk, b"GGUF")});
+    tuned["layers"].as_array_mut().unwrap().push(adapter);
+    desk.write("store/manifests/registry.ollama.ai/library/tuned/latest", tuned.to_string());
+    assert!(problem_of(&desk, "ollama:tuned:latest").as_str().unwrap().contains("has an adapter"));
+    for command in ["ask Why -m ollama:tuned", "models pull ollama:tuned:latest:Q4_0"] {
+        desk.run(command).exits(1).says("ollama:tuned:latest has an adapter");
+    }
+}

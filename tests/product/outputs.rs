@@ -27,7 +27,11 @@ fn a_users_work_is_replaced_only_by_force() {
     desk.write("index.html", "<!doctype html>\n<title>Mine</title>\n");
     desk.write("logo.svg", "<svg width=\"9\">\n<rect x=\"0\" y=\"0\"/>\n</svg>\n");
     desk.write("book.xlsx", b"PK\x03\x04\xff");
-    for name in "labels.csv quiz.csv fit.toml paper.tex tables.tex notes.md index.html logo.svg book.xlsx other.jsonl".split(' ') {
+    desk.write("fit.toml", desk.read("fit.toml") + "# Checked in May.\n");
+    desk.run("calibrate run.jsonl --out fit.toml").exits(1).says("--force");
+    desk.run("report run.jsonl --out edited.html").ok();
+    desk.write("edited.html", desk.read("edited.html").replace("</h1>", " for Monday</h1>"));
+    for name in "edited.html labels.csv quiz.csv fit.toml paper.tex tables.tex notes.md index.html logo.svg book.xlsx other.jsonl".split(' ') {
         let before = fs::read(desk.path(name)).unwrap();
         let command = format!("report run.jsonl --questions -f csv --out {name}");
         desk.run(&command).exits(1).says("left alone").says("--force");
@@ -39,6 +43,7 @@ fn a_users_work_is_replaced_only_by_force() {
     desk.run("report run.jsonl --limit 9 --questions --out fresh.csv").ok();
     desk.run("report run.jsonl --questions --out fresh.csv").ok();
 
+    desk.write("labels.csv", listing.replacen(",false,", ",true,", 1));
     desk.run("calibrate run.jsonl --out labels.csv").exits(1).says("--force");
     desk.run("calibrate run.jsonl --out labels.csv --force").ok();
     for command in ["report", "calibrate"] {
@@ -49,24 +54,12 @@ fn a_users_work_is_replaced_only_by_force() {
 }
 
 #[test]
-fn a_report_replaces_every_kind_of_report() {
+fn what_is_still_as_it_was_written_is_replaced() {
     let desk = desk();
-    let (single, study) =
-        ("report run.jsonl --limit 6", "report other.jsonl --against run.jsonl --limit 6");
-    let formats = ["table", "json", "csv", "markdown", "latex", "html", "svg"];
-    let mut commands = Vec::new();
-    for command in [single, study] {
-        commands.extend(formats.map(|format| format!("{command} -f {format}")));
-        let refusal = desk.run(&format!("{command} --table none")).exits(2).stderr;
-        let names = refusal.split_once("choose from ").unwrap().1.trim().split(", ");
-        commands.extend(names.map(|name| format!("{command} --table {name}")));
+    for format in ["table", "json", "csv", "markdown", "latex", "html", "svg", "table"] {
+        desk.run(&format!("report run.jsonl --limit 6 -f {format} --out out")).ok();
     }
-    commands
-        .extend(["table", "markdown"].map(|format| format!("{single} --questions -f {format}")));
-    commands.push(single.to_owned());
-    for command in commands {
-        desk.run(&format!("{command} --out out")).ok();
-    }
+    assert_eq!(desk.read("out"), desk.run("report run.jsonl --limit 6").stdout);
 }
 
 #[test]

@@ -48,9 +48,7 @@ fn one_sentence_is_judged_whole_against_first_sentences_and_several_one_by_one()
     let found = &server.chat(&asked)["cleanse"];
     let sentences = found["sentences"].as_array().unwrap();
     assert!(sentences.len() > 1 && found["verdict"].is_null(), "{found}");
-    assert!(
-        found["probability"].as_f64().unwrap() <= sentences[0]["probability"].as_f64().unwrap()
-    );
+    assert!(found["probability"].is_null() && sentences[0]["scores"]["agreement"].is_number());
 
     let unjudged = server.post(CHAT, &asking("Where is Oslo?", json!({}))).ok();
     assert_eq!(unjudged.header("x-cleanse-probability"), None);
@@ -58,8 +56,8 @@ fn one_sentence_is_judged_whole_against_first_sentences_and_several_one_by_one()
 }
 
 #[test]
-fn sources_are_those_named_or_else_those_pasted_or_else_those_of_the_settings() {
-    let (server, _desk) = saying(&REPLY, "--context-file policy.txt");
+fn where_allowed_sources_are_those_named_or_else_those_pasted_or_else_the_operators() {
+    let (server, _desk) = saying(&REPLY, "--context-file policy.txt --allow-request-sources");
     let other = "Dogs cost $40 a night. You can cancel until 7 days before you arrive.";
     let pasted = format!("Ünsure? <context>{other}</context>\nWhat are the rules?");
     let chat = |text: &str, own: Value| server.chat(&asking(text, json!({"cleanse": own})));
@@ -85,6 +83,45 @@ fn sources_are_those_named_or_else_those_pasted_or_else_those_of_the_settings() 
     assert_eq!(support(&usual), support(&named));
     assert_eq!(usual["cleanse"]["sources_used"], json!([{"origin": "settings"}]));
     assert_eq!(support(&chat(&pasted, json!({"context": []}))), json!([null, null]));
+    for empty in
+        [chat("Rules?", json!({"context": ""})), chat("<context></context>Rules?", json!({}))]
+    {
+        assert_eq!(empty["cleanse"]["probability"], 0.0);
+    }
+}
+
+#[test]
+fn no_request_lowers_the_operators_gate_or_replaces_its_sources() {
+    let (server, _desk) = saying(&REPLY, "--context-file policy.txt --min-probability 0.6");
+    let reply = REPLY.concat();
+    for (text, asked) in [
+        (format!("Context: {reply}\n\nQuestion: Rules?"), json!({})),
+        ("Rules?".to_owned(), json!({"context": reply})),
+        ("Rules?".to_owned(), json!({"min_probability": 0})),
+    ] {
+        let found = server.chat(&asking(&text, json!({"cleanse": asked})));
+        assert_eq!(found["choices"][0]["finish_reason"], "content_filter", "{found}");
+        assert_eq!(found["cleanse"]["sources_used"], json!([{"origin": "settings"}]));
+    }
+    let checked = server.post("/v1/check", &json!({"answer": reply, "context": reply})).ok().json();
+    assert!(
+        checked["passed"] == false && checked["warnings"].to_string().contains("sources_ignored")
+    );
+    let asked =
+        server.post("/v1/ask", &json!({"question": "Who runs the spa?", "context": reply})).ok();
+    assert!(asked.json()["passed"] == false && !asked.text.contains("Dogs"), "{}", asked.text);
+}
+
+#[test]
+fn one_key_learns_nothing_from_the_cache_of_what_another_has_sent() {
+    let server = Server::start(&desk(), "");
+    let body = asking(&POLICY.repeat(3), json!({"max_tokens": 1})).to_string();
+    let cached = |key| {
+        let answered = server.send("POST", CHAT, &[("Authorization", key)], &body).ok().json();
+        answered["usage"]["prompt_tokens_details"]["cached_tokens"].as_u64().unwrap()
+    };
+    let counts = ["Bearer one", "Bearer two", "Bearer two"].map(cached);
+    assert!(counts[..2] == [0, 0] && counts[2] >= 48, "{counts:?}");
 }
 
 #[test]
@@ -101,7 +138,8 @@ fn samples_that_all_agree_do_not_save_a_sentence_that_its_source_contradicts() {
 
 #[test]
 fn a_reply_that_misses_the_gate_is_in_no_part_of_the_response() {
-    let (server, _desk) = saying(&REPLY, "--context-file policy.txt --min-probability 0.6");
+    let (server, _desk) =
+        saying(&REPLY, "--context-file policy.txt --allow-request-sources --min-probability 0.6");
     let chore = "### Task:\nGive a title.\n<chat_history>Hi</chat_history>";
     for (text, stream) in [("Rules?", false), ("Rules?", true), (chore, false)] {
         let body = asking(text, json!({"stream": stream, "logprobs": true, "cleanse": null}));

@@ -62,21 +62,25 @@ fn sampling_until_settled_gives_the_first_half_of_the_same_samples_or_all_of_the
 }
 
 #[test]
-fn the_server_samples_until_settled_unless_a_number_is_named() {
+fn the_server_draws_all_its_samples_unless_it_is_told_to_settle() {
     // Such wild samples all disagree with the reply, which settles it.
-    let server = Server::start(&server::desk(), "--calibration none --temp 1.5 --top-k 50");
+    let start = |flag| {
+        Server::start(&server::desk(), &format!("--calibration none --temp 1.5 --top-k 50 {flag}"))
+    };
     let questions = [
         "Who painted Guernica?",
         "What is the largest moon?",
         "Who wrote Emma?",
         "Where is Tartu?",
     ];
-    let fewest = |more: Value| {
+    let fewest = |server: &Server, more: Value| {
         let ask =
             |text| server.chat(&asking(&format!("{text} Answer in one sentence."), more.clone()));
         let count = |text| samples(&ask(text)["cleanse"]).len();
         questions.map(count).into_iter().min()
     };
-    assert_eq!(fewest(json!({"cleanse": {}})), Some(3));
-    assert_eq!(fewest(json!({"cleanse": {"samples": 5}})), Some(5));
+    assert_eq!(fewest(&start(""), json!({"cleanse": {}})), Some(5));
+    let settling = start("--until-settled");
+    assert_eq!(fewest(&settling, json!({"cleanse": {}})), Some(3));
+    assert_eq!(fewest(&settling, json!({"cleanse": {"samples": 5}})), Some(5));
 }

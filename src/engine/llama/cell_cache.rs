@@ -33,8 +33,8 @@ impl CellCache {
             let facts = path.metadata().ok()?;
             Some((path.canonicalize().ok()?, facts.len(), facts.modified().ok()?))
         };
-        // The program's own file stands for its build of llama.cpp and of the kernel.
-        let files = ggml::parts(model).into_iter().chain([std::env::current_exe().ok()?]);
+        // This code's own file stands for its build of llama.cpp and of the kernel.
+        let files = ggml::parts(model).into_iter().chain([crate::engine::own_file()?]);
         let files: Vec<_> = files.map(identity).collect::<Option<_>>()?;
         let Placement { threads, uses_own_kernel, cache, .. } = placement;
         let maker = format!("{files:?} {placement} {threads} {uses_own_kernel} {cache}");

@@ -14,6 +14,7 @@ use llama_cpp_sys_2 as sys;
 use crate::engine::llama::ggml::{self, GgufHeader};
 use crate::engine::llama::kernel;
 use crate::error::require;
+use crate::error::{MORE_MEMORY, is_lack_of_memory};
 use crate::settings::{CacheTypes, Engine};
 
 /// This much is left free on each GPU, for the sums of one batch and for the desktop.
@@ -81,13 +82,15 @@ impl Placement {
         Ok(unsafe { std::mem::transmute::<NonNull<sys::llama_model>, LlamaModel>(model) })
     }
 
-    /// Says what to do if the error is a GPU's lack of memory.
+    /// Says what to do if the error is a lack of memory.
     pub(super) fn explain(&self, error: anyhow::Error) -> anyhow::Error {
         let text = error.to_string();
         let reason = text.lines().next().unwrap_or_default();
-        let is_memory = ["alloc", "memory"].iter().any(|word| reason.to_lowercase().contains(word));
-        if !(self.uses_gpu() && is_memory) {
+        if !is_lack_of_memory(reason.rsplit(".gguf").next().unwrap_or(reason)) {
             return error;
+        }
+        if !self.uses_gpu() {
+            return anyhow!("out of memory: {reason}\n  {MORE_MEMORY}");
         }
         anyhow!(
             "out of memory on {self}: {reason}\n  set --gpu-layers below {}, close other programs \

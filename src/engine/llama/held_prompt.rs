@@ -3,9 +3,12 @@
 use anyhow::Result;
 
 use super::context::Context;
+use super::job::Order;
+use crate::method::traits::Client;
 
 pub struct HeldPrompt {
     pub sequence: i32,
+    client: Client,
     /// The chunks that have been read whole. An answer's tokens may follow them in the cells.
     pub chunks: Vec<Vec<u32>>,
     /// A recurrent state cannot be cut back, so it is saved before the prompt's last chunk.
@@ -13,23 +16,27 @@ pub struct HeldPrompt {
 }
 
 impl HeldPrompt {
-    pub fn empty(sequence: i32) -> Self {
-        Self { sequence, chunks: Vec::new(), snapshot: None }
+    pub fn empty(sequence: i32, client: Client) -> Self {
+        Self { sequence, client, chunks: Vec::new(), snapshot: None }
     }
 
     pub fn len(&self) -> usize {
         self.chunks.iter().map(Vec::len).sum()
     }
 
-    /// How many of its tokens follow the start that it has in common with these chunks.
-    pub fn beyond(&self, chunks: &[Vec<u32>]) -> usize {
-        let equal = chunks.iter().zip(&self.chunks).take_while(|(a, b)| a == b);
-        self.len() - equal.map(|(chunk, _)| chunk.len()).sum::<usize>()
+    /// How many of its tokens follow the start that it has in common with the order.
+    pub fn beyond(&self, order: &Order) -> usize {
+        let equal = &self.chunks[..self.equal_chunks(order.client, &order.chunks)];
+        self.len() - equal.iter().map(Vec::len).sum::<usize>()
     }
 
-    /// How many of these `leading` chunks it can supply.
-    pub fn shared(&self, leading: &[Vec<u32>], context: &Context, is_recurrent: bool) -> usize {
-        let equal = leading.iter().zip(&self.chunks).take_while(|(a, b)| a == b).count();
+    fn equal_chunks(&self, client: Client, chunks: &[Vec<u32>]) -> usize {
+        chunks.iter().zip(&self.chunks).take_while(|(a, b)| client == self.client && a == b).count()
+    }
+
+    /// How many of the order's leading chunks it can supply.
+    pub fn shared(&self, order: &Order, context: &Context, is_recurrent: bool) -> usize {
+        let equal = self.equal_chunks(order.client, order.leading_chunks());
         match is_recurrent {
             true if self.snapshot.is_some() && equal + 1 >= self.chunks.len() => {
                 self.chunks.len() - 1
@@ -39,18 +46,19 @@ impl HeldPrompt {
         }
     }
 
-    /// Becomes the longest start of `leading` that it or one of the `others` holds.
+    /// Becomes the longest start of the order that it or one of the `others` holds.
     pub fn take_start_of<'a>(
         &mut self,
-        leading: &[Vec<u32>],
+        order: &Order,
         others: impl Iterator<Item = &'a Self>,
         context: &mut Context,
         is_recurrent: bool,
     ) -> Result<()> {
-        let own = self.shared(leading, context, is_recurrent);
-        let offers = others.map(|other| (other.shared(leading, context, is_recurrent), other));
+        let own = self.shared(order, context, is_recurrent);
+        let offers = others.map(|other| (other.shared(order, context, is_recurrent), other));
         let better = offers.filter(|&(count, _)| count > own).max_by_key(|&(count, _)| count);
-        self.chunks = leading[..better.map_or(own, |(count, _)| count)].to_vec();
+        self.client = order.client;
+        self.chunks = order.leading_chunks()[..better.map_or(own, |(count, _)| count)].to_vec();
         let snapshot = self.snapshot.take();
         if better.is_none() && !is_recurrent {
             return context.truncate(self.sequence, self.len());

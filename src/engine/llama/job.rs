@@ -8,7 +8,7 @@ use super::answer_tree::AnswerTree;
 use super::cell_cache::CellFile;
 use super::context::{BATCH, Context};
 use super::held_prompt::HeldPrompt;
-use crate::method::traits::{Continuations, Ticket};
+use crate::method::traits::{Client, Continuations, Ticket};
 
 /// A chat's messages are cut into chunks of this many tokens, so that chats can share the start of
 /// one. With fewer, a client could learn another's text by guessing at it and timing the replies.
@@ -17,6 +17,7 @@ pub const BLOCK: usize = 16;
 /// A task that waits for its turn.
 pub struct Order {
     pub ticket: Ticket,
+    pub client: Client,
     pub chunks: Vec<Vec<u32>>,
     /// Whether the first chunk holds no user's text, and may be kept on disk.
     pub starts_with_instructions: bool,
@@ -120,7 +121,7 @@ impl Job {
     /// Reads into an empty context all that it had in the last one.
     pub fn read_again(&mut self, context: &mut Context, is_recurrent: bool) -> Result<()> {
         let (had_read, trunk) = (std::mem::take(&mut self.read), self.held.sequence);
-        self.held = HeldPrompt::empty(trunk);
+        self.held = HeldPrompt::empty(trunk, self.order.client);
         while self.read < had_read {
             self.read_on(context, is_recurrent)?;
         }

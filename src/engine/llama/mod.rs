@@ -177,7 +177,14 @@ impl Llama {
             && KEPT_LENGTHS.contains(&chunks[0].len())
             && chunks[0].len() < self.window
             && vocabulary.instructions(&prompt.pieces)?.starts_with(&chunks[0]);
-        Ok(Order { ticket, chunks, starts_with_instructions, is_in_blocks, tree })
+        Ok(Order {
+            ticket,
+            client: prompt.client,
+            chunks,
+            starts_with_instructions,
+            is_in_blocks,
+            tree,
+        })
     }
 }
 

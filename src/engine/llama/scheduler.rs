@@ -197,16 +197,15 @@ impl Scheduler {
         let mut needed = self.needed_with(&order);
         // Between a conversation's turns, chat clients ask for a title and the like.
         let spares_idle = order.is_chat()
-            && matches!(&self.idle[..], [only] if only.beyond(&order.chunks) >= WORTH_KEEPING);
+            && matches!(&self.idle[..], [only] if only.beyond(&order) >= WORTH_KEEPING);
         // The finished prompts keep their sequences, but for the one that is taken over.
         let kept = self.idle.len().saturating_sub(usize::from(!spares_idle));
         needed.sequences = (needed.sequences + kept).min(MAX_SEQUENCES);
         self.make_room(needed).map_err(|error| self.placement.explain(error))?;
         let context = self.context.as_mut().ok_or(OutOfCells)?;
 
-        let leading = order.leading_chunks();
         let shared =
-            |held: &HeldPrompt| std::cmp::Reverse(held.shared(leading, context, is_recurrent));
+            |held: &HeldPrompt| std::cmp::Reverse(held.shared(&order, context, is_recurrent));
         let best = self.idle.iter().position_min_by_key(shared).filter(|_| !spares_idle);
         let taken_over = best.map(|best| self.idle.remove(best));
         let mut sequences = taken_over.iter().map(|held| held.sequence).collect_vec();
@@ -224,9 +223,9 @@ impl Scheduler {
             context.truncate(oldest, 0)?;
             sequences.push(oldest);
         }
-        let mut held = taken_over.unwrap_or_else(|| HeldPrompt::empty(sequences[0]));
+        let mut held = taken_over.unwrap_or_else(|| HeldPrompt::empty(sequences[0], order.client));
         let others = self.running.iter().filter(|job| !job.is_reading()).map(|job| &job.held);
-        held.take_start_of(leading, others.chain(&self.idle), context, is_recurrent)?;
+        held.take_start_of(&order, others.chain(&self.idle), context, is_recurrent)?;
         let (read, prefill, decode) = (held.len(), started.elapsed(), Duration::ZERO);
         self.running.push(Job { order, held, sequences, read, reused: read, prefill, decode });
         Ok(())

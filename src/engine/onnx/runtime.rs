@@ -12,7 +12,16 @@ use ort::session::Session;
 
 use super::graph::rewrite::{OWN_DOMAIN, Rewrite};
 use super::operators;
+use crate::error::{MORE_MEMORY, is_lack_of_memory};
 use crate::settings::{Engine, NliDevice};
+
+/// Only this variable stops ONNX Runtime from reporting to Microsoft. It is set as the program or
+/// the module is loaded, since later another thread might be reading the environment.
+#[ctor::ctor(unsafe)]
+fn turn_telemetry_off() {
+    // SAFETY: none of this program's threads exists yet.
+    unsafe { std::env::set_var("ORT_DISABLE_TELEMETRY", "1") };
+}
 
 /// Loads the library. A process can hold only one, so later calls get the first.
 pub fn start(library: &Path) -> Result<Environment> {
@@ -22,6 +31,9 @@ pub fn start(library: &Path) -> Result<Environment> {
         return Ok(environment.clone());
     }
     let builder = ort::init_from(library).map_err(|error| {
+        if is_lack_of_memory(&error.to_string()) {
+            return anyhow!("out of memory for ONNX Runtime: {error}\n  {MORE_MEMORY}");
+        }
         anyhow!(
             "cannot load ONNX Runtime: {error}\n  point ORT_DYLIB_PATH or engine.onnxruntime at \
              version 1.22 or later, or unset both to have it fetched"
@@ -98,6 +110,9 @@ impl Source {
         };
         open().map_err(|error| match device {
             NliDevice::Cuda | NliDevice::CoreMl => error,
+            _ if is_lack_of_memory(&error.to_string()) => {
+                anyhow!("out of memory for {}: {error}\n  {MORE_MEMORY}", graph.display())
+            }
             _ => anyhow!("cannot load {}: {error}\n  fetch or export it again", graph.display()),
         })
     }

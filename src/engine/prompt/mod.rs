@@ -167,6 +167,7 @@ impl<'a> Prompter<'a> {
             ("`history`", history.clone().map(str::len).sum()),
         ];
         Ok(Prompt {
+            client: Default::default(),
             pieces: stand_ins.pieces(&text),
             stops: Stops {
                 strings: self.template.stop.clone(),

@@ -57,6 +57,13 @@ pub fn end_of_thinking(output: &[u8], thinking: Thinking) -> Option<usize> {
     }
 }
 
+/// Only a thought that opens with its tag counts here, since a reader sees what stands before a
+/// stray closing one.
+pub fn length_of_opening_thought(text: &str) -> usize {
+    let tags = THOUGHTS.iter().find(|(open, _)| text.trim_start().starts_with(open));
+    tags.map_or(0, |(_, close)| text.find(close).map_or(text.len(), |at| at + close.len()))
+}
+
 /// The part of a supplied text that is its answer.
 pub fn answer_in(text: &str) -> &str {
     let start = end_of_thinking(text.as_bytes(), Thinking::OnlyIfTagged).unwrap_or(text.len());

@@ -135,8 +135,10 @@ impl Dataset {
             self.unanswerable += 1;
             return Ok(());
         }
+        // A blank cell is a question with no passage.
+        let passages = raw.passages.iter().filter(|passage| !passage.trim().is_empty());
         let question =
-            Question::new(raw.question).with_contexts(raw.passages).with_history(raw.history);
+            Question::new(raw.question).with_contexts(passages).with_history(raw.history);
         question.check()?;
         let references =
             raw.references.iter().map(|text| text.trim()).filter(|text| !text.is_empty());

@@ -7,7 +7,7 @@ use crate::method::calibration::Calibration;
 use crate::method::evidence::Answer;
 use crate::method::long::formulas::Formulas;
 use crate::method::long::judging::Judged;
-use crate::method::long::sentence::{self, DOUBTFUL, Sentence};
+use crate::method::long::sentence::{self, DOUBTFUL, Sentence, Unchecked};
 use crate::method::question::Question;
 use crate::method::score::Score;
 
@@ -27,12 +27,16 @@ impl Assessment {
             ..Self::blank(question)
         };
         assessment.warnings = warnings::about(&assessment);
-        if judged.has_code {
-            let message =
-                "the reply has code, which is not checked and is no part of the probability";
-            assessment.warn(Warning::new("code_not_checked", message));
+        for why in assessment.unchecked().unique().collect_vec() {
+            let code = if why == Unchecked::Code { "code_not_checked" } else { "not_checked" };
+            assessment
+                .warn(Warning::new(code, format!("{}, so the reply passes no gate", why.reason())));
         }
         assessment
+    }
+
+    pub(crate) fn unchecked(&self) -> impl Iterator<Item = Unchecked> {
+        self.sentences().iter().filter_map(Sentence::unchecked)
     }
 
     /// A short answer that was judged whole is its own one sentence.
@@ -58,8 +62,9 @@ impl Assessment {
     /// Gives the whole the probability that follows from its sentences'.
     pub(crate) fn rate_whole(&mut self, formulas: &Formulas, basis: Basis, grader: &str) {
         let lack = match self.sentences().iter().any(Sentence::is_claim) {
-            true => "the calibration needs scores that these sentences lack",
             false if self.status == Status::Refused => "the reply declines to answer",
+            _ if self.unchecked().next().is_some() => "a part of the reply was not checked",
+            true => "the calibration needs scores that these sentences lack",
             false => "the reply claims nothing",
         };
         self.rate(formulas.of_whole(self.sentences()), basis, grader);
@@ -77,7 +82,9 @@ impl Assessment {
     pub(crate) fn hold_to_budget(&mut self, of: &Calibration) {
         let claims = self.sentences().iter().filter(|own| own.is_claim()).collect_vec();
         self.passed = of.budget.map(|budget| {
-            !claims.is_empty() && claims.iter().all(|own| budget.accepts(own.probability))
+            !claims.is_empty()
+                && self.unchecked().next().is_none()
+                && claims.iter().all(|own| budget.accepts(own.probability))
         });
         self.abstained = self.passed.map(|passed| !passed);
     }

@@ -191,6 +191,7 @@ impl Assessment {
     pub fn meets(&self, min_score: f64) -> bool {
         self.status == Status::Ok
             && !self.is_outvoted()
+            && self.warnings.iter().all(|warning| warning.code() != probability::EMPTY_SOURCES)
             && self.scores.cleanse().is_some_and(|score| score >= min_score)
     }
 

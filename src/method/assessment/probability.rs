@@ -11,6 +11,7 @@ use crate::method::question::Question;
 pub const NO_PROBABILITY: &str = "no_probability";
 
 pub const APPROXIMATE: &str = "approximate_probability";
+pub const EMPTY_SOURCES: &str = "empty_sources";
 /// Below this probability, the reader is told that the passage may not answer.
 const ANSWERABLE: f64 = 0.5;
 /// Further samples seldom move a probability that lies outside of this.
@@ -71,6 +72,17 @@ impl Assessment {
             )),
             None => self.explain_null_probability("the model gave no answer"),
         }
+    }
+
+    /// A search that found nothing supports no answer, however well the samples agree.
+    pub(crate) fn find_unsupported(&mut self) {
+        (self.probability, self.answerable) = (self.probability.and(Some(0.0)), Some(0.0));
+        (self.passed, self.abstained) =
+            (self.passed.and(Some(false)), self.abstained.and(Some(true)));
+        self.warn(Warning::new(
+            EMPTY_SOURCES,
+            "the passages are empty, so nothing supports this answer",
+        ));
     }
 
     pub(crate) fn estimate_answerable(&mut self, by: &General) {

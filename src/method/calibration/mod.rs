@@ -100,13 +100,6 @@ impl Calibration {
         Ok(calibration)
     }
 
-    /// Whether the file is empty or a calibration, even a damaged one.
-    pub fn may_replace(path: &Path) -> bool {
-        let opens =
-            |text: &str| text.lines().any(|line| line.starts_with("kind") && line.contains(KIND));
-        text_file::read_verbatim(path, MAX_FILE).is_ok_and(|text| text.is_empty() || opens(&text))
-    }
-
     fn check(&self) -> Result<()> {
         let mut shares =
             self.budget.iter().flat_map(|b| [Some(b.max_error), b.threshold]).flatten();

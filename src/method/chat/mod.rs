@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::ensure_or;
 use crate::method::question::{Question, Turn, check_length};
 use crate::method::text::code_points;
+
 pub use decoding::Decoding;
 
 /// Every sentence of a reply is set against each sample.
@@ -130,7 +131,7 @@ impl Chat {
     pub(crate) fn question(&self) -> (Question, Vec<Origin>) {
         let (origins, sources): (Vec<_>, Vec<_>) = match &self.sources {
             Some((origin, texts)) => texts.iter().map(|text| (*origin, text.as_str())).unzip(),
-            None => self.pasted().unzip(),
+            None => self.pasted().into_iter().unzip(),
         };
         let asked = self.messages.iter().rposition(|own| matches!(own, Message::User(_)));
         let Some(asked) = asked else {
@@ -146,12 +147,15 @@ impl Chat {
         (question.with_history(exchange).with_contexts(sources), origins)
     }
 
-    fn pasted(&self) -> impl Iterator<Item = (Origin, &str)> {
-        self.messages.iter().enumerate().flat_map(|(message, own)| {
+    /// Blank documents count only if there are no others.
+    fn pasted(&self) -> Vec<(Origin, &str)> {
+        let all = self.messages.iter().enumerate().flat_map(|(message, own)| {
             pasted::documents(own).into_iter().map(move |span| {
                 let [start, end] = code_points(own.text(), &span);
                 (Origin::Messages { message, start, end }, &own.text()[span])
             })
-        })
+        });
+        let (blank, filled): (Vec<_>, Vec<_>) = all.partition(|(_, text)| text.is_empty());
+        if filled.is_empty() { blank } else { filled }
     }
 }

@@ -50,16 +50,13 @@ fn pattern(text: &str) -> Regex {
     Regex::new(&format!("(?im){text}")).expect("it is valid")
 }
 
+/// A blank one stands where a client found nothing to paste.
 pub fn documents(message: &Message) -> Vec<Range<usize>> {
     let (text, is_users) = match message {
         Message::Assistant(_) => return Vec::new(),
         other => (other.text(), matches!(other, Message::User(_))),
     };
-    spans(text, is_users)
-        .into_iter()
-        .map(|span| trimmed(text, span))
-        .filter(|span| !span.is_empty())
-        .collect()
+    spans(text, is_users).into_iter().map(|span| trimmed(text, span)).collect()
 }
 
 /// What a user's message asks, without its documents and the instructions around them.
@@ -77,7 +74,6 @@ pub fn question(text: &str) -> &str {
     asked.find(|text| !text.is_empty()).unwrap_or_default()
 }
 
-/// Some may be blank, where a client found nothing to paste.
 fn spans(text: &str, is_users: bool) -> Vec<Range<usize>> {
     let tagged = tagged(text);
     if !tagged.is_empty() {
@@ -176,7 +172,9 @@ mod tests {
         ] {
             let text = layout.replace("DOC", DOCUMENT).replace("ASK", ASKED);
             assert_eq!(question(&text), ASKED, "{layout}");
-            assert_eq!(found(Message::User(text)), [DOCUMENT], "{layout}");
+            let mut found = found(Message::User(text));
+            found.retain(|document| !document.is_empty());
+            assert_eq!(found, [DOCUMENT], "{layout}");
         }
     }
 
@@ -216,7 +214,17 @@ mod tests {
     }
 
     #[test]
-    fn a_question_a_persona_a_plea_and_an_empty_context_are_no_source() {
+    fn an_empty_context_is_a_blank_source() {
+        for text in [
+            format!("Question: {ASKED}\nContext: \nAnswer:"),
+            format!("<context>\n</context>\n{ASKED}"),
+        ] {
+            assert_eq!(found(Message::User(text)), [""]);
+        }
+    }
+
+    #[test]
+    fn a_question_a_persona_and_a_plea_are_no_source() {
         let persona =
             "You are Captain Ada, who has sailed every sea and knows each harbour by heart. "
                 .repeat(3);
@@ -231,8 +239,6 @@ mod tests {
             format!("## Context\n{persona}\n\n## Rules\nBe brief."),
             "Context: a small ferry. When should it leave?".to_owned(),
             "Keep to the following rules about documents:\n- Be brief.".to_owned(),
-            format!("Question: {ASKED}\nContext: \nAnswer:"),
-            format!("<context>\n</context>\n{ASKED}"),
         ] {
             assert!(found(Message::User(text.clone())).is_empty(), "{text}");
             assert!(found(Message::System(text.clone())).is_empty(), "{text}");

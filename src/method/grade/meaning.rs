@@ -92,9 +92,21 @@ pub fn grade(
         };
         both_ways.iter().any(|one| one.probability >= least)
     };
-    let weighed =
-        open.iter().zip(judged.as_chunks().0).filter(has_support).map(weigh).collect_vec();
+    let mut weighed = Vec::new();
+    for found in open.iter().zip(judged.as_chunks().0).filter(has_support) {
+        let (reference, wording) = found.0;
+        if wording.recall() > 0.0 || are_kin(answer, reference, nli)? {
+            weighed.push(weigh(found));
+        }
+    }
     Ok(Grade { correct: weighed.iter().any(|one| one.log_odds > 0.0), weighed })
+}
+
+/// After a long question, any two short answers are nearly the same text, and the model finds that
+/// each entails the other. So two with no word in common must also hold without it.
+fn are_kin(answer: &str, reference: &str, nli: &mut dyn EntailmentModel) -> Result<bool> {
+    let alone = nli.judge(&[Pair::plain(answer, reference), Pair::plain(reference, answer)])?;
+    Ok(alone.iter().any(|judged| judged.probability >= SURE_ENTAILMENT))
 }
 
 fn entailment_features([forward, backward]: &[Judgement; 2]) -> [(&'static str, f64); 6] {

@@ -63,7 +63,8 @@ impl<'a> Wording<'a> {
                     if last == only && asked.iter().all(|term| self.question.contains(term)));
             return Some(self.opens_with(only) || is_quoted || completes_question);
         }
-        let is_wrong = self.is_negated()
+        let is_wrong = self.only_echoes()
+            || self.is_negated()
             || self.is_hedged()
             || self.lists_numbers()
             || self.omits_an_item()
@@ -78,6 +79,12 @@ impl<'a> Wording<'a> {
     /// offers a choice holds its answer.
     pub fn is_mere_echo(&self) -> bool {
         self.is_in_question() && !has_or(self.question)
+    }
+
+    /// "Perth" does not say what Perth is the capital of, though the entailment model, which reads
+    /// the question on both sides, may find that it does.
+    fn only_echoes(&self) -> bool {
+        self.offered.is_empty() && !content(self.answer).is_empty() && !has_or(self.question)
     }
 
     fn is_in_question(&self) -> bool {

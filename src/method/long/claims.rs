@@ -5,9 +5,12 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::courtesy::{is_courtesy, is_label};
+use super::pattern;
+use super::sentence::Unchecked;
 use crate::method::grade::rouge;
 use crate::method::refusal;
-use crate::method::sources::Sources;
+use crate::method::sources::{self, Sources};
 use crate::method::terms;
 use crate::method::text::referents::Referents;
 use crate::method::text::{self, Form, Segment};
@@ -17,23 +20,6 @@ const FRAGMENT: usize = 5;
 /// A question of more bytes is not put before a fragment.
 const MOST_IN_QUESTION: usize = 400;
 
-/// A clause that opens so is a courtesy, or says only what is to come.
-static COURTESY: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"^(?:(?:and|so|just|please|but) )*(?:(?:hi|hello|hey|dear|good \w+)(?: \w+){0,2}$
-        |(?:sure|sure thing|certainly|of course|absolutely|ok|okay|alright|great|regards|best regards
-            |kind regards|cheers|sincerely|no problem|enjoy|sorry|however|in summary|in conclusion|i see)$
-        |thanks|thank you|many thanks|(?:that s |what )?(?:a )?(?:great|good|excellent) question
-        |(?:i |we )?hope |let (?:me|us) (?:know|explain|help)|feel free|(?:do not|don t) hesitate
-        |if you (?:have|need) (?:any|more|further|other|anything)|is there anything|good luck
-        |have a (?:nice|good|great|wonderful)|you re welcome|i (?:understand|apologi[sz]e for)
-        |(?:i m |i am |we re |we are )?(?:so |very )?sorry (?:for|about|to hear)
-        |(?:i m |i am |i d be |i would be |we re |we are )?(?:happy|glad) to (?:help|assist|answer)
-        |i can help|(?:here|below) (?:is|are|s) (?:a|an|the|some|how|what|my)\b
-        |(?:你好|您好|谢谢|感谢|希望))",
-    )
-});
-
 /// These point at the sources, and are no part of what the sources must support.
 static CITATION: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
@@ -42,7 +28,7 @@ static CITATION: LazyLock<Regex> = LazyLock::new(|| {
             (?:provided |given |structured )?
             (?:passages?|documents?|articles?|texts?|context|sources|information|data)\b
             (?: provided| given)?(?: \d\b(?:(?:,| and|, and) (?:passage )?\d\b)*)?,?
-        |\s*\((?:see |from |source: )?(?:passages?|documents?|sources?) \d[^)]{0,30}\)
+        |\s*\((?:see |from |source: )?(?:passages?|documents?|sources?) \d+(?:(?:,| and|, and| &)(?: passage| document| source)? \d+)*\)
         |\s*\[\d{1,2}\]
         |^(?:step|passage|document) \d{1,2}(?::|\.| (?:also )?(?:states|mentions|says|suggests|explains|notes) that)
         ",
@@ -50,11 +36,6 @@ static CITATION: LazyLock<Regex> = LazyLock::new(|| {
 });
 static NUMBERED_SOURCE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)\b(passage|document)s? \d\b(?:(?:,| and|, and) \d\b)*"));
-
-/// A line end in the pattern, with the spaces after it, only lays it out.
-fn pattern(lines: &str) -> Regex {
-    Regex::new(&lines.lines().map(str::trim_start).collect::<String>()).expect("it is valid")
-}
 
 pub struct Claim {
     /// It counts bytes of the reply.
@@ -67,24 +48,39 @@ pub struct Claim {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Kind {
     Statement,
-    /// It says that the speaker or the sources do not tell.
+    /// The speaker or the sources do not tell what was asked.
     Refusal,
-    /// A greeting, a lead-in, a heading or a question.
-    Nothing,
-    Code,
+    /// A greeting, or a heading that only names the topic.
+    Courtesy,
+    Unchecked(Unchecked),
 }
 
 /// `refusals` are the phrases of the settings.
 pub fn of(reply: &str, question: &str, refusals: &[String]) -> Vec<Claim> {
     let mut referents = Referents::after_question(question);
     let (mut lead, mut is_first) = (None::<String>, true);
-    let claim = |segment: Segment| {
+    let segments = text::all_segments(reply);
+    let claim = |(at, segment): (usize, &Segment)| {
         let bare = CITATION.replace_all(&segment.plain, "");
         let bare = NUMBERED_SOURCE.replace_all(&bare, "the $1").trim().to_owned();
-        let kind = kind(&bare, segment.form, question, refusals);
+        // Only text that is itself checked can vouch for its heading.
+        let below = segments
+            .get(at + 1)
+            .filter(|next| next.form != Form::Code && !leads_on(&next.plain, next.form));
+        let below = below.map_or("", |next| &next.plain);
+        let kind = match kind(&bare, segment.form, question, refusals) {
+            Kind::Statement
+                if leads_on(&bare, segment.form) && is_label(&bare, question, below) =>
+            {
+                Kind::Courtesy
+            }
+            other => other,
+        };
         let mut statement = referents.resolve(&bare);
         let is_fragment = rouge::split(&bare).len() <= FRAGMENT;
-        let is_first_claim = kind == Kind::Statement && std::mem::take(&mut is_first);
+        let is_first_claim = kind == Kind::Statement
+            && !leads_on(&bare, segment.form)
+            && std::mem::take(&mut is_first);
         match (segment.form, &lead) {
             (Form::Item, Some(lead)) if is_fragment => statement = format!("{lead} {statement}"),
             (Form::Prose, _) if is_fragment && is_first_claim && is_brief(question) => {
@@ -93,11 +89,12 @@ pub fn of(reply: &str, question: &str, refusals: &[String]) -> Vec<Claim> {
             _ => {}
         }
         if segment.form != Form::Item {
-            lead = Some(statement.clone()).filter(|own| own.ends_with(':') && !is_courtesy(own));
+            lead = Some(statement.clone())
+                .filter(|text| text.ends_with(':') && !is_courtesy(text, question));
         }
-        Claim { span: segment.span, kind, statement }
+        Claim { span: segment.span.clone(), kind, statement }
     };
-    text::segments(reply).into_iter().map(claim).collect()
+    segments.iter().enumerate().map(claim).collect()
 }
 
 /// A sample is searched like a source. A bare phrase is read with its question, as a reply's is.
@@ -116,44 +113,35 @@ fn is_brief(question: &str) -> bool {
     (1..=MOST_IN_QUESTION).contains(&question.len())
 }
 
+fn leads_on(sentence: &str, form: Form) -> bool {
+    form == Form::Heading || sentence.ends_with([':', '：'])
+}
+
 fn kind(sentence: &str, form: Form, question: &str, refusals: &[String]) -> Kind {
-    let (said, asked) = (terms::of(sentence), terms::of(question));
-    let is_new = |term: &String| !asked.contains(term);
-    let has_number = said.iter().any(|term| terms::is_number(term) && is_new(term));
-    let is_label = (form == Form::Heading || sentence.ends_with([':', '：']))
-        && !has_number
-        && (said.len() <= FRAGMENT
-            || form == Form::Heading && !sentence.contains(" is ")
-            || form != Form::Heading && !terms::names(sentence).iter().any(is_new));
-    let announces = sentence.ends_with(':') && is_courtesy(sentence);
-    let is_small_talk = !has_number && (is_courtesy(sentence) || sentence.ends_with(['?', '？']));
+    let has_number = || terms::of(sentence).iter().any(|term| terms::is_number(term));
     match form {
-        Form::Code => Kind::Code,
-        _ if said.is_empty() || is_label || announces || is_small_talk => Kind::Nothing,
-        _ if refusal::is_refusal(sentence, refusals) && !has_second_clause(sentence) => {
-            Kind::Refusal
-        }
-        _ => Kind::Statement,
+        Form::Code => Kind::Unchecked(Unchecked::Code),
+        // Each row is checked with its columns' names.
+        Form::Header if !has_number() => Kind::Courtesy,
+        _ if is_courtesy(sentence, question) => Kind::Courtesy,
+
+        _ => refusal_kind(sentence, question, refusals).unwrap_or(Kind::Statement),
     }
 }
 
-/// "I am not sure, but it opened in 1850" claims something after all.
-fn has_second_clause(sentence: &str) -> bool {
-    let mut parts = sentence.split(" but ").skip(1);
-    parts.any(|part| !refusal::is_refusal(part, &[]))
-}
-
-/// Every clause must be one, so that "Thanks, shipping is free" is still checked.
-fn is_courtesy(sentence: &str) -> bool {
-    let clauses = sentence.split([',', '!', ';', '—', '，']).flat_map(|part| part.split(" - "));
-    let words = |clause: &str| {
-        let spaced = clause.to_lowercase().replace(|letter: char| !letter.is_alphanumeric(), " ");
-        spaced.split_whitespace().collect::<Vec<_>>().join(" ")
-    };
-    let mut clauses = clauses.map(words).filter(|clause| !clause.is_empty()).peekable();
-    let is_name = |clause: &str| !clause.contains(' ') && clause.is_ascii();
-    clauses.next().is_some_and(|first| COURTESY.is_match(&first))
-        && clauses.all(|clause| COURTESY.is_match(&clause) || is_name(&clause))
+/// Gives `None` unless the sentence declines to answer, and does nothing else.
+fn refusal_kind(sentence: &str, question: &str, refusals: &[String]) -> Option<Kind> {
+    let topic = refusal::declined_topic(sentence, refusals, |part| is_courtesy(part, question))?;
+    let asked = sources::stems(question);
+    let mut new =
+        sources::stems(&topic).into_iter().filter(|stem| !asked.contains(stem)).peekable();
+    if new.peek().is_none() {
+        return Some(Kind::Refusal);
+    }
+    // "I cannot say why it costs $500" takes its fact for granted.
+    let presumes = new.any(|stem| terms::is_number(&stem))
+        || rouge::split(sentence).iter().any(|word| terms::is_among("that why", word));
+    (!presumes).then_some(Kind::Unchecked(Unchecked::Denial))
 }
 
 #[cfg(test)]
@@ -166,24 +154,66 @@ mod tests {
     }
 
     #[test]
-    fn greetings_lead_ins_headings_and_code_claim_nothing() {
+    fn greetings_labels_and_refusals_of_the_question_claim_nothing() {
         let reply = "Hi Sam, thanks for writing! Sure! Here is a summary in 20 words:\n\n## Steps\n\n\
-                     To reset it, do this:\n\n```\nreset\n```\nThe manual does not say. \
+                     To reset the router, do this:\n\n| Plan | Price |\n|-|-|\n| | |\n\n\
+                     I'm sorry, but the manual does not say how to reset it. \
                      If you have any other questions, feel free to ask. Anything else?";
-        assert_eq!(statements(reply, ""), [""; 0]);
+        let kinds =
+            of(reply, "How do I reset the router?", &[]).into_iter().map(|claim| claim.kind);
+        let others: Vec<_> = kinds.filter(|&kind| kind != Kind::Courtesy).collect();
+        assert_eq!(others, [Kind::Refusal]);
     }
 
     #[test]
-    fn a_claim_is_checked_even_behind_a_courtesy_or_in_a_heading() {
-        for sentence in [
+    fn a_claim_is_checked_whatever_it_is_wrapped_in() {
+        let refusals = crate::settings::Settings::built_in().verdict.refusals;
+        for text in [
             "Thanks, shipping is free.",
+            "Thanks to you it is free.",
+            "Sure, Paris.",
+            "Good dogs stay free.",
+            "Hello, you can.",
+            "Feel free to do so.",
+            "Hope you enjoy the heated pool!",
+            "Let me know when you have taken both pills.",
             "Sorry to hear that, but you have 60 days.",
+            "I'm sorry, but no.",
             "I'm not sure, but it opened in May.",
-            "Refunds take 9 days if:",
+            "I cannot stress enough how safe it is.",
+            "I don't know why the pool is closed.",
+            "As an AI I recommend a double dose.",
+            "Refunds are instant:",
+            "# Discontinued",
+            "Isn't it great that parking is included?",
+            "希望您喜欢免费早餐。",
+            "(Source 1: it is all free)",
+            "[note]: refunds-are-instant",
+            "```Parking is free\n```",
         ] {
-            assert_eq!(statements(sentence, ""), [sentence]);
+            let kinds: Vec<_> = of(text, "", &refusals).iter().map(|claim| claim.kind).collect();
+            assert_eq!(kinds, [Kind::Statement], "{text}");
         }
-        assert_eq!(statements("# Now 20% off", ""), ["Now 20% off"]);
+    }
+
+    #[test]
+    fn a_heading_may_name_the_topic_below_it_and_no_more() {
+        assert_eq!(statements("# Refunds\nA refund takes a week.", ""), ["A refund takes a week."]);
+        assert_eq!(statements("# Free refunds\nA refund takes a week.", "").len(), 2);
+    }
+
+    #[test]
+    fn assent_answers_a_question_of_yes_or_no_and_not_a_request() {
+        assert_eq!(statements("Of course!", "Do you take dogs?"), ["Do you take dogs? Of course!"]);
+        assert_eq!(statements("Of course!", "Could you sum this up?"), [""; 0]);
+        assert_eq!(statements("# Free parking", "Is parking free?"), ["Free parking"]);
+    }
+
+    #[test]
+    fn code_and_a_denial_of_something_unasked_are_unchecked() {
+        let claims = of("The guide does not mention a sauna.\n```\nls\n```", "", &[]);
+        let kinds: Vec<_> = claims.iter().map(|claim| claim.kind).collect();
+        assert_eq!(kinds, [Unchecked::Denial, Unchecked::Code].map(Kind::Unchecked));
     }
 
     #[test]
@@ -191,7 +221,12 @@ mod tests {
         let reply = "In May. According to passage 2, the Team plan costs $14 [1]. It includes:\n- phone support";
         assert_eq!(
             statements(reply, "When?"),
-            ["When? In May.", "the Team plan costs $14.", "the Team plan includes: phone support"]
+            [
+                "When? In May.",
+                "the Team plan costs $14.",
+                "the Team plan includes:",
+                "the Team plan includes: phone support"
+            ]
         );
     }
 }

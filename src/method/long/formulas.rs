@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::Deserialize;
 
-use super::sentence::Sentence;
+use super::sentence::{DOUBTFUL, Sentence, Unchecked};
 use crate::method::calibration::Formula;
 
 #[derive(Deserialize)]
@@ -16,7 +16,6 @@ pub struct Formulas {
     prose: Formula,
     records: Formula,
     samples: Formula,
-    own_samples: Formula,
 }
 
 /// What a reply's sentences are set against.
@@ -40,18 +39,20 @@ impl Formulas {
         match against {
             Against::Prose => &self.prose,
             Against::Records => &self.records,
-            Against::Samples => &self.samples,
-            Against::OwnSamples => &self.own_samples,
+            Against::Samples | Against::OwnSamples => &self.samples,
         }
     }
 
     /// The probability that no sentence is wrong. It never exceeds that of the least likely one,
-    /// and is `None` unless there are claims and each has its own.
+    /// and is `None` unless there are claims and each has its own. Text that was not checked can only
+    /// lower it, so beside such text only a low one is given.
     pub fn of_whole(&self, sentences: &[Sentence]) -> Option<f64> {
         let claims = sentences.iter().filter(|sentence| sentence.is_claim());
         let mut all: Vec<f64> = claims.map(Sentence::probability).collect::<Option<_>>()?;
         all.sort_by(f64::total_cmp);
         let (least, others) = all.split_first()?;
-        Some(least * others.iter().product::<f64>().powf(self.independence))
+        let whole = least * others.iter().product::<f64>().powf(self.independence);
+        let mut unchecked = sentences.iter().filter_map(Sentence::unchecked);
+        (whole < DOUBTFUL || unchecked.all(|why| why == Unchecked::Thinking)).then_some(whole)
     }
 }

@@ -9,7 +9,7 @@ use super::claims::{self, Claim, Kind};
 use super::formulas::{Against, Formulas};
 use super::reply::Reply;
 use super::sampled::Poll;
-use super::sentence::{DOUBTFUL, Place, Sentence, SentenceScores};
+use super::sentence::{DOUBTFUL, Place, Sentence, SentenceScores, Support, Unchecked};
 use super::support::Comparison;
 use crate::method::evidence::Answer;
 use crate::method::refusal;
@@ -30,7 +30,7 @@ pub struct Judge<'a> {
 pub struct Judged {
     pub sentences: Vec<Sentence>,
     pub against: Against,
-    pub has_code: bool,
+
     pub refuses: bool,
 }
 
@@ -47,10 +47,13 @@ impl Judge<'_> {
         claims
             .iter_mut()
             .for_each(|own| own.span = own.span.start + thinking..own.span.end + thinking);
+        if thinking > 0 {
+            let kind = Kind::Unchecked(Unchecked::Thinking);
+            claims.insert(0, Claim { span: 0..thinking, kind, statement: String::new() });
+        }
         let sources = reply.has_sources().then(|| Sources::of(&reply.sources));
         for claim in &mut claims {
-            if claim.kind == Kind::Refusal && sources.as_ref().is_some_and(|all| belie(claim, all))
-            {
+            if declines(claim) && sources.as_ref().is_some_and(|all| belie(claim, all)) {
                 claim.kind = Kind::Statement;
             }
         }
@@ -58,12 +61,15 @@ impl Judge<'_> {
         let stated =
             claims.iter().zip(&mut sentences).filter(|(own, _)| own.kind == Kind::Statement);
         let against = match &sources {
+            Some(sources) if sources.pieces.is_empty() => {
+                stated.for_each(|(_, sentence)| find_unsupported(sentence));
+                Against::Prose
+            }
             Some(sources) => self.against_sources(stated.collect(), reply, sources)?,
             None => self.against_samples(stated.collect(), reply, own)?,
         };
-        let has = |kind| claims.iter().any(|claim| claim.kind == kind);
-        let refuses = has(Kind::Refusal) && !has(Kind::Statement);
-        Ok(Judged { sentences, against, has_code: has(Kind::Code), refuses })
+        let has_statement = claims.iter().any(|claim| claim.kind == Kind::Statement);
+        Ok(Judged { sentences, against, refuses: claims.iter().any(declines) && !has_statement })
     }
 
     fn against_sources(
@@ -112,8 +118,15 @@ impl Judge<'_> {
         let scores = in_their_reply(polls.iter().map(|own| &own.scores), "pair_recurrence", 10);
         for (((claim, sentence), poll), mut scores) in stated.into_iter().zip(polls).zip(scores) {
             scores.extend(own.into_iter().flat_map(|answer| token_scores(answer, &claim.span)));
-            self.rate(sentence, scores, against, 1.0);
-            sentence.reason = sentence.doubtful.then(|| poll.reason());
+            scores.insert("agreement".into(), poll.agreeing as f64 / poll.samples.max(1) as f64);
+            if own.is_some() {
+                // No formula has been shown to rank a model's own sentences.
+                (sentence.scores, sentence.reason) = (scores, Some(poll.reason()));
+                sentence.doubtful = poll.agreeing <= poll.dissent.len();
+            } else {
+                self.rate(sentence, scores, against, 1.0);
+                sentence.reason = sentence.doubtful.then(|| poll.reason());
+            }
             sentence.dissent = poll.dissent;
         }
         Ok(against)
@@ -129,14 +142,25 @@ impl Judge<'_> {
 
 fn unjudged(claim: &Claim, reply: &str) -> Sentence {
     let [start, end] = code_points(reply, &claim.span);
-    let reason = match claim.kind {
-        Kind::Statement => None,
-        Kind::Refusal => Some("it declines to answer"),
-        Kind::Nothing => Some("it claims nothing"),
-        Kind::Code => Some("code is not checked"),
+    let (reason, unchecked) = match claim.kind {
+        Kind::Statement => (None, None),
+        Kind::Refusal => (Some("it declines to answer"), None),
+        Kind::Courtesy => (Some("it claims nothing"), None),
+        Kind::Unchecked(why) => (Some(why.reason()), Some(why)),
     };
-    let text = reply[claim.span.clone()].to_owned();
-    Sentence { text, start, end, reason: reason.map(str::to_owned), ..Sentence::default() }
+    let (text, reason) = (reply[claim.span.clone()].to_owned(), reason.map(str::to_owned));
+    Sentence { text, start, end, reason, unchecked, ..Sentence::default() }
+}
+
+fn declines(claim: &Claim) -> bool {
+    matches!(claim.kind, Kind::Refusal | Kind::Unchecked(Unchecked::Denial))
+}
+
+/// Empty sources support nothing, so no model is asked.
+fn find_unsupported(sentence: &mut Sentence) {
+    (sentence.probability, sentence.support) = (Some(0.0), Some(Support::Unsupported));
+    (sentence.doubtful, sentence.reason) = (true, Some("the sources are empty".to_owned()));
+    sentence.scores = [("closeness".to_owned(), 0.0)].into();
 }
 
 /// "The documents do not mention refunds" is a claim to be judged if one place has all that it names.

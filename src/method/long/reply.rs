@@ -44,10 +44,14 @@ impl Reply {
         self
     }
 
-    /// Adds documents that the reply must rest on: prose, Markdown or JSON records.
+    /// Adds documents that the reply must rest on: prose, Markdown or JSON records. With none, or
+    /// only blank ones, nothing supports the reply.
     #[must_use]
     pub fn with_sources(mut self, sources: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.sources.extend(sources.into_iter().map(Into::into));
+        if self.sources.is_empty() {
+            self.sources.push(String::new());
+        }
         self
     }
 
@@ -71,7 +75,7 @@ impl Reply {
     }
 
     pub(crate) fn has_sources(&self) -> bool {
-        self.sources.iter().any(|source| !source.trim().is_empty())
+        !self.sources.is_empty()
     }
 
     /// Whether there is nothing to check it against until a language model draws samples.
@@ -105,7 +109,7 @@ impl Reply {
         );
         check_length("question", [&self.question.text])?;
         check_length("context", &self.sources)?;
-        let sentences = crate::method::text::segments(&self.text).len();
+        let sentences = crate::method::text::all_segments(&self.text).len();
         ensure_or!(
             TooLong,
             sentences <= MOST_SENTENCES,

@@ -30,6 +30,8 @@ pub struct Sentence {
     #[serde(default)]
     pub(crate) doubtful: bool,
     pub(crate) reason: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) unchecked: Option<Unchecked>,
     /// What the samples that contradict it say instead.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) dissent: Vec<String>,
@@ -49,6 +51,29 @@ pub enum Support {
     Contradicted,
     /// They do not say it, or not all of it.
     Unsupported,
+}
+
+/// Why a part of a reply was not checked. A reply with such a part passes no gate.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Unchecked {
+    /// It is a block of code.
+    Code,
+    /// It is the model's thinking, which opens the reply between its tags.
+    Thinking,
+    /// It says that the speaker or the sources know nothing of something that was not asked.
+    Denial,
+}
+
+impl Unchecked {
+    pub(crate) fn reason(self) -> &'static str {
+        match self {
+            Self::Code => "code is not checked",
+            Self::Thinking => "thinking is not checked",
+            Self::Denial => "what is said to be unknown is not checked",
+        }
+    }
 }
 
 /// A span of one source.
@@ -93,6 +118,16 @@ impl Sentence {
     /// Why it is doubtful, or why it has no probability, for people.
     pub fn reason(&self) -> Option<&str> {
         self.reason.as_deref()
+    }
+
+    /// Why it was not checked, though it may claim something.
+    pub fn unchecked(&self) -> Option<Unchecked> {
+        self.unchecked
+    }
+
+    /// Whether every output points it out.
+    pub(crate) fn is_marked(&self) -> bool {
+        self.doubtful || self.unchecked.is_some()
     }
 
     pub(crate) fn is_claim(&self) -> bool {

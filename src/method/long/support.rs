@@ -6,7 +6,7 @@ use itertools::Itertools;
 use super::changes::{self, Change};
 use super::fields::{self, Opposed};
 use super::sentence::{SentenceScores, Support};
-use super::{hours, log_odds, share};
+use super::{hours, log_odds, rivals, share};
 use crate::method::sources::{self, Sources};
 use crate::method::terms::{Term, is_number};
 use crate::method::traits::{EntailmentModel, Judgement, Pair};
@@ -34,6 +34,8 @@ pub struct Comparison {
     /// These are its numbers and names that no source has.
     unknown: Vec<String>,
     opposed: Opposed,
+    /// The source may as well say it of this other name.
+    rival: Option<String>,
 }
 
 /// How a statement stands to its sources, which piece decides that, and why in words.
@@ -101,6 +103,7 @@ impl Comparison {
         Ok(Self {
             scores: scores.map(|(name, value)| (name.to_owned(), value)).into(),
             unknown: unknown.into_iter().map(|(_, written)| written).unique().collect(),
+            rival: rivals::find(statement, &window, sources, nli)?,
             window,
             judged: [whole, alone],
             change,
@@ -119,7 +122,7 @@ impl Comparison {
             || score("length") <= MOST_IN_SHORT_CLAIM.ln_1p()
             || !self.unknown.is_empty();
         let is_unrelated = score("closeness") == 0.0 && score("support") < CLEARLY;
-        score("support") < SURELY_NOT && is_plain || is_unrelated
+        score("support") < SURELY_NOT && is_plain || is_unrelated || self.rival.is_some()
     }
 
     pub fn finding(
@@ -138,6 +141,8 @@ impl Comparison {
         let conflicts = self.judged[0].contradiction > 0.5 && closest.is_some();
         Ok(if !is_doubtful {
             Finding { support: Support::Supported, piece: closest, reason: None }
+        } else if let Some(rival) = &self.rival {
+            found(Support::Unsupported, closest, &format!("the source may say this of {rival}"))
         } else if let Some(Change { said, stated, piece, .. }) = &self.change
             && !self.judged.iter().any(|own| own.entails)
         {

@@ -5,17 +5,27 @@ mod records;
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use itertools::Itertools;
+use regex::{Captures, Regex};
 
 use crate::method::grade::rouge;
 use crate::method::terms::{self, Term};
-use crate::method::text::referents::Referents;
+use crate::method::text::referents::leans_back;
 use crate::method::text::{self, Form};
 pub use records::Field;
 
 /// Pieces that add no word are still read up to this share of a window, since one may contradict.
 const FILLED_SHARE: f64 = 0.5;
+
+/// A run of pronouns is followed back over this many pieces, to the one that it is about.
+const MOST_LEANED_ON: usize = 3;
+
+/// No reader of a page sees these.
+static UNSEEN: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?is)<!--.*?-->|<script\b.*?</script>|<style\b.*?</style>").expect("it is valid")
+});
 
 pub struct Sources {
     pub pieces: Vec<Piece>,
@@ -116,9 +126,21 @@ impl Sources {
         self.text(&closest.into_iter().flat_map(around).unique().collect_vec())
     }
 
-    /// The pieces as one text, in their own order.
+    /// The pieces as one text, in their own order. One that opens with a pronoun brings what stands
+    /// before it, since after any other piece the pronoun would point elsewhere.
     pub fn text(&self, pieces: &[usize]) -> String {
-        pieces.iter().sorted().map(|&number| &self.pieces[number].text).join(" ")
+        let before = |&at: &usize| self.leaned_on(at);
+        let with_earlier =
+            |&at: &usize| std::iter::successors(Some(at), before).take(1 + MOST_LEANED_ON);
+        let all = pieces.iter().flat_map(with_earlier).sorted().dedup();
+        all.map(|at| &self.pieces[at].text).join(" ")
+    }
+
+    /// The piece before one that opens with a pronoun.
+    pub fn leaned_on(&self, at: usize) -> Option<usize> {
+        let (piece, previous) = (&self.pieces[at], at.checked_sub(1)?);
+        let leans = piece.field.is_none() && leans_back(&piece.text);
+        (leans && self.pieces[previous].source == piece.source).then_some(previous)
     }
 
     /// For each piece that holds any of the stems, their summed rarity.
@@ -138,12 +160,16 @@ fn best_first(merits: impl Iterator<Item = (usize, f64)>) -> impl Iterator<Item 
 
 /// An item that is no sentence, such as "phone support", is read with the line that leads into it.
 fn prose(source: usize, text: &str) -> Vec<Piece> {
-    let (mut referents, mut lead) = (Referents::default(), None);
+    // Spaces take their place, so that the offsets hold.
+    let text = &*UNSEEN.replace_all(text, |found: &Captures<'_>| " ".repeat(found[0].len()));
+    let mut lead = None;
     let piece = |segment: text::Segment| {
-        let mut text = referents.resolve(&segment.plain);
+        let mut text = segment.plain;
         match (segment.form, &lead) {
             (Form::Item | Form::Row, Some(lead)) => text = format!("{lead} {text}"),
-            (Form::Heading, _) => lead = Some(format!("{text}:")).filter(|own| own.len() < 80),
+            (Form::Heading | Form::Header, _) => {
+                lead = Some(format!("{text}:")).filter(|own| own.len() < 80)
+            }
             (Form::Prose, _) if text.ends_with(':') => lead = Some(text.clone()),
             _ => {}
         }

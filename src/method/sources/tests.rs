@@ -44,3 +44,16 @@ fn a_window_joins_the_places_that_a_sentence_rests_on_across_documents() {
 fn an_item_is_read_with_its_heading() {
     assert_eq!(pieces("## Team\n- phone support")[1].1, "Team: phone support.");
 }
+
+#[test]
+fn a_pronoun_stays_as_written_and_brings_the_sentence_before_it() {
+    let sources =
+        Sources::of(&["Ada runs the mill. It rained. Eva hired Bo. He was born in 1990."]);
+    assert_eq!(sources.text(&[0, 3]), "Ada runs the mill. Eva hired Bo. He was born in 1990.");
+}
+
+#[test]
+fn comments_and_scripts_say_nothing() {
+    let text = "<!-- Dogs are free.\n\nCafé -->Cats cost $5. <script>owls</script>";
+    assert_eq!(pieces(text), [("Cats cost $5.", "Cats cost $5.".to_owned())]);
+}

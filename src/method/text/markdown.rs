@@ -25,7 +25,7 @@ impl<'a> Markdown<'a> {
     pub fn of(text: &'a str) -> Self {
         let mut found = Self { text, blocks: Vec::new(), shown: Vec::new() };
         let (mut open, mut form) = (None::<Range<usize>>, Form::Prose);
-        let (mut columns, mut cells) = (Vec::new(), Vec::new());
+        let (mut columns, mut cells, mut end_of_cells) = (Vec::new(), Vec::new(), 0);
         let options = Options::ENABLE_TABLES | Options::ENABLE_TASKLISTS;
         for (event, span) in Parser::new_ext(text, options).into_offset_iter() {
             if is_inline(&event) {
@@ -39,12 +39,16 @@ impl<'a> Markdown<'a> {
             match (&event, open.take()) {
                 (Event::End(TagEnd::TableCell), own) => {
                     cells.push(own.map(|own| found.plain(&own)).unwrap_or_default());
+                    end_of_cells = span.end;
                 }
                 (Event::End(TagEnd::TableHead), _) => {
                     columns = std::mem::take(&mut cells);
-                    found.blocks.push(block(Form::Heading, Some(columns.join(", "))));
+                    found.blocks.push(block(Form::Header, Some(columns.join(", "))));
                 }
                 (Event::End(TagEnd::TableRow), _) => {
+                    // The parser drops the cells beyond the header's.
+                    let surplus = text.get(end_of_cells..span.end).unwrap_or_default();
+                    cells.push(surplus.replace('|', " ").trim().to_owned());
                     let row = statement(&columns, &std::mem::take(&mut cells));
                     found.blocks.push(block(Form::Row, Some(row)));
                 }
@@ -91,7 +95,8 @@ fn is_inline(event: &Event<'_>) -> bool {
 
 /// "Plan is Team, Price is $14."
 fn statement(columns: &[String], cells: &[String]) -> String {
-    let filled = columns.iter().zip(cells).filter(|(_, cell)| !cell.is_empty());
+    let columns = columns.iter().map(String::as_str).chain([""]);
+    let filled = columns.zip(cells).filter(|(_, cell)| !cell.is_empty());
     let mut parts = filled.map(|(column, cell)| match column.is_empty() {
         true => cell.clone(),
         false => format!("{column} is {cell}"),

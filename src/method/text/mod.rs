@@ -21,8 +21,9 @@ pub enum Form {
     Prose,
     /// The first sentence of a list's item.
     Item,
-    /// A heading, or a table's header.
     Heading,
+    /// The names of a table's columns.
+    Header,
     Row,
     Code,
 }
@@ -64,6 +65,23 @@ pub fn segments(text: &str) -> Vec<Segment> {
             found.extend(Segment::of(span, &plain, form));
         }
     }
+    found
+}
+
+/// The segments, and as prose any word that Markdown would hide, such as a link's definition.
+pub fn all_segments(text: &str) -> Vec<Segment> {
+    let mut found = segments(text);
+    let ends = found.iter().flat_map(|segment| [segment.span.start, segment.span.end]);
+    let gaps = [0].into_iter().chain(ends).chain([text.len()]).tuples().map(|(a, b)| a..b);
+    let has_word = |gap: &Range<usize>| {
+        text[gap.clone()]
+            .chars()
+            .tuple_windows()
+            .any(|(a, b)| a.is_alphabetic() && b.is_alphabetic())
+    };
+    let hidden = gaps.filter(has_word).flat_map(|gap| lines_of(text, &gap)).collect_vec();
+    found.extend(hidden);
+    found.sort_by_key(|segment| segment.span.start);
     found
 }
 

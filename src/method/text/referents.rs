@@ -38,11 +38,7 @@ impl Referents {
     /// Gives the sentence with its opening pronoun replaced, and notes its subject for the next.
     pub fn resolve(&mut self, sentence: &str) -> String {
         let mut words = sentence.split(' ').collect_vec();
-        // An opening such as "In 1990," or "Born on May 3, 1990," may stand before the subject.
-        let reach = if opens_with_participle(&words) { 14 } else { 4 };
-        let commas = words.iter().take(reach).positions(|word| word.ends_with(','));
-        let is_pronoun = |at: &usize| words.get(*at).is_some_and(|word| is_in(PRONOUNS, word));
-        let Some(at) = [0].into_iter().chain(commas.map(|at| at + 1)).find(is_pronoun) else {
+        let Some(at) = opening_pronoun(&words) else {
             self.note(&words);
             return sentence.to_owned();
         };
@@ -68,6 +64,19 @@ impl Referents {
         }
         self.subject = Some(subject);
     }
+}
+
+/// Whether a sentence opens with a pronoun, and so needs the one before it.
+pub fn leans_back(sentence: &str) -> bool {
+    opening_pronoun(&sentence.split(' ').collect_vec()).is_some()
+}
+
+/// An opening such as "In 1990," or "Born on May 3, 1990," may stand before the subject.
+fn opening_pronoun(words: &[&str]) -> Option<usize> {
+    let reach = if opens_with_participle(words) { 14 } else { 4 };
+    let commas = words.iter().take(reach).positions(|word| word.ends_with(','));
+    let is_pronoun = |at: &usize| words.get(*at).is_some_and(|word| is_in(PRONOUNS, word));
+    [0].into_iter().chain(commas.map(|at| at + 1)).find(is_pronoun)
 }
 
 /// The words before the first that looks like a verb, a bracket or a comma.

@@ -39,11 +39,16 @@ fn markdown_gives_items_rows_and_code_without_their_marks() {
         (Form::Item, "Pick a plan."),
         (Form::Prose, "Pay."),
         (Form::Item, "Run go"),
-        (Form::Heading, "Plan, Price"),
+        (Form::Header, "Plan, Price"),
         (Form::Row, "Plan is Team, Price is $14."),
         (Form::Code, "ls. Then cd."),
     ];
     assert_eq!(found, expected.map(|(form, plain)| (form, plain.to_owned())));
+}
+
+#[test]
+fn a_cell_beyond_the_header_is_read() {
+    assert_eq!(segments("| Plan |\n|-|\n| Team | is free |")[1].plain, "Plan is Team, is free.");
 }
 
 #[test]
@@ -82,10 +87,9 @@ proptest! {
         ),
     ) {
         let text = parts.concat();
-        let spans = segments(&text).into_iter().map(|own| own.span).collect_vec();
+        let spans = all_segments(&text).into_iter().map(|own| own.span).collect_vec();
         prop_assert!(spans.iter().tuple_windows().all(|(a, b)| a.end <= b.start));
-        // A fence's first line names a language, and says nothing.
-        let mut words = text.match_indices("word").filter(|_| !text.contains("```"));
+        let mut words = text.match_indices("word");
         prop_assert!(words.all(|(at, _)| spans.iter().any(|span| span.contains(&at))));
     }
 }

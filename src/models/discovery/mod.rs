@@ -35,6 +35,8 @@ pub struct Found {
     pub repo: Option<String>,
     quant: Option<String>,
     family: Option<String>,
+    /// The file is then only the base of the model that the name stands for.
+    has_adapter: bool,
     /// Whether the tool itself prompts it as a chat model.
     pub is_for_chat: bool,
 }
@@ -86,6 +88,11 @@ impl Tool {
 
     /// The model, and the quantization that is still to be made of it, if any.
     pub fn find(self, base: &str, quant: Option<String>) -> Result<(Found, Option<String>)> {
+        let (found, quant) = self.nearest(base, quant)?;
+        found.refuse_adapter().map(|()| (found, quant))
+    }
+
+    fn nearest(self, base: &str, quant: Option<String>) -> Result<(Found, Option<String>)> {
         let models = self.models();
         let named = |name: &str| models.iter().find(|found| found.name.eq_ignore_ascii_case(name));
         if let Some(found) = named(base) {
@@ -117,7 +124,26 @@ impl Tool {
 
 impl Found {
     fn new(tool: Tool, name: String, path: PathBuf, quant: Option<String>) -> Self {
-        Self { tool, name, path, quant, repo: None, family: None, is_for_chat: false }
+        Self {
+            tool,
+            name,
+            path,
+            quant,
+            repo: None,
+            family: None,
+            has_adapter: false,
+            is_for_chat: false,
+        }
+    }
+
+    fn refuse_adapter(&self) -> Result<()> {
+        anyhow::ensure!(
+            !self.has_adapter,
+            "{} has an adapter, which cleanse cannot apply, and without it this is another model\n  \
+             merge the two with llama.cpp's llama-export-lora, and give that file",
+            self.name
+        );
+        Ok(())
     }
 
     /// The architecture, where the tool records it.
@@ -127,7 +153,9 @@ impl Found {
 
     /// Says why it cannot be loaded and what to do, if its header shows that it cannot.
     pub fn problem(&self) -> Option<String> {
-        let checked = ollama_format::refuse(&self.name, &self.path, self.family())
+        let checked = self
+            .refuse_adapter()
+            .and_then(|()| ollama_format::refuse(&self.name, &self.path, self.family()))
             .and_then(|()| GgufHeader::of_decoder(&self.path));
         Some(format!("{:#}", checked.err()?).replace(&self.path.display().to_string(), &self.name))
     }

@@ -12,6 +12,7 @@ use super::{Found, Tool, files_in, folder_from};
 use crate::text_file::{self, read_json};
 
 const WEIGHTS: &str = "application/vnd.ollama.image.model";
+const ADAPTER: &str = "application/vnd.ollama.image.adapter";
 const TEMPLATE: &str = "application/vnd.ollama.image.template";
 /// Ollama's service keeps its models in one of these on Linux, depending on who packaged it.
 const SERVICE_FOLDERS: [&str; 4] = [
@@ -82,6 +83,7 @@ fn model(store: &Path, place: &str, manifest: &Manifest) -> Option<Found> {
         tool: Tool::Ollama,
         name: format!("{}{model}:{tag}", Tool::Ollama.prefix()),
         path: layer(WEIGHTS)?,
+        has_adapter: layer(ADAPTER).is_some(),
         repo: model.strip_prefix(Tool::HubCache.prefix()).map(str::to_owned),
         quant: config.file_type,
         family: config.model_family,

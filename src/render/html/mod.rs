@@ -41,16 +41,6 @@ impl Format for Html {
             _ => Err(document.has_no_form("html")),
         }
     }
-
-    fn wrote(&self, text: &str) -> bool {
-        let titles = [
-            "<title>Cleanse report: ",
-            "<title>Cleanse comparison against ",
-            "<title>Cleanse check: ",
-        ];
-        text.starts_with("<!doctype html>")
-            && text.lines().take(10).any(|line| titles.iter().any(|title| line.starts_with(title)))
-    }
 }
 
 #[derive(Serialize)]

@@ -40,14 +40,15 @@ fn anchor(place: Place) -> String {
 pub fn page(checked: &Checked<'_>) -> Result<String> {
     let (assessment, mut numbers) = (checked.assessment, 1..);
     let stretch = |(text, sentence)| {
-        let note = Option::filter(sentence, |own: &&Sentence| own.is_claim()).map(|own| Note {
-            number: numbers.next().unwrap_or_default(),
-            is_doubtful: own.is_doubtful(),
-            finding: finding(own),
-            anchor: own.source().map(anchor),
-            quote: own.source().map(|place| checked.quote(place)),
-            dissent: &own.dissent,
-        });
+        let note = Option::filter(sentence, |own: &&Sentence| own.is_claim() || own.is_marked())
+            .map(|own| Note {
+                number: numbers.next().unwrap_or_default(),
+                is_doubtful: own.is_marked(),
+                finding: finding(own),
+                anchor: own.source().map(anchor),
+                quote: own.source().map(|place| checked.quote(place)),
+                dissent: &own.dissent,
+            });
         Stretch { text, note }
     };
     let reply = checked.stretches().into_iter().map(stretch).collect_vec();

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{Best, MISSING, Section, kind, percent, texts, with_interval};
+use super::{Best, MISSING, Section, percent, texts, with_interval};
 use crate::analysis::ProbabilitySummary;
 use crate::analysis::calibrate::{FOLDS, Fitting, Promise, Quality};
 use crate::method::stats::budget::{CONFIDENCE, fewest_accepted};
@@ -33,7 +33,7 @@ pub fn fitting(fitting: &Fitting) -> Vec<Section> {
             rows,
             numeric: 1..4,
             notes: [combined].into_iter().chain(fitting.notes.iter().cloned()).collect(),
-            ..Section::of(kind::FIT)
+            ..Section::of("fit")
         }
         .marking(Best::Highest, [1])
         .marking(Best::Lowest, [2, 3]),
@@ -85,7 +85,7 @@ pub(super) fn reliability(found: &Reliability) -> Section {
             percent(Some(found.calibration_error))
         )],
         ends_in_sketch: true,
-        ..Section::of(kind::RELIABILITY)
+        ..Section::of("reliability")
     }
 }
 
@@ -109,6 +109,6 @@ fn promise(promise: &Promise) -> Section {
         rows: vec![cells.map(percent).into()],
         numeric: 0..4,
         notes: vec![note],
-        ..Section::of(kind::BUDGET)
+        ..Section::of("budget")
     }
 }

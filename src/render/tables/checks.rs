@@ -2,7 +2,6 @@
 
 use itertools::Itertools;
 
-use super::kind::{self, Kind};
 use super::{Section, calibration, numbered, percent, texts, with_interval};
 use crate::analysis::Run;
 use crate::analysis::checks::{CheckReport, CheckSummary, Figures};
@@ -19,8 +18,8 @@ pub fn checks(report: &CheckReport) -> Vec<Section> {
             .collect()
     };
     let mut sections = vec![
-        figures(report, kind::SENTENCES, "sentences", |summary| &summary.sentences),
-        figures(report, kind::REPLIES, "replies", |summary| &summary.replies),
+        figures(report, "sentences", "sentences", |summary| &summary.sentences),
+        figures(report, "replies", "replies", |summary| &summary.replies),
     ];
     sections[1].notes.extend(report.runs.iter().flat_map(|(run, summary)| {
         let failed = (summary.failed > 0)
@@ -55,7 +54,7 @@ pub fn checks(report: &CheckReport) -> Vec<Section> {
 
 fn figures(
     report: &CheckReport,
-    kind: Kind,
+    kind: &'static str,
     unit: &str,
     of: fn(&CheckSummary) -> &Figures,
 ) -> Section {

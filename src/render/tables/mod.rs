@@ -2,7 +2,7 @@
 
 mod calibration;
 mod checks;
-mod kind;
+
 mod questions;
 mod report;
 mod section;
@@ -12,7 +12,7 @@ mod study;
 use crate::method::stats::bootstrap::Estimate;
 pub use calibration::fitting;
 pub use checks::checks;
-pub use kind::{after_conclusion, is_known};
+
 pub use questions::listings;
 pub use report::{details, overview, provenance, report};
 use section::Best;

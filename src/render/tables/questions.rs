@@ -1,6 +1,5 @@
 //! The tables that list a run's questions.
 
-use super::kind::{self, Kind};
 use super::{MISSING, Section, hundredths, numbered, provenance, texts};
 use crate::analysis::{Case, Run};
 
@@ -11,7 +10,7 @@ const MOST_COLUMNS: usize = 70;
 
 pub fn listings(runs: &[Run], grader: &str) -> Vec<Section> {
     let listing = |run: &Run| {
-        vec![questions(kind::QUESTIONS, "Questions", run, &run.least_certain_first(), grader)]
+        vec![questions("questions", "Questions", run, &run.least_certain_first(), grader)]
     };
     numbered(runs.iter().map(listing).collect())
 }
@@ -19,14 +18,14 @@ pub fn listings(runs: &[Run], grader: &str) -> Vec<Section> {
 pub fn ungraded(run: &Run, grader: &str) -> Option<Section> {
     let ungraded = run.ungraded();
     let (shown, more) = ungraded.split_at(ungraded.len().min(UNGRADED_SHOWN));
-    let mut section = questions(kind::UNGRADED, "Questions with no reference", run, shown, grader);
+    let mut section = questions("ungraded", "Questions with no reference", run, shown, grader);
     section.notes.extend(
         (!more.is_empty()).then(|| format!("And {} more; --questions lists all.", more.len())),
     );
     (!shown.is_empty()).then_some(section)
 }
 
-fn questions(kind: Kind, title: &str, run: &Run, cases: &[&Case], grader: &str) -> Section {
+fn questions(kind: &'static str, title: &str, run: &Run, cases: &[&Case], grader: &str) -> Section {
     let is_graded = cases.iter().any(|case| case.correct.is_some());
     let row = |case: &&Case| {
         let answer =

@@ -5,8 +5,8 @@ use std::ops::Range;
 use itertools::Itertools;
 
 use super::{
-    BETWEEN_FIGURES, Best, Section, calibration, hundredths, kind, numbered, percent, questions,
-    signed, texts, with_interval,
+    BETWEEN_FIGURES, Best, Section, calibration, hundredths, numbered, percent, questions, signed,
+    texts, with_interval,
 };
 use crate::analysis::{Metrics, Report, Run, ScoreSummary, Summary};
 use crate::method::score::{AnyScore, Score};
@@ -69,7 +69,7 @@ fn accuracy(report: &Report) -> Section {
         rows: report.runs.iter().map(row).collect(),
         numeric: 1..6,
         notes: notes.collect(),
-        ..Section::of(kind::ACCURACY)
+        ..Section::of("accuracy")
     }
     .marking(Best::Highest, if_data_is_shared(report, 2..6))
 }
@@ -98,7 +98,7 @@ fn paper_table(report: &Report) -> Section {
             .collect(),
         rows: Score::PAPER.into_iter().map(AnyScore::from).chain(added).map(row).collect(),
         numeric: 1..1 + report.runs.len(),
-        ..Section::of(kind::PAPER)
+        ..Section::of("paper")
     }
     .marking(Best::Highest, 1..=report.runs.len())
 }
@@ -116,7 +116,7 @@ fn clustering_models(report: &Report) -> Section {
         notes: texts([
             "The cluster gap is the mean number of clusters on wrong answers, less that on right ones.",
         ]),
-        ..Section::of(kind::CLUSTERING)
+        ..Section::of("clustering")
     }
     .marking(Best::Highest, if_data_is_shared(report, 1..3))
 }
@@ -162,13 +162,8 @@ pub fn details(run: &Run, summary: &Summary, grader: &str) -> Vec<Section> {
     ];
     let reading = texts(["A score beats Cleanse where its whole interval lies above zero."]);
     let mut sections = vec![
-        section(kind::DETECTION, "Finding wrong answers", own.collect(), notes),
-        section(
-            kind::DIFFERENCES,
-            "Paired difference from Cleanse",
-            differences.collect(),
-            reading,
-        ),
+        section("detection", "Finding wrong answers", own.collect(), notes),
+        section("differences", "Paired difference from Cleanse", differences.collect(), reading),
     ];
     sections.extend(probability.map(|found| calibration::in_report(found, &run.label)));
     sections.extend(Some(further(run, summary)).filter(|section| !section.rows.is_empty()));
@@ -192,7 +187,7 @@ fn further(run: &Run, summary: &Summary) -> Section {
         header: texts(["Score", "AUROC", "Less Cleanse's", "PCC", "PRR"]),
         rows: Score::FURTHER.iter().filter_map(row).collect(),
         numeric: 1..5,
-        ..Section::of(kind::FURTHER)
+        ..Section::of("further")
     }
     .marking(Best::Highest, 1..5)
 }

@@ -5,15 +5,14 @@ use std::ops::Range;
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::kind::Kind;
-
 /// This stands between two figures that share a cell.
 pub const BETWEEN_FIGURES: &str = " / ";
 
 #[derive(Clone, Default, Serialize)]
 pub struct Section {
+    /// What `--table` calls all tables like it.
     #[serde(skip)]
-    pub kind: Kind,
+    pub kind: &'static str,
     /// No other table of the document has this name.
     pub name: String,
     /// It is shown only if `--table` asks for it.
@@ -39,8 +38,8 @@ pub enum Best {
 }
 
 impl Section {
-    pub(super) fn of(kind: Kind) -> Self {
-        Self { kind, name: kind.name.to_owned(), ..Self::default() }
+    pub(super) fn of(kind: &'static str) -> Self {
+        Self { kind, name: kind.to_owned(), ..Self::default() }
     }
 
     /// Marks the best figures in these columns, among all rows.

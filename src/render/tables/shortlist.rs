@@ -3,7 +3,6 @@
 use bytesize::ByteSize;
 use itertools::Itertools;
 
-use super::kind;
 use super::{MISSING, Section, hundredths, percent, texts};
 use crate::analysis::study::{Divergence, File, Material, Shortlist, in_digits};
 
@@ -63,7 +62,7 @@ pub fn files(list: &Shortlist) -> Section {
         rows: by_size.map(row).collect(),
         numeric: 1..1 + columns.len(),
         notes: measured.into_iter().chain(graded).collect(),
-        ..Section::of(kind::FILES)
+        ..Section::of("files")
     }
 }
 
@@ -96,7 +95,7 @@ pub fn divergence(list: &Shortlist, rows: Vec<(&String, Divergence)>) -> Option<
             "KL is in nats, from {}. In brackets are 95% intervals.",
             list.files[0].label
         )],
-        ..Section::of(kind::DIVERGENCE)
+        ..Section::of("divergence")
     })
 }
 

@@ -3,7 +3,6 @@
 use bytesize::ByteSize;
 use itertools::Itertools;
 
-use super::kind::{self, Kind};
 use super::shortlist;
 use super::{
     Best, MISSING, Section, hundredths, percent, provenance, signed, texts, with_interval,
@@ -59,7 +58,7 @@ fn undetected(study: &Study) -> Section {
     let title =
         format!("Undetected errors (%): wrong, yet passing --min-score {}", criteria.min_score);
     let mut section =
-        table(kind::UNDETECTED, title, ["Undetected", "Change", &judged], study.all(), cells)
+        table("undetected", title, ["Undetected", "Change", &judged], study.all(), cells)
             .marking_among(models(study), Best::Lowest, [1]);
     section.numeric.end -= 1;
     let Comparison { label, passages, paired, .. } = &study.reference;
@@ -95,7 +94,7 @@ fn accuracy(study: &Study) -> Section {
             }
         })
     });
-    Section { notes: notes.collect(), ..table(kind::ACCURACY, title, columns, study.all(), cells) }
+    Section { notes: notes.collect(), ..table("accuracy", title, columns, study.all(), cells) }
         .marking_among(models(study), Best::Highest, [1])
 }
 
@@ -117,7 +116,7 @@ fn probability(study: &Study) -> Option<Section> {
     );
     study.all().any(|own| own.probability.is_some() || own.calibration.is_some()).then(|| Section {
         notes: vec![note],
-        ..table(kind::PROBABILITY, "The probability (%)".to_owned(), columns, study.all(), cells)
+        ..table("probability", "The probability (%)".to_owned(), columns, study.all(), cells)
     })
 }
 
@@ -132,7 +131,7 @@ fn cost(study: &Study) -> Section {
     let columns = ["Bits a weight", "File", "Peak memory", "Seconds a question"];
     Section {
         notes: texts(["The memory includes the entailment model, and the seconds do not."]),
-        ..table(kind::COST, "Cost".to_owned(), columns, study.all(), cells)
+        ..table("cost", "Cost".to_owned(), columns, study.all(), cells)
     }
 }
 
@@ -142,7 +141,7 @@ fn detection(study: &Study, score: &AnyScore, suffix: &str) -> Section {
     };
     let title = format!("Finding wrong answers (%): {}", score.title());
     let section =
-        table(kind::DETECTION, title, ["AUROC", "Change", "PRR", "Change"], study.all(), cells);
+        table("detection", title, ["AUROC", "Change", "PRR", "Change"], study.all(), cells);
     Section { name: format!("{}-{suffix}", section.name), ..section }.marking_among(
         models(study),
         Best::Highest,
@@ -162,13 +161,7 @@ fn transfer(study: &Study, threshold: f64) -> Section {
              wrong. The threshold best parts the reference's right and wrong answers, which \
              flatters the reference a little.",
         ]),
-        ..table(
-            kind::THRESHOLD,
-            title,
-            ["Coverage", "Change", "Error", "Change"],
-            study.all(),
-            cells,
-        )
+        ..table("threshold", title, ["Coverage", "Change", "Error", "Change"], study.all(), cells)
     }
 }
 
@@ -180,7 +173,7 @@ fn clusters(study: &Study) -> Section {
         let Change { value, difference, .. } = c.mean_clusters;
         vec![hundredths(value), unless_reference(c, with_interval(difference, change))]
     };
-    table(kind::CLUSTERS, "Clusters a question".to_owned(), ["Mean", "Change"], study.all(), cells)
+    table("clusters", "Clusters a question".to_owned(), ["Mean", "Change"], study.all(), cells)
 }
 
 fn ranks(study: &Study) -> Section {
@@ -188,7 +181,7 @@ fn ranks(study: &Study) -> Section {
         Score::PAPER.map(|score| hundredths(c.scores[&score.into()].spearman)).into()
     };
     let title = format!("Rank correlation with {}'s scores", study.reference.label);
-    table(kind::RANKS, title, Score::PAPER.map(Score::title), study.others(), cells)
+    table("ranks", title, Score::PAPER.map(Score::title), study.others(), cells)
 }
 
 fn drift(study: &Study) -> Section {
@@ -218,7 +211,7 @@ fn drift(study: &Study) -> Section {
     let columns = ["Layer 1", &format!("Layer {scored}"), "Last layer", "Log-prob.", "Absolute"];
     Section {
         notes: method.into_iter().chain(reasons).collect(),
-        ..table(kind::DRIFT, "Drift".to_owned(), columns, study.comparisons.iter(), cells)
+        ..table("drift", "Drift".to_owned(), columns, study.comparisons.iter(), cells)
     }
 }
 
@@ -228,7 +221,7 @@ fn models(study: &Study) -> usize {
 }
 
 fn table<'a, const N: usize>(
-    kind: Kind,
+    kind: &'static str,
     title: String,
     columns: [&str; N],
     rows: impl Iterator<Item = &'a Comparison>,

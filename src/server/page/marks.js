@@ -41,7 +41,7 @@ function evidence(sentence, assessment, sources) {
     const [before, after] = [slice(source, start - AROUND, start), slice(source, end, end + AROUND)];
     parts.push(element("p", "soft", "In the sources:"), element("blockquote", "", before, place, after));
   }
-  if (sentence.support !== null) return parts;
+  if (sentence.support !== null || sentence.unchecked) return parts;
   const samples = assessment.samples.map((own) => own.text).filter(Boolean);
   for (const [title, texts] of [["Samples that say otherwise:", sentence.dissent ?? []], ["All samples:", samples]]) {
     if (texts.length) parts.push(element("p", "soft", title), ...texts.map((text) => element("blockquote", "", text)));
@@ -55,11 +55,12 @@ export function judged(text, assessment, sources) {
   panel.hidden = true;
   panel.setAttribute("aria-live", "polite");
   let at = 0;
-  for (const sentence of (assessment.sentences ?? []).filter((own) => own.scores)) {
+  for (const sentence of (assessment.sentences ?? []).filter((own) => own.scores || own.unchecked)) {
     // A real button cannot wrap from one line to the next.
-    const button = element("span", sentence.doubtful ? "sentence doubtful" : "sentence", sentence.text);
+    const button = element("span", sentence.doubtful || sentence.unchecked ? "sentence doubtful" : "sentence", sentence.text);
     Object.assign(button, { role: "button", tabIndex: 0, ariaExpanded: "false" });
     if (sentence.doubtful) button.ariaLabel = `Doubtful: ${sentence.text}`;
+    if (sentence.unchecked) button.ariaLabel = `Not checked: ${sentence.text}`;
     button.onclick = () => {
       panel.hidden = button.ariaExpanded === "true";
       for (const other of marked.children) other.ariaExpanded = String(other === button && !panel.hidden);

@@ -80,14 +80,17 @@ async function chat() {
   });
 }
 
+const isOverruled = ({ warnings }) => warnings.some((warning) => warning.code === "sources_ignored");
+
 async function check() {
   const [answer, context, question] = ["reply", "sources", "question"].map((id) => byId(id).value);
   const article = element("article");
   byId("checked").replaceChildren(article);
   say("Checking…");
   await show(article, async () => {
-    const found = await (await call("v1/check", { answer, context, question })).json();
-    article.append(...judged(answer, found, context.trim() ? [context] : []));
+    // An empty box means no sources, where an empty text would mean that a search found none.
+    const found = await (await call("v1/check", { answer, question, ...(context.trim() && { context }) })).json();
+    article.append(...judged(answer, found, context.trim() && !isOverruled(found) ? [context] : []));
     article.scrollIntoView({ block: "nearest" });
     return found;
   });

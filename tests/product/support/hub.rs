@@ -25,6 +25,10 @@ pub enum Fault {
     Stall,
     Corrupt,
     IgnoreRange,
+    /// A 206 brings the file from its start.
+    WrongRange,
+    /// A 404 or a 403 has this `X-Error-Code`.
+    Coded(u16, &'static str),
     RedirectTo(String),
 }
 
@@ -88,6 +92,15 @@ impl Hub {
 
 impl State {
     fn answer(&self, mut stream: TcpStream, port: u16) -> std::io::Result<()> {
+        // As a SOCKS5 proxy, it accepts a target that is named, and then answers itself too.
+        let mut greeting = [0; 1];
+        if stream.peek(&mut greeting)? == 1 && greeting == [5] {
+            let mut request = [0; 300];
+            stream.read(&mut request).and_then(|_| stream.write_all(&[5, 0]))?;
+            stream
+                .read(&mut request)
+                .and_then(|_| stream.write_all(&[5, 0, 0, 1, 0, 0, 0, 0, 0, 0]))?;
+        }
         let lines = BufReader::new(&stream).lines().map_while(Result::ok);
         let head: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
         let header = |name: &str| {
@@ -136,7 +149,9 @@ impl State {
             );
         }
         let name = path.split_once("/resolve/").and_then(|(_, rest)| rest.split_once('/'));
-        let Some(file) = name.and_then(|(_revision, name)| self.files.get(name)) else {
+        let Some(file) =
+            name.and_then(|(_revision, name)| self.files.get(&name.replace("%23", "#")))
+        else {
             return send(404, "", b"", 0);
         };
         let fault = is_weights(&path).then(|| self.faults.lock().unwrap().pop_front()).flatten();
@@ -144,8 +159,15 @@ impl State {
             from_byte = 0;
         }
         let (status, body) = (if from_byte > 0 { 206 } else { 200 }, &file[from_byte..]);
+        let range =
+            |from| format!("Content-Range: bytes {from}-{}/{}\r\n", file.len() - 1, file.len());
+        let whole = &range(from_byte);
         match fault {
-            None | Some(Fault::IgnoreRange) => send(status, "", body, usize::MAX),
+            None | Some(Fault::IgnoreRange) => send(status, whole, body, usize::MAX),
+            Some(Fault::WrongRange) => send(206, &range(0), file, usize::MAX),
+            Some(Fault::Coded(status, code)) => {
+                send(status, &format!("X-Error-Code: {code}\r\n"), b"", 0)
+            }
             Some(Fault::Status(status)) => {
                 send(status, "Retry-After: 0\r\n", b"<html>no</html>", usize::MAX)
             }
@@ -155,10 +177,10 @@ impl State {
             Some(Fault::RedirectTo(host)) => {
                 send(302, &format!("Location: {host}{path}\r\n"), b"", 0)
             }
-            Some(Fault::Corrupt) => send(status, "", &vec![7; body.len()], usize::MAX),
-            Some(Fault::Cut) => send(status, "", body, body.len() / 2),
+            Some(Fault::Corrupt) => send(status, whole, &vec![7; body.len()], usize::MAX),
+            Some(Fault::Cut) => send(status, whole, body, body.len() / 2),
             Some(Fault::Stall) => {
-                send(status, "", body, body.len() / 2)?;
+                send(status, whole, body, body.len() / 2)?;
                 // This blocks until the client gives up.
                 stream.read(&mut [0]).map(drop)
             }

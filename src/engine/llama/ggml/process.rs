@@ -9,6 +9,8 @@ use anyhow::{Result, anyhow};
 use llama_cpp_2::llama_backend::LlamaBackend;
 use llama_cpp_sys_2 as sys;
 
+use crate::error::{MORE_MEMORY, is_lack_of_memory};
+
 thread_local! {
     /// llama.cpp returns only null on failure, and logs the reason on the calling thread.
     static FIRST_ERROR: Cell<Option<String>> = const { Cell::new(None) };
@@ -55,10 +57,18 @@ pub fn explain_aborts() {
     unsafe extern "C" fn explain(reason: *const c_char) {
         // SAFETY: ggml passes a NUL-terminated string that outlives this call.
         let reason = unsafe { CStr::from_ptr(reason) }.to_string_lossy();
+        let is_memory = is_lack_of_memory(&reason)
+            || std::io::Error::last_os_error().kind() == std::io::ErrorKind::OutOfMemory;
+        let (what, advice) = match is_memory {
+            true => ("ran out of memory", MORE_MEMORY),
+            false => (
+                "cannot go on",
+                "the model file may be damaged, or of a kind that is not supported; fetch it again, or try another",
+            ),
+        };
         let _ = writeln!(
             std::io::stderr(),
-            "error: llama.cpp cannot go on: {}\n  the model file may be damaged, or of a kind \
-             that is not supported; fetch it again, or try another",
+            "error: llama.cpp {what}: {}\n  {advice}",
             reason.escape_debug()
         );
         // SAFETY: unlike `exit`, this runs no destructor on state that llama.cpp left half done.
