@@ -16,40 +16,25 @@
 //! # Ok::<(), cleanse::Error>(())
 //! ```
 
-#![warn(missing_docs, clippy::undocumented_unsafe_blocks)]
+#![warn(missing_docs)]
+#![forbid(unsafe_code)]
 
-mod analysis;
-mod atomic_file;
 mod cli;
 mod detector;
-mod digest;
-mod engine;
-mod error;
 mod evaluation;
-mod json_text;
-mod method;
-mod models;
-mod progress;
-#[cfg(test)]
-mod reference_files;
-mod render;
-mod safe_text;
 mod server;
-mod settings;
-mod text_file;
-mod threads;
 
+pub use cleanse_base::error::{Error, ErrorKind};
+pub use cleanse_base::settings::Sampling;
+pub use cleanse_method::assessment::{Assessment, Basis, Cluster, Status, Verdict, Warning};
+pub use cleanse_method::chat::{Chat, Decoding, Message, Origin};
+pub use cleanse_method::evidence::{Answer, Finish};
+pub use cleanse_method::gates::{Gate, Gates};
+pub use cleanse_method::long::reply::Reply;
+pub use cleanse_method::long::sentence::{Place, Sentence, Support, Unchecked};
+pub use cleanse_method::question::{Question, Turn};
+pub use cleanse_method::score::{Scores, Similarity};
+pub use cleanse_method::traits::{Ticket, Token};
 #[doc(hidden)]
 pub use cli::run as run_cli;
 pub use detector::{Checker, Detector, DetectorBuilder, Event, Written};
-pub use error::{Error, ErrorKind};
-pub use method::assessment::{Assessment, Basis, Cluster, Status, Verdict, Warning};
-pub use method::chat::{Chat, Decoding, Message, Origin};
-pub use method::evidence::{Answer, Finish};
-pub use method::gates::{Gate, Gates};
-pub use method::long::reply::Reply;
-pub use method::long::sentence::{Place, Sentence, Support, Unchecked};
-pub use method::question::{Question, Turn};
-pub use method::score::{Scores, Similarity};
-pub use method::traits::{Ticket, Token};
-pub use settings::Sampling;

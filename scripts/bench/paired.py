@@ -15,7 +15,7 @@ import own
 import tables
 from answerer import Answerer, Row
 
-QUESTIONS = Path(__file__).parent.parent.parent / "calibrations/long-questions.txt"
+QUESTIONS = Path(__file__).with_name("long-questions.txt")
 RATIOS = [
     ("`ask` on SQuAD, with the built-in probability / without", "rated", "unrated"),
     ("`check` / the model writing the reply", "check", "write"),

@@ -5,16 +5,17 @@ use std::io::Read;
 
 use anyhow::{Context, Result};
 use bytesize::ByteSize;
+use cleanse_base::json_text;
+use cleanse_base::text_file;
+use cleanse_method::assessment::{Assessment, Code};
+use cleanse_method::gates::Gates;
+use cleanse_method::question::Question;
+use cleanse_reports::render::assessment::{explanation, summary};
+use cleanse_reports::render::reply::{self, Checked};
 
 use super::flags::fraction;
 use super::{Outcome, is_closed_pipe, messages, print};
 use crate::evaluation::request_line;
-use crate::method::assessment::{APPROXIMATE, Assessment, NO_PROBABILITY, Warning};
-use crate::method::gates::Gates;
-use crate::method::question::Question;
-use crate::render::assessment::{explanation, summary};
-use crate::render::reply::{self, Checked};
-use crate::{json_text, text_file};
 
 /// Leaves room for an earlier result with its vectors, whose other fields are ignored.
 pub const MAX_LINE: ByteSize = ByteSize::mib(16);
@@ -61,9 +62,7 @@ impl ResultFlags {
             }
             let mut result = line.text.and_then(|text| assess(&text, &mut question));
             if let Ok(assessment) = &mut result {
-                unknown
-                    .into_iter()
-                    .for_each(|text| assessment.warn(Warning::new("unknown_key", text)));
+                unknown.into_iter().for_each(|text| assessment.warn(Code::UnknownKey, text));
             }
             let result = result.with_context(|| format!("line {}", line.number));
             let (outcome, is_heard) = self.present(&question, result, style)?;
@@ -114,14 +113,14 @@ impl ResultFlags {
         };
         if style != Style::Json {
             for warning in assessment.warnings() {
-                match warning.code() {
-                    NO_PROBABILITY | APPROXIMATE => messages::aside(warning.message()),
-                    _ => messages::warning(warning.message()),
-                }
+                let is_aside =
+                    matches!(warning.code, Code::NoProbability | Code::ApproximateProbability);
+                let show = if is_aside { messages::aside } else { messages::warning };
+                show(warning.message());
             }
-            missed
-                .iter()
-                .for_each(|gate| messages::note(&format!("The answer does not pass {gate}.")));
+            for gate in missed {
+                messages::note(&format!("The answer does not pass {gate}."));
+            }
         }
         let outcome = match (&assessment.error, assessment.passed) {
             (Some(error), _) => {

@@ -2,18 +2,18 @@
 
 use std::io::{IsTerminal, stdin};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use cleanse_base::error::{ErrorKind, ensure_or};
+use cleanse_base::settings::Sampling;
+use cleanse_method::case::Case;
+use cleanse_method::question::Question;
 
 use super::answering::{ResultFlags, Style};
 use super::flags::{self, ModelFlags};
 use super::passages::PassageFlags;
 use super::{Outcome, messages};
 use crate::detector::Detector;
-use crate::detector::request::Request;
-use crate::error::{Usage, require};
 use crate::evaluation::request_line;
-use crate::method::assessment::Assessment;
-use crate::method::question::Question;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -55,10 +55,8 @@ impl Args {
             true => Style::Json,
             false => Style::Words { explain, in_series: self.question.is_none(), source_names },
         };
-        require!(
-            !self.results.vectors || style == Style::Json,
-            "--vectors needs --json or --jsonl"
-        );
+        let is_json = style == Style::Json;
+        ensure_or!(Usage, is_json || !self.results.vectors, "--vectors needs --json or --jsonl");
         let passages = self.passages.read(self.long)?;
         match &self.question {
             Some(text) => self.ask_one(Question::new(text).with_contexts(passages), style),
@@ -73,23 +71,19 @@ impl Args {
         }
     }
 
-    fn assess(&self, detector: &mut Detector, question: &Question) -> Result<Assessment> {
-        match self.long {
-            true => detector.assess_long(question.clone()),
-            false => {
-                Ok(detector.assess(Request::drawing(question.clone(), detector.sampling()))?.0)
-            }
-        }
+    fn case(&self, question: &Question, sampling: Sampling) -> Case {
+        let question = question.clone();
+        if self.long { Case::long(question) } else { Case::short(question, sampling) }
     }
 
     fn ask_one(&self, mut question: Question, style: Style<'_>) -> Result<Outcome> {
         if let Some(answer) = &self.answer {
             question = question.with_answer(answer);
         }
-        let request = Request::drawing(question.clone(), self.model.settings()?.sampling);
-        let checked = if self.long { question.check() } else { request.check() };
-        checked.map_err(|error| Usage(error.to_string()))?;
-        let result = self.assess(&mut self.detector(&[&question])?, &question);
+        let case = self.case(&question, self.model.settings()?.sampling);
+        let checked = question.check().and_then(|()| case.check());
+        checked.map_err(|error| ErrorKind::Usage.error(error.to_string()))?;
+        let result = self.detector(&[&question])?.assess(case);
         Ok(self.results.present(&question, result, style)?.0)
     }
 
@@ -98,25 +92,22 @@ impl Args {
         if stdin().is_terminal() {
             messages::note("Type a question and press Enter. Ctrl-D ends.");
         }
-        self.results.answer_lines(
-            stdin().lock(),
-            style,
-            self.jsonl,
-            detector.checker.has_budget(),
-            |line, question| {
-                match self.jsonl {
-                    true => drop(request_line::read(line, question)?),
-                    false if line.trim().contains('\r') => anyhow::bail!(
-                        "a carriage return stands inside the line\n  \
+        let (input, has_budget) = (stdin().lock(), detector.setup.has_budget());
+        self.results.answer_lines(input, style, self.jsonl, has_budget, |line, question| {
+            if self.jsonl {
+                request_line::read(line, question)?;
+            } else {
+                ensure!(
+                    !line.trim().contains('\r'),
+                    "a carriage return stands inside the line\n  \
                      save the file with Unix or Windows line ends"
-                    ),
-                    false => *question = Question::new(line),
-                }
-                if question.passages.is_empty() {
-                    *question = question.clone().with_contexts(passages);
-                }
-                self.assess(&mut detector, question)
-            },
-        )
+                );
+                *question = Question::new(line);
+            }
+            if question.passages.is_empty() {
+                *question = question.clone().with_contexts(passages);
+            }
+            detector.assess(self.case(question, detector.sampling()))
+        })
     }
 }

@@ -4,11 +4,11 @@ use std::io::stdin;
 use std::time::Instant;
 
 use anyhow::Result;
+use cleanse_method::question::Question;
 
 use super::flags::ModelFlags;
 use super::{Outcome, print};
 use crate::evaluation::request_line;
-use crate::method::question::Question;
 
 /// Time the greedy answer alone, for each JSON line on stdin
 #[derive(clap::Args)]

@@ -7,18 +7,16 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::builder::{NonEmptyStringValueParser, PossibleValue, TypedValueParser};
 use clap::{Arg, Command};
+use cleanse_base::atomic_file::Target;
+use cleanse_method::score::Score;
+use cleanse_reports::analysis::Loader;
+use cleanse_reports::analysis::calibrate::{Fitting, built_in};
+use cleanse_reports::render::Document;
 
 use super::flags::fraction;
 use super::grading::{AddedScoreFlags, GradingFlags};
 use super::output::{self, Format};
-use super::run_progress::refuse_overwriting;
 use super::{Outcome, messages, out_file, print};
-use crate::analysis::Loader;
-use crate::analysis::calibrate::Fitting;
-use crate::atomic_file::Target;
-
-use crate::method::score::Score;
-use crate::render::Document;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -26,8 +24,11 @@ use crate::render::Document;
   cleanse ask \"Who wrote Hamlet?\" --calibration calibration.toml")]
 pub struct Args {
     /// The logs must share one model and its settings, on one data set or several
-    #[arg(value_name = "RUN.jsonl", required = true)]
+    #[arg(value_name = "RUN.jsonl", required_unless_present = "refit")]
     logs: Vec<PathBuf>,
+    /// Fit the built-in table of a checkout again, from the feature tables beside it
+    #[arg(long, value_name = "TABLE.toml", conflicts_with_all = ["logs", "max_error", "scores", "limit"])]
+    refit: Option<PathBuf>,
     /// Write the calibration to this file
     #[arg(short, long, value_name = "CALIBRATION.toml")]
     out: PathBuf,
@@ -57,13 +58,16 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Outcome> {
+        if let Some(table) = &self.refit {
+            out_file::write(&self.out, &built_in::refit(table)?, self.force)?;
+            return Ok(Outcome::Done);
+        }
         let target = Target::of(&self.out)?;
-        let mut inputs = self.logs.iter().chain(&self.grading.labels).chain(&self.added.files);
-        inputs.try_for_each(|input| refuse_overwriting(&self.out, input))?;
+        let inputs = self.logs.iter().chain(&self.grading.labels).chain(&self.added.files);
+        out_file::refuse_overwriting(&self.out, inputs)?;
         let mut grader = self.grading.grader()?;
         let (limit, added) = (self.limit.map(usize::from), self.added.read()?);
-        let runs =
-            Loader { grader: &mut grader, limit, added, calibration: None }.runs(&self.logs)?;
+        let runs = Loader { grader: &mut grader, limit, added, table: None }.runs(&self.logs)?;
         output::warn_of(runs.iter());
         let fitting = Fitting::of(&runs, &self.scores, self.max_error, &grader)?;
         let figures =

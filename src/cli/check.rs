@@ -5,28 +5,24 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use itertools::Itertools;
+use cleanse_base::error::{ErrorKind, ensure_or};
+use cleanse_base::settings::Settings;
+use cleanse_base::text_file::{self, STDIN};
+use cleanse_datasets::plan::Shard;
+use cleanse_method::case::Case;
+use cleanse_method::long::reply::Reply;
+use cleanse_method::question::{Id, MAX_TEXT, Question};
+use cleanse_reports::render::reply::Checked;
+use cleanse_reports::render::reply_page;
 
 use super::answering::{MAX_LINE, ResultFlags, Style};
 use super::flags::{self, ModelFlags, fraction};
-use super::messages::{self, Downloads};
 use super::passages::PassageFlags;
-use super::run_progress::{self, RunProgress};
-use super::{Outcome, out_file};
-use crate::detector::entailers::Entailers;
-use crate::detector::{Checker, Detector};
-use crate::error::{Usage, require};
-use crate::evaluation::checking::{Checking, Judge, Marked};
-use crate::evaluation::dataset::plan::Shard;
+use super::{Outcome, messages, out_file, run_log};
+use crate::detector::Detector;
+use crate::detector::files::Files;
+use crate::evaluation::checking::{Checking, Marked};
 use crate::evaluation::request_line;
-use crate::method::grade::{Grader, Rule};
-use crate::method::language;
-use crate::method::long::reply::Reply;
-use crate::method::question::{Id, MAX_TEXT, Question};
-use crate::render::reply::Checked;
-use crate::render::reply_page;
-use crate::settings::Settings;
-use crate::text_file::{self, STDIN};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -73,41 +69,52 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<Outcome> {
         let settings = self.model.settings()?.for_sentences();
-        let (sources, file) =
-            (self.passages.read(true)?, self.file.as_deref().unwrap_or(STDIN.as_ref()));
-        let results =
-            ResultFlags { min_probability: self.min_probability, ..ResultFlags::default() };
+        let sources = self.passages.read(true)?;
+        let file = self.file.as_deref().unwrap_or(STDIN.as_ref());
         match (self.jsonl, &self.out) {
-            (false, _) => self.check_one(file, sources, &settings, &results),
-            (true, None) => check_each(file, &sources, &settings, &results),
+            (false, _) => self.check_one(file, sources, &settings),
+            (true, None) => self.check_each(file, &sources, &settings),
             (true, Some(out)) => self.write_log(file, &sources, &settings, out),
         }
     }
 
-    fn check_one(
-        &self,
-        file: &Path,
-        sources: Vec<String>,
-        settings: &Settings,
-        results: &ResultFlags,
-    ) -> Result<Outcome> {
+    fn results(&self) -> ResultFlags {
+        ResultFlags { min_probability: self.min_probability, ..ResultFlags::default() }
+    }
+
+    fn check_one(&self, file: &Path, sources: Vec<String>, settings: &Settings) -> Result<Outcome> {
         let question =
             Question::new(self.question.as_deref().unwrap_or_default()).with_contexts(sources);
         let reply = Reply::new(text_file::read_input(file, MAX_TEXT)?).with_question(&question);
-        reply.check().map_err(|error| Usage(error.to_string()))?;
+        let case = Case::reply(reply);
+        case.check().map_err(|error| ErrorKind::Usage.error(error.to_string()))?;
         if let Some(out) = &self.out {
-            let mut inputs = self.passages.context_file.iter().map(PathBuf::as_path).chain([file]);
-            inputs.try_for_each(|input| run_progress::refuse_overwriting(out, input))?;
+            let inputs = self.passages.context_file.iter().map(PathBuf::as_path).chain([file]);
+            out_file::refuse_overwriting(out, inputs)?;
             out_file::check(out, self.force)?;
         }
-        let result = judge(settings, reply.needs_samples())?.assess(&reply);
+        let result = load(settings, case.needs_writer())?.0.assess(case);
         let source_names = &self.passages.names();
         if let (Some(out), Ok(assessment)) = (&self.out, &result) {
-            let checked = Checked { assessment, sources: &reply.sources, source_names };
+            let checked = Checked { assessment, sources: &question.passages, source_names };
             out_file::write(out, &(reply_page(&checked)? + "\n"), self.force)?;
         }
         let words = Style::Words { explain: self.explain, in_series: false, source_names };
-        Ok(results.present(&question, result, if self.json { Style::Json } else { words })?.0)
+        let style = if self.json { Style::Json } else { words };
+        Ok(self.results().present(&question, result, style)?.0)
+    }
+
+    /// The language model is loaded by the first line that needs it.
+    fn check_each(&self, file: &Path, sources: &[String], settings: &Settings) -> Result<Outcome> {
+        let (mut detector, mut files) = load(settings, false)?;
+        let (input, has_budget) = (text_file::open_input(file)?, detector.setup.has_budget());
+        self.results().answer_lines(input, Style::Json, true, has_budget, |line, question| {
+            let case = Case::reply(read_line(line, sources, question)?.reply);
+            if case.needs_writer() && files.is_none() {
+                (detector, files) = load(settings, true)?;
+            }
+            detector.assess(case)
+        })
     }
 
     fn write_log(
@@ -117,74 +124,41 @@ impl Args {
         settings: &Settings,
         out: &Path,
     ) -> Result<Outcome> {
-        require!(
-            self.min_probability.is_none(),
-            "--min-probability gates no log\n  leave out --out"
-        );
+        let has_gate = self.min_probability.is_some();
+        ensure_or!(Usage, !has_gate, "--min-probability gates no log\n  leave out --out");
         let replies = read_all(file, sources)?;
-        let claim = run_progress::claim(out, file)?;
-        let mut judge = judge(settings, replies.iter().any(|own| own.reply.needs_samples()))?;
-        let languages =
-            replies.iter().map(|own| language::of_reply(settings, &own.reply.text)).counts();
+        let claim = run_log::claim(out, file)?;
+        let needs_writer =
+            replies.iter().any(|marked| Case::reply(marked.reply.clone()).needs_writer());
+        let (mut detector, files) = load(settings, needs_writer)?;
         let checking = Checking {
             replies: &replies,
             data_name: &file.file_name().unwrap_or_default().to_string_lossy(),
             settings,
-            language: languages
-                .into_iter()
-                .max_by_key(|&(own, count)| (count, own as u8))
-                .unwrap_or_default()
-                .0,
+            files: files.as_ref(),
             limit: self.limit.map(usize::from),
             shard: self.shard.unwrap_or(Shard::WHOLE),
         };
-        let mut progress = RunProgress::new(Grader::by(Rule::Meaning), false);
-        checking.run(&mut judge, claim, &mut progress)?;
-        Ok(progress.conclude(out))
+        Ok(run_log::conclude(checking.run(&mut detector, claim)?, out))
     }
 }
 
-fn judge(settings: &Settings, needs_model: bool) -> Result<Judge> {
-    if !needs_model {
-        let entailers = Entailers::new(None, Downloads::default());
-        return Ok(Judge::Alone(Box::new(Checker::new(entailers, settings.clone())?)));
+fn load(settings: &Settings, needs_writer: bool) -> Result<(Detector, Option<Files>)> {
+    if !needs_writer {
+        return Ok((Detector::without_writer(None, settings)?, None));
     }
     let files = flags::fetch(settings)?;
-    let detector = Detector::load(&files, settings, false)?.showing(Downloads::default());
-    Ok(Judge::WithModel(Box::new(detector), Box::new(files)))
+    Ok((Detector::load(&files, settings, false)?, Some(files)))
 }
 
 /// A line with no sources of its own takes those of the flags.
 fn read_line(line: &str, sources: &[String], question: &mut Question) -> Result<Marked> {
     let mut marked = request_line::read_reply(line, question)?;
-    if !marked.reply.has_sources() {
+    if marked.reply.sources.is_empty() {
         marked.reply.sources = sources.to_vec();
     }
-    marked.reply.check()?;
+    Case::reply(marked.reply.clone()).check()?;
     Ok(marked)
-}
-
-/// The language model is loaded by the first line that needs it.
-fn check_each(
-    file: &Path,
-    sources: &[String],
-    settings: &Settings,
-    results: &ResultFlags,
-) -> Result<Outcome> {
-    let mut loaded = judge(settings, false)?;
-    results.answer_lines(
-        text_file::open_input(file)?,
-        Style::Json,
-        true,
-        loaded.checker().has_budget(),
-        |line, question| {
-            let reply = read_line(line, sources, question)?.reply;
-            if reply.needs_samples() && matches!(loaded, Judge::Alone(_)) {
-                loaded = judge(settings, true)?;
-            }
-            loaded.assess(&reply)
-        },
-    )
 }
 
 /// Every line is checked before any model runs. One with no id gets its number.
@@ -192,22 +166,18 @@ fn read_all(file: &Path, sources: &[String]) -> Result<Vec<Marked>> {
     let (mut replies, mut ids, mut said) = (Vec::new(), HashSet::new(), HashSet::new());
     for line in text_file::lines(text_file::open_input(file)?, MAX_LINE) {
         let line = line.context("cannot read the input")?;
-        let place = || format!("{}, line {}", file.display(), line.number);
-        let text = line.text.with_context(place)?;
-        let mut marked = read_line(&text, sources, &mut Question::default()).with_context(place)?;
-        for message in
-            request_line::unknown_keys(&text).iter().filter(|&own| said.insert(own.clone()))
-        {
-            messages::warning(&format!("{}: {message}", place()));
+        let place = format!("{}, line {}", file.display(), line.number);
+        let text = line.text.context(place.clone())?;
+        let mut marked =
+            read_line(&text, sources, &mut Question::default()).context(place.clone())?;
+        let unknown = request_line::unknown_keys(&text);
+        for message in unknown.iter().filter(|&message| said.insert(message.clone())) {
+            messages::warning(&format!("{place}: {message}"));
         }
-        marked.reply.question.id.get_or_insert(Id::Text(line.number.to_string()));
-        let id = marked.id();
-        marked.reply.question.id = Some(Id::Text(id.clone()));
-        ensure!(
-            ids.insert(id.clone()),
-            "{}: an earlier line has the id {id:?}\n  give each its own",
-            place()
-        );
+        let id = marked.reply.question.id.map_or(line.number.to_string(), |id| id.to_string());
+        let is_new = ids.insert(id.clone());
+        ensure!(is_new, "{place}: an earlier line has the id {id:?}\n  give each its own");
+        marked.reply.question.id = Some(Id::Text(id));
         replies.push(marked);
     }
     ensure!(!replies.is_empty(), "{} holds no replies", file.display());

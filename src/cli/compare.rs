@@ -3,31 +3,27 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use cleanse_base::error::ensure_or;
+use cleanse_base::settings::CacheType;
+use cleanse_method::calibration::Calibration;
+use cleanse_method::text::plain::PlainText;
+use cleanse_reports::analysis::study::{Shortlist, Study};
+use cleanse_reports::analysis::{self, Run};
+use cleanse_reports::log::Claim;
+use cleanse_reports::render::Document;
+use cleanse_store::machine::size;
+use cleanse_store::{ImportanceSource, Store};
 use indicatif::HumanDuration;
 
 use super::data::DataFlags;
 use super::flags::{MethodFlags, cache_type};
 use super::grading::{CriteriaFlags, GradingFlags};
-use super::messages::{self, Downloads};
 use super::output::{self, Format};
-use super::run_progress::{self, RunProgress};
-use super::{Outcome, out_file, print};
-use crate::analysis::study::{Shortlist, Study};
-use crate::analysis::{self, Run};
-
-use crate::error::require;
-use crate::evaluation::compare::{ComparisonJob, ComparisonWatcher, Questions};
+use super::{Outcome, messages, out_file, print, run_log};
+use crate::evaluation::compare::ComparisonJob;
 use crate::evaluation::contenders::{Contenders, Wishes};
-use crate::evaluation::evaluate::Evaluation;
 use crate::evaluation::forecast::{CHANGING, CostForecast};
-use crate::evaluation::log::Claim;
-use crate::method::calibration::Calibration;
-use crate::method::text::plain::PlainText;
-use crate::models::machine::size;
-use crate::models::{ImportanceSource, Store};
-use crate::progress::Progress;
-use crate::render::Document;
-use crate::settings::CacheType;
+use crate::evaluation::progress;
 
 #[derive(clap::Args)]
 #[command(mut_arg("data", |data| data.required(false).required_unless_present("text")))]
@@ -79,13 +75,14 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Outcome> {
-        let settings = self.method.settings(&self.models.first().cloned())?;
-        let (mut grader, downloads) = (self.grading.grader()?, Downloads::default());
-        require!(
-            self.data.is_given() || !matches!(self.format, Format::Svg),
+        let settings = self.method.layers(&self.models.first().cloned()).load()?;
+        let mut grader = self.grading.grader()?;
+        ensure_or!(
+            Usage,
+            self.data.data.is_some() || !matches!(self.format, Format::Svg),
             "the plots are of questions\n  give DATA, or choose another --format"
         );
-        let store = Store::new(None, &settings, &downloads)?;
+        let store = Store::new(None, &settings)?;
         let text = self.text.as_deref().map(PlainText::read).transpose()?;
         let wishes = Wishes {
             models: &self.models,
@@ -95,36 +92,29 @@ impl Args {
         };
         let contenders = Contenders::of(&store, &settings, wishes, text.as_ref())?;
         let mut job = ComparisonJob::new(&store, &settings, contenders, &self.out)?;
-        let dataset = self.data.is_given().then(|| self.data.read(&settings)).transpose()?;
-        let (name, order_seed, limit) =
-            (&self.data.name(), self.data.order_seed, self.data.limit());
-        let questions =
-            dataset.as_ref().map(|dataset| Questions { dataset, name, order_seed, limit });
-        let forecast = job.forecast(questions, text.as_ref())?;
+        let questions = self.data.data.as_ref().map(|_| self.data.read(&settings)).transpose()?;
+        let forecast = CostForecast::of(&job, questions.as_ref(), text.as_ref())?;
         messages::note(&in_words(&forecast, &job.contenders.names(), questions.is_some()));
         if self.dry_run {
             return Ok(Outcome::Done);
         }
 
-        let (page, bars) = (self.out.join("report.html"), Bars(&self.grading));
+        let page = self.out.join("report.html");
         let claims = self.claim(if questions.is_some() { &job.logs } else { &[] }, &page)?;
-        job.fetch(&forecast, &bars)?;
-        let text_log = text.map(|text| job.read(&text, &bars)).transpose()?;
+        job.fetch(&forecast)?;
+        let text_log = text.map(|text| job.read(&text)).transpose()?;
         let criteria = self.criteria.criteria();
         if let Some(questions) = questions {
-            job.ask(questions, claims, &bars)?;
-            let mut study =
-                Study::of(analysis::load(&job.logs, &mut grader, limit)?, &grader, criteria)?;
+            job.ask(&questions, claims, || self.grading.grader())?;
+            let runs = analysis::load(&job.logs, &mut grader, questions.limit)?;
+            let mut study = Study::of(runs, &grader, criteria)?;
             study.calibrate_each(&grader, |run, fit| keep_calibration(run, fit, self.force))?;
             output::warn_of(study.report.runs.iter().map(|(run, _)| run));
             self.show(&Document::Comparison(&study), &study.shortlist, &page)?;
-            let fitted = study.all().find_map(|own| own.calibration.as_ref());
-            fitted.inspect(|own| {
-                messages::note(&format!(
-                    "Fitted calibrations are beside the logs, such as {}",
-                    own.file
-                ))
-            });
+            if let Some(fitted) = study.all().find_map(|run| run.calibration.as_ref()) {
+                let file = &fitted.file;
+                messages::note(&format!("Fitted calibrations are beside the logs, such as {file}"));
+            }
         } else if let Some(log) = text_log {
             let shortlist = Shortlist::of_text(&log, criteria);
             self.show(&Document::Shortlist(&shortlist), &shortlist, &page)?;
@@ -135,42 +125,31 @@ impl Args {
     fn show(&self, whole: &Document<'_>, shortlist: &Shortlist, page: &Path) -> Result<()> {
         out_file::write(page, &(Format::Html.render(whole)? + "\n"), self.force)?;
         let is_brief = matches!(self.format, Format::Table) && !self.criteria.details;
-        print(if is_brief {
-            self.format.render(&Document::Brief(shortlist))
-        } else {
-            self.format.render(whole)
-        }?)?;
-        if let Some(at) = shortlist.recommendation.index {
+        let brief = Document::Brief(shortlist);
+        print(self.format.render(if is_brief { &brief } else { whole })?)?;
+        // A model of the user's own goes by its file's name alone.
+        let is_named = self.models.iter().all(|model| !Path::new(model).exists());
+        if let Some(at) = shortlist.recommendation.index.filter(|_| is_named) {
             let model = &shortlist.files[at].model;
-            // A model of the user's own goes by its file's name alone.
-            let is_named = self.models.iter().all(|own| !Path::new(own).exists());
-            is_named.then(|| {
-                messages::note(&format!("`cleanse models path {model}` prints where that file is."))
-            });
+            messages::note(&format!("`cleanse models path {model}` prints where that file is."));
         }
-        messages::note(&format!(
-            "The rest is in {}{}",
-            page.display(),
-            if is_brief { ", and under --details" } else { "" }
-        ));
+        let details = if is_brief { ", and under --details" } else { "" };
+        messages::note(&format!("The rest is in {}{details}", page.display()));
         Ok(())
     }
 
     /// This comes before any work, so that a file in the way or a second process shows at once.
     fn claim(&self, logs: &[PathBuf], page: &Path) -> Result<Vec<Claim>> {
+        let folder = self.out.display();
         ensure!(
             self.out.is_dir() || !self.out.exists(),
-            "{} is a file, so it is left alone\n  give --out a folder's name",
-            self.out.display()
+            "{folder} is a file, so it is left alone\n  give --out a folder's name"
         );
-        let inputs = self.text.iter().chain(&self.imatrix).map(PathBuf::as_path);
-        inputs
-            .chain([self.data.path()])
-            .try_for_each(|input| run_progress::refuse_overwriting(page, input))?;
+        let inputs = [&self.text, &self.imatrix, &self.data.data].into_iter().flatten();
+        out_file::refuse_overwriting(page, inputs)?;
         out_file::check(page, self.force)?;
-        std::fs::create_dir_all(&self.out)
-            .with_context(|| format!("cannot make {}", self.out.display()))?;
-        logs.iter().map(|log| run_progress::claim(log, self.data.path())).collect()
+        std::fs::create_dir_all(&self.out).with_context(|| format!("cannot make {folder}"))?;
+        logs.iter().map(|log| run_log::claim(log, self.data.path())).collect()
     }
 }
 
@@ -193,7 +172,7 @@ fn in_words(forecast: &CostForecast, models: &[String], has_questions: bool) -> 
         }
         Some(difference) => format!(
             "{} can show a difference of about {:.1} points, if one outcome in {} changes",
-            messages::questions(forecast.graded),
+            progress::questions(forecast.graded),
             100.0 * difference,
             CHANGING.recip()
         ),
@@ -212,28 +191,4 @@ fn in_words(forecast: &CostForecast, models: &[String], has_questions: bool) -> 
         size(forecast.model_bytes + forecast.log_bytes),
         passing.unwrap_or_default()
     )
-}
-
-/// Shows a progress bar for each run.
-struct Bars<'a>(&'a GradingFlags);
-
-impl Progress for Bars<'_> {
-    fn say(&self, message: &str) {
-        messages::note(message);
-    }
-}
-
-impl ComparisonWatcher for Bars<'_> {
-    fn warn(&self, message: &str) {
-        messages::warning(message);
-    }
-
-    fn watch(&self, evaluation: &Evaluation<'_>, claim: Claim, log: &Path) -> Result<()> {
-        let first_reference_only = evaluation.settings.template()?.first_reference_only;
-        let grader = self.0.grader()?.under_prompt(&evaluation.settings.prompt);
-        let mut progress = RunProgress::new(grader, first_reference_only);
-        evaluation.run(claim, &mut progress)?;
-        progress.sum_up(log);
-        Ok(())
-    }
 }

@@ -1,12 +1,12 @@
 //! `cleanse config`
 
 use anyhow::Result;
+use cleanse_base::settings::{Language, user_file};
+use cleanse_reports::render::terminal::harmless;
+use cleanse_store::ModelReference;
 
 use super::flags::ModelFlags;
 use super::{Outcome, print};
-use crate::models::ModelReference;
-use crate::render::terminal::harmless;
-use crate::settings::{Language, user_file};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:

@@ -4,30 +4,31 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use clap::builder::PossibleValue;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use cleanse_base::json_text;
+use cleanse_base::settings::Settings;
+use cleanse_base::text_file::STDIN;
+use cleanse_datasets::plan::Shard;
+use cleanse_datasets::{AnswerForm, Dataset, Options};
+use cleanse_store::Store;
 use itertools::Itertools;
 
-use super::messages::{self, Downloads};
-use super::print;
-use crate::evaluation::dataset::plan::{Shard, plan};
-use crate::evaluation::dataset::{AnswerForm, Dataset, Options};
-use crate::json_text;
-use crate::models::Store;
-use crate::settings::Settings;
-use crate::text_file::STDIN;
+use super::{messages, print};
+use crate::evaluation::evaluate::Questions;
+use crate::evaluation::progress;
 
 #[derive(clap::Args)]
 pub struct DataFlags {
     /// Read this file (JSON, JSON Lines, CSV, TSV, xlsx, Parquet or Arrow; - is stdin), or fetch
     /// squad, squad-v2, coqa, triviaqa, nq-open or popqa
     #[arg(value_name = "DATA", required = true)]
-    data: Option<PathBuf>,
+    pub data: Option<PathBuf>,
     /// Ask exactly N questions, from passages in a random order
     #[arg(long, value_name = "N")]
     limit: Option<NonZeroUsize>,
     /// Seed the order of the questions; --seed seeds the samples
     #[arg(long, value_name = "N", default_value_t = 0)]
-    pub order_seed: u32,
+    order_seed: u32,
     /// Ask each turn of a CoQA story with the turns before it
     #[arg(long)]
     history: bool,
@@ -54,7 +55,7 @@ struct ColumnFlags {
     #[arg(long, value_name = "NAME")]
     choices_column: Vec<String>,
     /// Say how the file names the right choice: by letter, by text, or by an index from 0 or 1
-    #[arg(long, value_name = "FORM")]
+    #[arg(long, value_name = "FORM", value_parser = answer_form())]
     answer_form: Option<AnswerForm>,
     /// Read the ids from this column
     #[arg(long, value_name = "NAME")]
@@ -67,28 +68,20 @@ struct ColumnFlags {
     sheet: Option<String>,
 }
 
-impl clap::ValueEnum for AnswerForm {
-    fn value_variants<'a>() -> &'a [Self] {
-        &Self::ALL
-    }
-
-    fn to_possible_value(&self) -> Option<PossibleValue> {
-        Some(self.name().into())
-    }
+fn answer_form() -> impl TypedValueParser<Value = AnswerForm> {
+    let named = |name: String| AnswerForm::ALL.into_iter().find(|form| form.name() == name);
+    let names = PossibleValuesParser::new(AnswerForm::ALL.map(AnswerForm::name));
+    names.try_map(move |name| named(name).ok_or("unknown form"))
 }
 
 impl DataFlags {
-    /// Only `compare` can do without.
-    pub fn is_given(&self) -> bool {
-        self.data.is_some()
-    }
-
+    /// This is empty where there is no data, which only `compare` allows.
     pub fn path(&self) -> &Path {
         self.data.as_deref().unwrap_or(Path::new(""))
     }
 
     /// Fetches a named data set, checks the whole file, and says what it holds.
-    pub fn read(&self, settings: &Settings) -> Result<Dataset> {
+    pub fn read(&self, settings: &Settings) -> Result<Questions> {
         let columns = &self.columns;
         let options = Options {
             question: columns.question_column.clone(),
@@ -102,52 +95,41 @@ impl DataFlags {
             sheet: columns.sheet.clone(),
             earlier_turns: self.history,
         };
-        let file = match self.path() == Path::new(STDIN) {
-            true => self.path().to_owned(),
-            false => Store::new(None, settings, &Downloads::default())?.data_file(self.path())?,
+        let path = self.path();
+        let (file, name) = if path == Path::new(STDIN) {
+            (path.to_owned(), "stdin".as_ref())
+        } else {
+            (Store::new(None, settings)?.data_file(path)?, path.file_name().unwrap_or_default())
         };
-        let dataset = Dataset::read(&file, &options)?;
-        describe(&dataset, &self.name(), self.limit());
-        Ok(dataset)
-    }
-
-    /// Prints the questions that a run would ask, as lines that `ask --jsonl` can read.
-    pub fn print_questions(&self, dataset: &Dataset, shard: Shard) -> Result<()> {
-        for planned in plan(&dataset.items, self.order_seed, self.limit(), shard) {
-            let (item, question) = (planned.item, &planned.item.question);
-            let mut line = serde_json::json!({
-                "id": item.id, "question": question.text, "context": question.context,
-                "references": item.references,
-            });
-            if !question.history.is_empty() {
-                line["history"] = serde_json::to_value(&question.history)?;
-            }
-            print(json_text::line(&line)?)?;
-        }
-        Ok(())
-    }
-
-    pub fn name(&self) -> String {
-        match self.path() == Path::new(STDIN) {
-            true => "stdin".to_owned(),
-            false => self.path().file_name().unwrap_or_default().to_string_lossy().into_owned(),
-        }
-    }
-
-    pub fn limit(&self) -> Option<usize> {
-        self.limit.map(usize::from)
+        let name = name.to_string_lossy().into_owned();
+        let (dataset, limit) = (Dataset::read(&file, &options)?, self.limit.map(usize::from));
+        describe(&dataset, &name, limit);
+        Ok(Questions { dataset, name, order_seed: self.order_seed, limit })
     }
 }
 
+/// Prints the questions that a run would ask, as lines that `ask --jsonl` can read.
+pub fn print_questions(questions: &Questions, shard: Shard) -> Result<()> {
+    for planned in questions.plan(shard) {
+        let (item, question) = (planned.item, &planned.item.question);
+        let mut line = serde_json::json!({
+            "id": item.id, "question": question.text, "context": question.context,
+            "references": item.references,
+        });
+        if !question.history.is_empty() {
+            line["history"] = serde_json::to_value(&question.history)?;
+        }
+        print(json_text::line(&line)?)?;
+    }
+    Ok(())
+}
+
 fn describe(dataset: &Dataset, name: &str, limit: Option<usize>) {
-    let count = dataset.items.len();
-    let mut parts = vec![messages::questions(count)];
+    let (count, unanswerable) = (dataset.items.len(), dataset.unanswerable);
+    let mut parts = vec![progress::questions(count)];
     let unreferenced = dataset.items.iter().filter(|item| item.references.is_empty()).count();
     parts.extend((unreferenced > 0).then(|| format!("{unreferenced} with no reference")));
-    parts.extend(
-        (dataset.unanswerable > 0)
-            .then(|| format!("{} unanswerable left out", dataset.unanswerable)),
-    );
+    parts.extend((unanswerable > 0).then(|| format!("{unanswerable} unanswerable left out")));
     let reading = dataset.reading.iter().map(|reading| format!("\n  {reading}")).join("");
     messages::note(&format!("{name}: {}{reading}", parts.join(", ")));
     dataset.warnings.iter().for_each(|warning| messages::warning(warning));

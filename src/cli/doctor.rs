@@ -1,12 +1,12 @@
 //! `cleanse doctor`, which downloads nothing unless it is to run the models.
 
 use anyhow::Result;
+use cleanse_reports::render::terminal::{harmless_lines, wrapped};
 use console::{Term, style};
 
 use super::flags::{ModelFlags, fetch};
 use super::{Outcome, print};
-use crate::detector::doctor::{self, Finding, State, device_check, setup};
-use crate::render::terminal::{harmless_lines, wrapped};
+use crate::detector::doctor::{Finding, State, device_check, setup};
 
 /// The column at which a finding's text starts.
 const INDENT: usize = 22;
@@ -33,7 +33,8 @@ impl Args {
             false => setup::findings(&settings)?,
         };
         findings.iter().map(line).try_for_each(print)?;
-        Ok(if doctor::is_healthy(&findings) { Outcome::Done } else { Outcome::Failed })
+        let has_problem = findings.iter().any(|finding| finding.state == State::Problem);
+        Ok(if has_problem { Outcome::Failed } else { Outcome::Done })
     }
 }
 

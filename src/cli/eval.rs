@@ -3,14 +3,13 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use cleanse_datasets::plan::Shard;
 
-use super::Outcome;
-use super::data::DataFlags;
+use super::data::{DataFlags, print_questions};
 use super::flags::{self, ModelFlags};
 use super::grading::GradingFlags;
-use super::run_progress::{self, RunProgress};
-use crate::evaluation::dataset::plan::Shard;
-use crate::evaluation::evaluate::{self, Evaluation};
+use super::{Outcome, run_log};
+use crate::evaluation::evaluate::Evaluation;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -39,26 +38,14 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<Outcome> {
         let (mut settings, grader) = (self.model.settings()?, self.grading.grader()?);
-        let (dataset, limit) = (self.data.read(&settings)?, self.data.limit());
+        let questions = &self.data.read(&settings)?;
         let Some(out) = self.out.filter(|_| !self.dry_run) else {
-            self.data.print_questions(&dataset, self.shard)?;
-            return Ok(Outcome::Done);
+            return print_questions(questions, self.shard).map(|()| Outcome::Done);
         };
-        let claim = run_progress::claim(&out, self.data.path())?;
-        evaluate::settle(&mut settings, &dataset, claim.earlier_header())?;
-        let evaluation = Evaluation {
-            dataset: &dataset,
-            data_name: &self.data.name(),
-            settings: &settings,
-            files: &flags::fetch(&settings)?,
-            order_seed: self.data.order_seed,
-            limit,
-            shard: self.shard,
-            siblings: &[],
-        };
-        let grader = grader.under_prompt(&settings.prompt);
-        let mut progress = RunProgress::new(grader, settings.template()?.first_reference_only);
-        evaluation.run(claim, &mut progress)?;
-        Ok(progress.conclude(&out))
+        let claim = run_log::claim(&out, self.data.path())?;
+        questions.settle(&mut settings, claim.earlier_header())?;
+        let files = &flags::fetch(&settings)?;
+        let evaluation = Evaluation { questions, settings: &settings, files, shard: self.shard };
+        Ok(run_log::conclude(evaluation.run(claim, &[], grader)?, &out))
     }
 }

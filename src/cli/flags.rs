@@ -4,14 +4,14 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use cleanse_base::settings::{CacheType, Layers, Settings};
+use cleanse_method::question::Question;
+use cleanse_store::Store;
 
-use super::messages::{self, Downloads};
+use super::messages;
 use crate::detector::Detector;
 use crate::detector::files::Files;
 use crate::detector::loading::settle_language;
-use crate::method::question::Question;
-use crate::models::Store;
-use crate::settings::{CacheType, Layers, Settings};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Settings")]
@@ -110,8 +110,9 @@ impl SettingsFlags {
     }
 
     /// Gives the settings of a command that loads only an entailment model.
-    pub fn for_entailment(&self, nli: Option<&str>, threads: Option<u16>) -> Result<Settings> {
+    pub fn for_entailment(&self, nli: Option<String>, threads: Option<u16>) -> Result<Settings> {
         let mut layers = self.layers();
+        layers.set("calibration", "none");
         nli.into_iter().for_each(|name| layers.set("nli", name));
         threads.into_iter().for_each(|count| layers.set("engine.threads", u32::from(count)));
         layers.load()
@@ -120,7 +121,7 @@ impl SettingsFlags {
 
 impl ModelFlags {
     pub fn settings(&self) -> Result<Settings> {
-        self.method.settings(&self.model)
+        self.layers().load()
     }
 
     pub fn layers(&self) -> Layers {
@@ -136,20 +137,15 @@ impl ModelFlags {
 }
 
 pub fn load(settings: &Settings, keeps_vectors: bool) -> Result<Detector> {
-    let detector = Detector::load(&fetch(settings)?, settings, keeps_vectors)?;
-    let mut detector = detector.showing(Downloads::default());
-    if detector.uses_gpu() {
+    let mut detector = Detector::load(&fetch(settings)?, settings, keeps_vectors)?;
+    if detector.uses_gpu()? {
         messages::note(&format!("Computing on {}", detector.devices()?));
     }
     Ok(detector)
 }
 
 impl MethodFlags {
-    pub fn settings(&self, model: &Option<String>) -> Result<Settings> {
-        self.layers(model).load()
-    }
-
-    fn layers(&self, model: &Option<String>) -> Layers {
+    pub fn layers(&self, model: &Option<String>) -> Layers {
         let mut layers = self.common.layers();
         let text = |name: &Option<String>| name.clone().map(toml::Value::from);
         for (key, value) in [
@@ -186,7 +182,7 @@ impl MethodFlags {
 }
 
 pub fn fetch(settings: &Settings) -> Result<Files> {
-    Files::fetch(&Store::new(None, settings, &Downloads::default())?, settings)
+    Files::fetch(&Store::new(None, settings)?, settings)
 }
 
 pub fn cache_type() -> impl TypedValueParser<Value = CacheType> {

@@ -1,26 +1,22 @@
 //! `cleanse grade`
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use cleanse_base::error::ensure_or;
+use cleanse_base::json_text;
+use cleanse_base::settings::Settings;
+use cleanse_base::text_file;
+use cleanse_method::grade::meaning::Weighed;
+use cleanse_method::question::{Id, Question};
+use cleanse_reports::log::Reader;
 use serde::Serialize;
 
 use super::answering::MAX_LINE;
 use super::flags::SettingsFlags;
-use super::messages::{self, Downloads};
-use super::run_progress::{self, RunProgress};
-use super::{Outcome, print};
-use crate::detector::entailers::Entailers;
-use crate::detector::loading::settle_language;
-use crate::error::require;
-use crate::evaluation::grading;
-use crate::evaluation::log::Reader;
+use super::{Outcome, messages, print, run_log};
+use crate::detector::Detector;
 use crate::evaluation::request_line;
-use crate::method::grade::meaning::Weighed;
-use crate::method::grade::{Grader, Rule};
-use crate::method::question::{Id, Question};
-use crate::settings::Settings;
-use crate::{json_text, text_file};
 
 #[derive(clap::Args)]
 #[command(after_help = r#"Examples:
@@ -58,53 +54,34 @@ struct Graded {
 
 impl Args {
     pub fn run(self) -> Result<Outcome> {
-        let settings = self.settings.for_entailment(self.nli.as_deref(), self.threads)?;
-        let entailers = Entailers::new(None, Downloads::default());
-        match &self.out {
-            Some(out) => self.grade_log(out, settings, entailers),
-            None => self.grade_lines(&settings, entailers),
-        }
-    }
-
-    fn grade_log(
-        &self,
-        out: &Path,
-        mut settings: Settings,
-        mut entailers: Entailers,
-    ) -> Result<Outcome> {
-        let header = Reader::open(&self.file)?.header;
-        header.ensure_is_of_eval()?;
-        settle_language(&mut settings, Some(header.scope()), &[])?;
-        let claim = run_progress::claim(out, &self.file)?;
-        let nli = entailers.for_language(settings.languages.questions, &settings)?;
-        let grader = Grader::by(Rule::Meaning);
-        let mut progress =
-            RunProgress::new(grader, header.identity.conditions.prompt.first_reference_only);
-        grading::run(&self.file, header, nli, claim, &mut progress)?;
-        Ok(progress.conclude(out))
+        let settings = self.settings.for_entailment(self.nli.clone(), self.threads)?;
+        let Some(out) = &self.out else { return self.grade_lines(&settings) };
+        Ok(run_log::conclude(run_log::rewriting(&self.file, out, settings)?.grade()?, out))
     }
 
     /// Each line gets its result at once, and a bad line does not stop the others.
-    fn grade_lines(&self, settings: &Settings, mut entailers: Entailers) -> Result<Outcome> {
-        require!(
+    fn grade_lines(&self, settings: &Settings) -> Result<Outcome> {
+        ensure_or!(
+            Usage,
             !self.file.is_file() || Reader::open(&self.file).is_err(),
             "{} is a run log\n  give --out, to name its graded copy",
             self.file.display()
         );
         let input = text_file::open_input(&self.file)?;
+        let mut detector = Detector::without_writer(None, settings)?;
         let mut outcome = Outcome::Done;
         for line in text_file::lines(input, MAX_LINE) {
-            let (line, mut question) =
-                (line.context("cannot read the input")?, Question::default());
+            let line = line.context("cannot read the input")?;
+            let mut question = Question::default();
             let grade = line.text.and_then(|text| {
                 let references = request_line::read_for_grading(&text, &mut question)?;
-                entailers.grade(&question, &references, settings)
+                detector.grade_line(&question, &references)
             });
             let mut graded = Graded { id: question.id, ..Graded::default() };
             match grade.with_context(|| format!("line {}", line.number)) {
                 Ok(grade) => {
-                    (graded.correct, graded.weighed) =
-                        (Some(grade.correct), self.explain.then_some(grade.weighed))
+                    graded.correct = Some(grade.correct);
+                    graded.weighed = self.explain.then_some(grade.weighed);
                 }
                 Err(error) => {
                     messages::error(graded.error.insert(format!("{error:#}")));

@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use bytesize::ByteSize;
+use cleanse_datasets::{labels, scores};
+use cleanse_method::grade::{Grader, PAPER_THRESHOLD, Rule};
+use cleanse_reports::analysis::AddedScores;
+use cleanse_reports::analysis::study::{Criteria, Metric};
 use itertools::Itertools;
 
 use super::flags::fraction;
-use crate::analysis::AddedScores;
-use crate::analysis::study::{Criteria, Metric};
-use crate::evaluation::dataset::{labels, scores};
-use crate::method::grade::{Grader, PAPER_THRESHOLD, Rule};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Grading")]
@@ -44,12 +44,8 @@ impl GradingFlags {
             RuleName::Exact => Rule::Exact,
             RuleName::Contains => Rule::Contains,
         };
-        let labels = self.labels.as_deref().map(labels::read).transpose()?;
-        Ok(Grader {
-            labels: labels.unwrap_or_default(),
-            is_default: chosen.is_none(),
-            ..Grader::by(rule)
-        })
+        let labels = self.labels.as_deref().map(labels::read).transpose()?.unwrap_or_default();
+        Ok(Grader { labels, is_default: chosen.is_none(), ..Grader::by(rule) })
     }
 }
 
@@ -81,7 +77,7 @@ pub struct CriteriaFlags {
     #[arg(long, value_name = "SHARE", default_value_t = 0.03, value_parser = fraction)]
     margin: f64,
     /// A wrong answer is undetected if it passes `ask --min-score` at this value
-    #[arg(long, alias = "threshold", value_name = "SCORE", default_value_t = 0.8, value_parser = fraction)]
+    #[arg(long,  value_name = "SCORE", default_value_t = 0.8, value_parser = fraction)]
     min_score: f64,
     /// An answer counts as accepted at this probability
     #[arg(long, value_name = "P", default_value_t = 0.8, value_parser = fraction)]
@@ -98,10 +94,8 @@ pub struct CriteriaFlags {
 }
 
 fn nats(text: &str) -> Result<f64, &'static str> {
-    text.parse()
-        .ok()
-        .filter(|x| (0.0..f64::INFINITY).contains(x))
-        .ok_or("give a number from 0 on, such as 0.05")
+    let nats = text.parse().ok().filter(|nats| (0.0..f64::INFINITY).contains(nats));
+    nats.ok_or("give a number from 0 on, such as 0.05")
 }
 
 /// A bare 4 is surely not meant as bytes.

@@ -1,23 +1,25 @@
 //! Errors, warnings and progress on stderr.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::collections::HashMap;
+use std::fmt::Debug;
 use std::sync::{Mutex, PoisonError};
 
+use cleanse_reports::render::terminal::{harmless, harmless_lines, wrapped};
 use console::{StyledObject, Term, style};
-use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use indicatif::ProgressBar;
+use tracing::field::Field;
+use tracing::{Event, Level, Subscriber};
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
-use crate::progress::Progress;
-use crate::render::terminal::{harmless, harmless_lines, wrapped};
+use crate::evaluation::progress::{bar, is_quiet};
 
-static IS_QUIET: AtomicBool = AtomicBool::new(false);
-
-/// Silences notes and bars.
-pub fn set_quiet(quiet: bool) {
-    IS_QUIET.store(quiet, Ordering::Relaxed);
-}
-
-fn is_quiet() -> bool {
-    IS_QUIET.load(Ordering::Relaxed)
+/// Shows what the other crates tell through `tracing`. `quiet` silences notes and bars.
+pub fn start(quiet: bool) {
+    let ours =
+        Targets::new().with_target("cleanse", if quiet { Level::WARN } else { Level::DEBUG });
+    let subscriber = tracing_subscriber::registry().with(Shown::default()).with(ours);
+    tracing::subscriber::set_global_default(subscriber).ok();
 }
 
 pub fn error(message: &str) {
@@ -53,51 +55,42 @@ fn write(text: &str) {
     let _ = stderr.write_line(&wrapped(text, &stderr, 2));
 }
 
-/// Shows a bar for each download.
+/// Shows messages, and a bar for each download.
 #[derive(Default)]
-pub struct Downloads {
+struct Shown {
     bar: Mutex<Option<ProgressBar>>,
 }
 
-impl Progress for Downloads {
-    fn say(&self, message: &str) {
-        if let Some(bar) = self.bar.lock().unwrap_or_else(PoisonError::into_inner).take() {
-            bar.finish_and_clear();
-        }
-        note(message);
-    }
-
-    fn downloaded(&self, file: &str, done: u64, total: u64) {
-        let mut slot = self.bar.lock().unwrap_or_else(PoisonError::into_inner);
-        let bar = slot.get_or_insert_with(|| {
-            let layout = "  {msg} {wide_bar} {decimal_bytes}/{decimal_total_bytes}, {eta} left";
-            bar(total, done, layout).with_message(harmless(file))
+impl<S: Subscriber> Layer<S> for Shown {
+    fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
+        let mut fields = HashMap::new();
+        event.record(&mut |field: &Field, value: &dyn Debug| {
+            fields.insert(field.name(), format!("{value:?}"));
         });
-        // A log gets no bar, so it gets a line for each quarter of a large file.
-        let quarter = |bytes: u64| bytes.saturating_mul(4) / total.max(1);
-        if bar.is_hidden() && total > 100_000_000 && quarter(done) > quarter(bar.position()) {
-            note(&format!("  {file}: {}%", 25 * quarter(done)));
+        let mut slot = self.bar.lock().unwrap_or_else(PoisonError::into_inner);
+        if event.metadata().target() == cleanse_store::DOWNLOADS {
+            let [done, total] = ["done", "total"].map(|name| fields[name].parse().unwrap_or(0));
+            return show_download(&mut slot, &fields["file"], done, total);
         }
-        bar.set_position(done);
-        if done >= total {
-            bar.finish_and_clear();
-            *slot = None;
-        }
+        slot.take().inspect(|bar| bar.finish_and_clear());
+        let show = if *event.metadata().level() <= Level::WARN { warning } else { note };
+        show(&fields["message"]);
     }
 }
 
-/// A bar that starts at `done`, without counting that head start towards its rate.
-pub fn bar(total: u64, done: u64, layout: &str) -> ProgressBar {
-    let look =
-        ProgressStyle::with_template(layout).unwrap_or_else(|_| ProgressStyle::default_bar());
-    let target =
-        if is_quiet() { ProgressDrawTarget::hidden() } else { ProgressDrawTarget::stderr() };
-    let bar =
-        ProgressBar::with_draw_target(Some(total), target).with_style(look).with_position(done);
-    bar.reset_eta();
-    bar
-}
-
-pub fn questions(count: usize) -> String {
-    format!("{count} question{}", if count == 1 { "" } else { "s" })
+fn show_download(slot: &mut Option<ProgressBar>, file: &str, done: u64, total: u64) {
+    let bar = slot.get_or_insert_with(|| {
+        let layout = "  {msg} {wide_bar} {decimal_bytes}/{decimal_total_bytes}, {eta} left";
+        bar(total, done, layout).with_message(harmless(file))
+    });
+    // A log gets no bar, so it gets a line for each quarter of a large file.
+    let quarter = |bytes: u64| bytes.saturating_mul(4) / total.max(1);
+    if bar.is_hidden() && total > 100_000_000 && quarter(done) > quarter(bar.position()) {
+        note(&format!("  {file}: {}%", 25 * quarter(done)));
+    }
+    bar.set_position(done);
+    if done >= total {
+        bar.finish_and_clear();
+        *slot = None;
+    }
 }

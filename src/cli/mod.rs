@@ -21,18 +21,16 @@ mod output;
 mod passages;
 mod recluster;
 mod report;
-mod run_progress;
+mod run_log;
 mod score;
 mod serve;
 mod shell;
-mod sweep;
 
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
-
-use crate::error::Usage;
+use cleanse_base::error::ErrorKind;
 
 /// Tells how far a local language model's answer can be trusted.
 #[derive(Parser)]
@@ -81,8 +79,6 @@ enum Command {
     Man(shell::Man),
     #[command(hide = true)]
     Benchmark(benchmark::Args),
-    #[command(hide = true)]
-    Sweep(sweep::Args),
 }
 
 /// Later is worse, and the worst of a stream's outcomes is its exit code.
@@ -95,9 +91,9 @@ enum Outcome {
 
 /// The whole command line program.
 pub fn run() -> ExitCode {
-    crate::engine::llama::ggml::explain_aborts();
+    cleanse_llama::ggml::explain_aborts();
     let Cli { quiet, command } = Cli::parse();
-    messages::set_quiet(quiet);
+    messages::start(quiet);
     let outcome = match command {
         Command::Ask(args) => args.run(),
         Command::Check(args) => args.run(),
@@ -115,7 +111,6 @@ pub fn run() -> ExitCode {
         Command::Completions(args) => args.run(),
         Command::Man(args) => args.run(),
         Command::Benchmark(args) => args.run(),
-        Command::Sweep(args) => args.run(),
     };
     ExitCode::from(match outcome {
         Ok(Outcome::Done) => 0,
@@ -124,7 +119,7 @@ pub fn run() -> ExitCode {
         Err(error) if error.downcast_ref().is_some_and(is_closed_pipe) => 0,
         Err(error) => {
             messages::error(&format!("{error:#}"));
-            if error.is::<Usage>() { 2 } else { 1 }
+            if ErrorKind::of(&error) == ErrorKind::Usage { 2 } else { 1 }
         }
     })
 }
@@ -137,5 +132,5 @@ fn print(text: impl std::fmt::Display) -> io::Result<()> {
 }
 
 fn is_closed_pipe(error: &io::Error) -> bool {
-    error.kind() == ErrorKind::BrokenPipe
+    error.kind() == io::ErrorKind::BrokenPipe
 }

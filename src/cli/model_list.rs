@@ -1,17 +1,17 @@
 //! `cleanse models list`
 
 use anyhow::Result;
+use cleanse_base::json_text;
+use cleanse_base::settings::{Entry, Settings};
+use cleanse_llama::ggml;
+use cleanse_reports::render::terminal::{columns, prose};
+use cleanse_store::discovery::{self, Found};
+use cleanse_store::machine::size;
+use cleanse_store::{ModelReference, Shelf, Store, WantedNli, size_of_folder};
 use itertools::Itertools;
 use serde::Serialize;
 
 use super::{Outcome, print};
-use crate::engine::llama::ggml;
-use crate::json_text;
-use crate::models::discovery::{self, Found};
-use crate::models::machine::size;
-use crate::models::{ModelReference, Shelf, Store, WantedNli, size_of_folder};
-use crate::render::terminal::{columns, prose};
-use crate::settings::{Entry, Settings};
 
 #[derive(Serialize)]
 struct Listed<'a> {
@@ -26,7 +26,7 @@ struct Listed<'a> {
     /// These quantizations are on disk. An entailment model counts as `F32`.
     present: Vec<String>,
     bytes: u64,
-    /// It is there, or would be put there.
+    /// Where the model is, or would be put.
     path: String,
     /// This says why another tool's file cannot be loaded, and what to do.
     problem: Option<String>,
@@ -36,14 +36,8 @@ pub fn list(store: &Store<'_>, settings: &Settings, as_json: bool) -> Result<Out
     let (mut language, mut entailment, mut readers) = (Vec::new(), Vec::new(), Vec::new());
     for (name, entry) in &settings.models {
         let wanted = store.language_model(name)?;
-        language.push(Listed::new(
-            name,
-            "language",
-            entry,
-            &wanted.shelf,
-            &wanted.path(),
-            wanted.present(),
-        ));
+        let (shelf, path) = (&wanted.shelf, wanted.path());
+        language.push(Listed::new(name, "language", entry, shelf, &path, wanted.present()));
     }
     for (name, entry) in &settings.nli_models {
         entailment.push(Listed::small(name, "entailment", entry, &store.entailment_model(name)?));
@@ -136,10 +130,7 @@ impl<'a> Listed<'a> {
             ([], bytes) => format!("unfinished, {}", size(bytes)),
             (present, bytes) => format!("{}, {}", present.join(" "), size(bytes)),
         };
-        vec![
-            format!("{}{}", self.name, if is_default { " *" } else { "" }),
-            self.about.to_owned(),
-            state,
-        ]
+        let mark = if is_default { " *" } else { "" };
+        vec![format!("{}{mark}", self.name), self.about.to_owned(), state]
     }
 }

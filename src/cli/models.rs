@@ -1,15 +1,14 @@
 //! `cleanse models`
 
 use anyhow::{Result, ensure};
+use cleanse_base::error::unknown_name;
+use cleanse_base::settings::Settings;
+use cleanse_store::machine::size;
+use cleanse_store::{ModelReference, Store, WantedNli};
 
 use super::flags::SettingsFlags;
-use super::messages::{self, Downloads};
 use super::model_list::list;
-use super::{Outcome, print};
-use crate::error::unknown_name;
-use crate::models::machine::size;
-use crate::models::{ModelReference, Store, WantedNli};
-use crate::settings::Settings;
+use super::{Outcome, messages, print};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -50,8 +49,8 @@ enum Action {
 
 impl Args {
     pub fn run(self) -> Result<Outcome> {
-        let (settings, downloads) = (self.settings.layers().load()?, Downloads::default());
-        let store = Store::new(None, &settings, &downloads)?;
+        let settings = self.settings.layers().load()?;
+        let store = Store::new(None, &settings)?;
         let name = match &self.action {
             Action::List { json } => return list(&store, &settings, *json),
             Action::Pull { name } | Action::Path { name } | Action::Remove { name } => name,
@@ -65,14 +64,12 @@ impl Args {
                 let wanted = store.language_model(name)?;
                 print(wanted.fetch()?.display())?;
                 for caveat in wanted.caveats() {
-                    messages::warning(&format!("{} ({})", caveat.message, caveat.code));
+                    messages::warning(&format!("{} ({})", caveat.message(), caveat.code()));
                 }
             }
             (Action::Remove { .. }, small) => {
-                let freed = match small {
-                    Some(small) => small.remove()?,
-                    None => store.language_model(name)?.remove()?,
-                };
+                let of_language_model = || store.language_model(name)?.remove();
+                let freed = small.map_or_else(of_language_model, |small| small.remove())?;
                 messages::note(&match freed {
                     0 => format!("Nothing of {name} was on this machine"),
                     _ => format!("Removed {name}, which frees {}", size(freed)),
@@ -83,10 +80,8 @@ impl Args {
                     Some(small) => small.path(),
                     None => store.language_model(name)?.path(),
                 };
-                ensure!(
-                    path.exists(),
-                    "{name} is not on this machine\n  run `cleanse models pull {name}`"
-                );
+                let advice = format!("run `cleanse models pull {name}`");
+                ensure!(path.exists(), "{name} is not on this machine\n  {advice}");
                 print(path.display())?;
             }
         }
@@ -105,9 +100,8 @@ fn small_model<'a>(
         return store.reader(name).map(Some);
     }
     if let Ok(wanted) = store.entailment_model(name) {
-        return Ok(
-            (settings.nli_models.contains_key(name) || wanted.path().exists()).then_some(wanted)
-        );
+        let is_one = settings.nli_models.contains_key(name) || wanted.path().exists();
+        return Ok(is_one.then_some(wanted));
     }
     if !ModelReference::parse(name, &settings.models).is_unknown() {
         return Ok(None);

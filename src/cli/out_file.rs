@@ -7,9 +7,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-
-use crate::atomic_file::{self, Target};
-use crate::{digest, models};
+use cleanse_base::atomic_file::{self, Target};
+use cleanse_base::digest;
+use cleanse_base::error::ensure_or;
 
 pub fn write(path: &Path, contents: &str, force: bool) -> Result<()> {
     let is_unchanged = || fs::read(path).is_ok_and(|old| old == contents.as_bytes());
@@ -33,6 +33,16 @@ pub fn check(path: &Path, force: bool) -> Result<()> {
     Ok(())
 }
 
+pub fn refuse_overwriting(out: &Path, inputs: impl IntoIterator<Item: AsRef<Path>>) -> Result<()> {
+    let Ok(out) = out.canonicalize() else { return Ok(()) };
+    for input in inputs {
+        let (name, real) = (input.as_ref().display(), input.as_ref().canonicalize());
+        let is_out = real.is_ok_and(|real| real == out);
+        ensure_or!(Usage, !is_out, "--out names the input, {name}\n  give it another name");
+    }
+    Ok(())
+}
+
 fn holds_something(path: &Path) -> Result<bool> {
     let is_filled = path.metadata().is_ok_and(|facts| facts.is_file() && facts.len() > 0);
     Ok(is_filled && matches!(Target::of(path)?, Target::File(_)))
@@ -49,5 +59,5 @@ fn remember(path: &Path) -> Result<()> {
 
 fn record_of(path: &Path) -> Result<PathBuf> {
     let name = digest::short([path.canonicalize()?.as_os_str().as_encoded_bytes()]);
-    Ok(models::usual_home()?.join("written").join(name))
+    Ok(cleanse_store::usual_home()?.join("written").join(name))
 }

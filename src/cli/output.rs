@@ -1,10 +1,10 @@
 //! Choosing a format, for `report`, `compare` and `calibrate`.
 
 use anyhow::Result;
+use cleanse_reports::analysis::Run;
+use cleanse_reports::render::{self, Document};
 
 use super::messages;
-use crate::analysis::Run;
-use crate::render::{self, Document};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Format {
@@ -21,16 +21,15 @@ pub enum Format {
 
 impl Format {
     pub fn render(self, document: &Document<'_>) -> Result<String> {
-        let format: &dyn render::Format = match self {
-            Self::Table => &render::Terminal,
-            Self::Json => &render::Json,
-            Self::Csv => &render::Csv,
-            Self::Markdown => &render::Markdown,
-            Self::Latex => &render::Latex,
-            Self::Html => &render::Html,
-            Self::Svg => &render::Svg,
-        };
-        format.render(document)
+        match self {
+            Self::Table => Ok(render::terminal::render(document)),
+            Self::Json => render::json::render(document),
+            Self::Csv => render::csv::render(document),
+            Self::Markdown => Ok(render::markdown::render(document)),
+            Self::Latex => Ok(render::latex::render(document)),
+            Self::Html => render::html::page(document),
+            Self::Svg => render::svg::render(document),
+        }
     }
 }
 

@@ -3,10 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-
-use crate::error::require;
-use crate::method::question::MAX_TEXT;
-use crate::text_file;
+use cleanse_base::error::ensure_or;
+use cleanse_base::text_file;
+use cleanse_method::question::MAX_TEXT;
 
 #[derive(clap::Args)]
 pub struct PassageFlags {
@@ -22,7 +21,8 @@ impl PassageFlags {
     /// Line ends stay as they are where offsets will refer to the files.
     pub fn read(&self, verbatim: bool) -> Result<Vec<String>> {
         for text in &self.context {
-            require!(
+            ensure_or!(
+                Usage,
                 !Path::new(text).is_file(),
                 "--context takes the text itself, and {text} is a file\n  to read it, give --context-file {text}"
             );

@@ -4,16 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::Outcome;
 use super::flags::SettingsFlags;
-use super::messages::Downloads;
-use super::run_progress::{self, RunProgress};
-use crate::detector::files::NliFiles;
-use crate::detector::loading::settle_language;
-use crate::evaluation::log::Reader;
-use crate::evaluation::recluster;
-use crate::method::grade::{Grader, Rule};
-use crate::models::Store;
+use super::{Outcome, run_log};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:
@@ -38,20 +30,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Outcome> {
-        let mut settings = self.settings.for_entailment(Some(&self.nli), self.threads)?;
-        let header = Reader::open(&self.log)?.header;
-        header.ensure_is_of_eval()?;
-        settle_language(&mut settings, Some(header.scope()), &[])?;
-        let first_reference_only = header.identity.conditions.prompt.first_reference_only;
-        let claim = run_progress::claim(&self.out, &self.log)?;
-        let files = NliFiles::fetch(
-            &Store::new(None, &settings, &Downloads::default())?,
-            settings.first_nli(),
-        )?;
-        let grader = Grader { is_default: true, ..Grader::by(Rule::Meaning) }
-            .under_prompt(&header.names.prompt);
-        let mut progress = RunProgress::new(grader, first_reference_only);
-        recluster::run(&self.log, header, &files, &settings, claim, &mut progress)?;
-        Ok(progress.conclude(&self.out))
+        let settings = self.settings.for_entailment(Some(self.nli), self.threads)?;
+        let progress = run_log::rewriting(&self.log, &self.out, settings)?.recluster()?;
+        Ok(run_log::conclude(progress, &self.out))
     }
 }

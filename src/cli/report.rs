@@ -5,16 +5,16 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::ValueEnum;
+use cleanse_base::settings::CalibrationChoice;
+use cleanse_method::calibration::Table;
+use cleanse_reports::analysis::checks::CheckReport;
+use cleanse_reports::analysis::study::Study;
+use cleanse_reports::analysis::{Loader, Report};
+use cleanse_reports::render::Document;
 
 use super::grading::{AddedScoreFlags, CriteriaFlags, GradingFlags};
 use super::output::{self, Format};
-use super::run_progress::refuse_overwriting;
 use super::{Outcome, out_file, print};
-use crate::analysis::checks::CheckReport;
-use crate::analysis::study::Study;
-use crate::analysis::{Loader, Report};
-use crate::method::calibration::Calibration;
-use crate::render::Document;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -33,9 +33,9 @@ pub struct Args {
     /// Read only the first N questions of each run
     #[arg(long, value_name = "N")]
     limit: Option<NonZeroUsize>,
-    /// Take the probabilities from this calibration, not from the logs
+    /// Take the probabilities from this calibration, or from built-in, not from the logs
     #[arg(long, value_name = "FILE")]
-    calibration: Option<PathBuf>,
+    calibration: Option<String>,
     /// Choose the format; svg is the main plot alone [default: by --out's ending, or table]
     #[arg(short, long)]
     format: Option<Format>,
@@ -63,18 +63,16 @@ impl Args {
     pub fn run(self) -> Result<Outcome> {
         if let Some(out) = &self.out {
             let logs = self.logs.iter().chain(&self.against);
-            let others =
-                self.grading.labels.iter().chain(&self.added.files).chain(&self.calibration);
-            logs.chain(others).try_for_each(|input| refuse_overwriting(out, input))?;
+            let calibration = self.calibration.as_ref().map(PathBuf::from);
+            let others = self.grading.labels.iter().chain(&self.added.files).chain(&calibration);
+            out_file::refuse_overwriting(out, logs.chain(others))?;
             console::set_colors_enabled(false);
         }
         let mut grader = self.grading.grader()?;
-        let loader = Loader {
-            grader: &mut grader,
-            limit: self.limit.map(usize::from),
-            added: self.added.read()?,
-            calibration: self.calibration.as_deref().map(Calibration::read).transpose()?,
-        };
+        let (limit, added) = (self.limit.map(usize::from), self.added.read()?);
+        let choice = self.calibration.as_deref().map(CalibrationChoice::named);
+        let table = Table::chosen(choice.unwrap_or(CalibrationChoice::None))?;
+        let loader = Loader { grader: &mut grader, limit, added, table };
         if self.against.is_empty() {
             let runs = loader.runs(&self.logs)?;
             output::warn_of(runs.iter());
@@ -87,13 +85,10 @@ impl Args {
             let runs = loader.runs_against(&self.against, &self.logs)?;
             let study = Study::of(runs, &grader, self.criteria.criteria())?;
             output::warn_of(study.report.runs.iter().map(|(run, _)| run));
-            let is_brief = matches!(self.format(), Format::Table)
-                && !self.criteria.details
-                && self.table.is_none();
-            self.show(if is_brief {
-                Document::Brief(&study.shortlist)
-            } else {
-                Document::Comparison(&study)
+            let wants_more = self.criteria.details || self.table.is_some();
+            self.show(match self.format() {
+                Format::Table if !wants_more => Document::Brief(&study.shortlist),
+                _ => Document::Comparison(&study),
             })
         }
     }

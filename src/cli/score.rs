@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
+use cleanse_base::text_file;
+use cleanse_method::case::Case;
 
 use super::Outcome;
 use super::answering::{ResultFlags, Style};
 use super::flags::ModelFlags;
-use crate::detector::request::Request;
 use crate::evaluation::request_line;
-use crate::text_file;
 
 #[derive(clap::Args)]
 #[command(after_help = r#"Example:
@@ -31,16 +31,10 @@ impl Args {
     pub fn run(self) -> Result<Outcome> {
         let input = text_file::open_input(&self.file)?;
         let mut detector = self.model.detector(self.results.vectors, &[])?;
-        self.results.answer_lines(
-            input,
-            Style::Json,
-            true,
-            detector.checker.has_budget(),
-            |line, question| {
-                let samples =
-                    request_line::read(line, question)?.context("missing field `samples`")?;
-                Ok(detector.assess(Request::supplying(question.clone(), &samples))?.0)
-            },
-        )
+        let (has_budget, sampling) = (detector.setup.has_budget(), detector.sampling());
+        self.results.answer_lines(input, Style::Json, true, has_budget, |line, question| {
+            let samples = request_line::read_samples(line, question)?;
+            detector.assess(Case::short(question.clone(), sampling).with_samples(&samples))
+        })
     }
 }

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::Outcome;
 use super::flags::{self, ModelFlags, fraction};
-use super::{Outcome, messages};
 use crate::detector::loading::settle_language;
-use crate::server::{self, Console};
+use crate::server;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -91,11 +91,9 @@ impl Args {
         let mut settings = layers.load()?;
         settings.sampling.until_settled = settings.server.until_settled;
         settle_language(&mut settings, None, &[])?;
-        let console = Console { note: messages::note, warning: messages::warning };
-        server::run(&settings.clone(), console, move || {
+        server::run(&settings.clone(), move || {
             let mut detector = flags::load(&settings, false)?;
-            detector.prepare_to_serve()?.iter().for_each(|lack| messages::warning(lack));
-            Ok(detector)
+            detector.prepare_to_serve().map(|()| detector)
         })?;
         Ok(Outcome::Done)
     }

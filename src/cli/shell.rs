@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-
 use clap::CommandFactory;
 use clap_complete::Shell;
 
@@ -59,9 +58,9 @@ impl Man {
         let mut all = Cli::command().disable_help_subcommand(true);
         all.build();
         let pages = pages(&all);
-        pages
-            .iter()
-            .try_for_each(|page| out_file::check(&folder.join(page.get_filename()), self.force))?;
+        for page in &pages {
+            out_file::check(&folder.join(page.get_filename()), self.force)?;
+        }
         std::fs::create_dir_all(&folder)
             .with_context(|| format!("cannot write to {}", folder.display()))?;
         for page in &pages {

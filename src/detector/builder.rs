@@ -2,14 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use super::entailers::Entailers;
+use cleanse_base::error::Error;
+use cleanse_base::settings::Layers;
+use cleanse_store::Store;
+
 use super::files::Files;
 use super::loading::settle_language;
 use super::{Checker, Detector};
-use crate::error::Error;
-use crate::models::Store;
-use crate::progress::Silent;
-use crate::settings::Layers;
 
 /// Chooses the settings of a [`Detector`]. Each method overrides one key of `models.toml`, as the
 /// flag of the same name does.
@@ -161,7 +160,7 @@ impl DetectorBuilder {
         let build = || {
             let mut settings = self.layers.load()?;
             settle_language(&mut settings, None, &[])?;
-            let store = Store::new(self.home, &settings, &Silent)?;
+            let store = Store::new(self.home, &settings)?;
             Detector::load(&Files::fetch(&store, &settings)?, &settings, self.vectors)
         };
         build().map_err(Error::new)
@@ -174,11 +173,9 @@ impl DetectorBuilder {
     ///
     /// If a setting or the calibration is wrong.
     pub fn build_checker(self) -> Result<Checker, Error> {
-        let entailers = Entailers::new(self.home, Silent);
-        self.layers
-            .load()
-            .and_then(|settings| Checker::new(entailers, settings))
-            .map_err(Error::new)
+        let detector =
+            self.layers.load().and_then(|settings| Detector::without_writer(self.home, &settings));
+        detector.map(Checker).map_err(Error::new)
     }
 
     fn set(mut self, key: &str, value: impl Into<toml::Value>) -> Self {

@@ -3,13 +3,12 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-
-use crate::engine::llama::ggml;
-use crate::method::assessment::Warning;
-use crate::method::conditions::Conditions;
-use crate::method::model_facts::ModelFacts;
-use crate::models::{Store, WantedLlm};
-use crate::settings::Settings;
+use cleanse_base::settings::Settings;
+use cleanse_llama::ggml;
+use cleanse_method::assessment::Warning;
+use cleanse_method::conditions::Conditions;
+use cleanse_method::model_facts::ModelFacts;
+use cleanse_store::{Store, WantedLlm};
 
 #[derive(Clone)]
 pub struct Files {
@@ -52,11 +51,7 @@ impl Files {
             nli,
             home: store.home().to_owned(),
             cell_folder: None,
-            warnings: model
-                .caveats()
-                .into_iter()
-                .map(|own| Warning::new(own.code, own.message))
-                .collect(),
+            warnings: model.caveats(),
             is_registered: model.is_registered,
             requantized_from: model.requantized_from.clone(),
         }

@@ -1,19 +1,23 @@
 //! From settings and files to a detector with its models loaded.
 
+use std::path::PathBuf;
+use std::sync::Arc;
+
 use anyhow::Result;
+use cleanse_base::settings::{CalibrationChoice, Language, NliDevice, Settings};
+use cleanse_base::threads::side_by_side;
+use cleanse_llama::{self as llama, Llama, ggml};
+use cleanse_method::calibration::{Calibration, Scope};
+use cleanse_method::language;
+use cleanse_method::question::Question;
+use cleanse_method::traits::LanguageModel;
+use cleanse_store::machine;
 
 use super::Detector;
-use super::calibrating::Calibrator;
-use super::entailers::{Entailer, Entailers};
 use super::files::Files;
-use crate::engine::llama::{self, Llama, ggml};
-use crate::method::calibration::{Calibration, Scope};
-use crate::method::language;
-use crate::method::question::Question;
-use crate::models::machine;
-use crate::progress::Silent;
-use crate::settings::{CalibrationChoice, Language, NliDevice, Settings};
-use crate::threads::side_by_side;
+use super::judges::{Device, Entailer, Judges};
+use super::scheduler::{Models, Scheduler};
+use super::setup::{Setup, WriterFacts};
 
 /// Decides the questions' language before any model is fetched, unless the settings name it. The
 /// log that is resumed comes first, and then the user's calibration, so that both still hold. With
@@ -24,7 +28,7 @@ pub fn settle_language(
     questions: &[&Question],
 ) -> Result<()> {
     let earlier = match (resumed, settings.calibration()) {
-        (None, CalibrationChoice::File(path)) => Some(Calibration::read(path)?.fitted_for),
+        (None, CalibrationChoice::File(path)) => Calibration::read(path)?.fitted_for,
         (resumed, _) => resumed,
     };
     let was_other = |scope: &Scope| {
@@ -44,50 +48,72 @@ pub fn settle_language(
 }
 
 impl Detector {
-    /// Fetches all that a later question could need, so that none starts a download, and has
-    /// questions judged in turns. Gives a sentence for each model that it will do without.
-    pub(crate) fn prepare_to_serve(&mut self) -> Result<Vec<String>> {
-        let lacks = self.checker.entailers.prepare(&self.settings)?;
-        self.settings.engine.offline = true;
-        self.checker.settings.engine.offline = true;
-        self.takes_turns = true;
-        Ok(lacks)
+    pub(super) fn new(
+        setup: Setup,
+        writer: Option<Box<dyn LanguageModel>>,
+        judges: Judges,
+    ) -> Self {
+        Self { scheduler: Scheduler::new(Models { writer, judges }), setup: Arc::new(setup) }
+    }
+
+    /// Loads nothing yet, and takes only cases that need no language model.
+    pub(crate) fn without_writer(home: Option<PathBuf>, settings: &Settings) -> Result<Self> {
+        Ok(Self::new(Setup::new(settings)?, None, Judges::new(home, settings)))
     }
 
     /// Loads the two models side by side.
     pub(crate) fn load(files: &Files, settings: &Settings, keeps_vectors: bool) -> Result<Self> {
-        let calibrator = Calibrator::read(settings)?;
+        let setup = Setup::new(settings)?;
         let has_gpu = llama::has_gpu()? && settings.engine.gpu_layers != Some(0);
         if !has_gpu {
             machine::check_memory(&files.model_name, ggml::file_bytes(&files.model))?;
         }
         let load_llm = || Llama::load(&files.model_name, &files.model, &settings.engine);
         let load_nli = || Entailer::load(&files.nli, &settings.engine);
-        let (llm, nli) = match has_gpu && settings.engine.wanted_nli_device() == NliDevice::Cuda {
+        let (llm, nli) = if has_gpu && settings.engine.wanted_nli_device() == NliDevice::Cuda {
             // The language model's layers are fitted to the memory that the other leaves.
-            true => {
-                let nli = load_nli();
-                (load_llm(), nli)
-            }
-            false => side_by_side(load_llm, load_nli),
+            let nli = load_nli();
+            (load_llm(), nli)
+        } else {
+            side_by_side(load_llm, load_nli)
         };
         let llm = match &files.cell_folder {
             Some(folder) => llm?.keeping_instructions(folder, &files.model),
             None => llm?,
         };
-        let mut entailers = Entailers::new(Some(files.home.clone()), Silent);
-        entailers.loaded.insert(settings.first_nli().to_owned(), nli?.at(&entailers.pace));
-        Ok(Self {
-            calibrator: calibrator.map(|calibrator| calibrator.for_model(files)).transpose()?,
-            keeps_vectors,
-            model: super::LoadedModel {
-                name: files.model_name.clone(),
-                device: llm.placement().to_string(),
-                is_on_cpu: !llm.placement().uses_gpu(),
-                uses_own_kernel: llm.placement().uses_own_kernel,
-                warnings: files.warnings.clone(),
+        let mut judges = Judges::new(Some(files.home.clone()), settings);
+        judges.entailers.insert(settings.first_nli().to_owned(), nli?);
+        let placement = llm.placement();
+        let writer = WriterFacts {
+            name: files.model_name.clone(),
+            sha256: hash_for_formulas(files, &setup)?,
+            device: Device {
+                name: placement.to_string(),
+                is_gpu: placement.uses_gpu(),
+                uses_own_kernel: placement.uses_own_kernel,
             },
-            ..Self::new(Box::new(llm), entailers, settings.clone())?
-        })
+            layer: llm.layer(),
+            chat_format: llm.chat_format().cloned(),
+            warnings: files.warnings.clone(),
+        };
+        Ok(Self::new(Setup { writer, keeps_vectors, ..setup }, Some(Box::new(llm)), judges))
     }
+
+    pub(crate) fn prepare_to_serve(&mut self) -> Result<()> {
+        self.scheduler.link().models().judges.prepare_to_serve()
+    }
+}
+
+fn hash_for_formulas(files: &Files, setup: &Setup) -> Result<String> {
+    let Some(scope) = setup.table.as_ref().and_then(|table| table.scope()) else {
+        return Ok(String::new());
+    };
+    if files.is_registered && scope.is_of_entry(&files.model_name, Some(&files.facts()?.norms_hash))
+    {
+        return Ok(scope.conditions.model_sha256.clone());
+    }
+    // Without a calibration of their own, users of other models would wait at every start for nothing.
+    setup
+        .users_calibration()
+        .map_or(Ok(String::new()), |_| files.model_sha256(Some(&scope.conditions)))
 }

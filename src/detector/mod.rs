@@ -1,84 +1,44 @@
-//! The one pipeline, and the public API. Imports `settings/`, `method/`, `engine/` and `models/`.
-//!
-//! A request becomes an `inquiry`, which has the language model draw or read its answers, and
-//! then takes the evidence through the steps of `pipeline`.
+//! The public API. Each call builds a case, and the `scheduler` takes it through the `pipeline`.
 
 mod builder;
-mod calibrating;
-mod chat_inquiry;
-pub mod checker;
+mod checker;
 pub mod doctor;
-pub mod entailers;
+mod event;
 pub mod files;
-mod inquiry;
-mod judging;
+mod grading;
+pub mod judges;
+mod link;
 pub mod loading;
-mod long_inquiry;
-mod pacing;
-pub mod pipeline;
-pub mod request;
-mod self_check;
-mod steps;
+mod pipeline;
+mod scheduler;
+pub mod setup;
 
-use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
 
 use anyhow::Result;
+use cleanse_base::error::Error;
+use cleanse_base::settings::Sampling;
+use cleanse_method::assessment::{Assessment, Devices};
+use cleanse_method::case::Case;
+use cleanse_method::chat::Chat;
+use cleanse_method::evidence::Evidence;
+use cleanse_method::long::reply::Reply;
+use cleanse_method::question::Question;
+use cleanse_method::traits::{Continuations, Task, Ticket};
 
-use crate::engine::prompt::Prompter;
-use crate::error::Error;
-use crate::method::assessment::{Assessment, Devices, Warning};
-use crate::method::calibration::{Calibration, Scope};
-use crate::method::conditions::{Conditions, Names};
-use crate::method::evidence::Extras;
-use crate::method::question::Question;
-use crate::method::traits::{Client, Continuations, LanguageModel, Output, Task, Ticket, Trace};
-use crate::progress::Progress;
-use crate::settings::{Language, Method, Sampling, Settings};
 pub use builder::DetectorBuilder;
-use calibrating::Calibrator;
-pub use chat_inquiry::Written;
 pub use checker::Checker;
-use entailers::{Entailer, Entailers};
-use judging::Backlog;
-use request::Request;
-pub use steps::Event;
-use steps::Work;
+pub use event::{Event, Written};
+use judges::Entailer;
+use scheduler::Scheduler;
+use setup::Setup;
 
 /// A language model and an entailment model, loaded and ready for questions.
 ///
-/// It borrows nothing, never prints, and can be sent to another thread. Several can live at once.
+/// A detector borrows nothing, never prints, and can be sent to another thread. Several can live at once.
 pub struct Detector {
-    llm: Box<dyn LanguageModel>,
-    pub(crate) model: LoadedModel,
-    /// It holds the small models, for short answers too.
-    pub(crate) checker: Checker,
-    settings: Settings,
-    calibrator: Option<Calibrator>,
-    keeps_vectors: bool,
-    /// The next questions are this one's.
-    pub(crate) client: Client,
-    /// These wait for the language model.
-    inquiries: HashMap<Ticket, Work>,
-    /// What was judged of those that are in their second round.
-    first_rounds: HashMap<Ticket, pacing::Memory>,
-    backlog: VecDeque<Backlog>,
-    /// Whether every kind of question goes through the backlog, as on a server.
-    takes_turns: bool,
-    has_just_judged: bool,
-    /// These have not been handed out yet.
-    events: Vec<Event>,
-    tickets: u64,
-}
-
-/// What results say of the language model.
-#[derive(Default)]
-pub(crate) struct LoadedModel {
-    pub name: String,
-    pub device: String,
-    pub is_on_cpu: bool,
-    pub uses_own_kernel: bool,
-    /// These go with every assessment.
-    pub warnings: Vec<Warning>,
+    scheduler: Scheduler,
+    pub(crate) setup: Arc<Setup>,
 }
 
 impl Detector {
@@ -95,8 +55,7 @@ impl Detector {
     ///
     /// If the question is empty or too long, or a model fails. The detector stays usable.
     pub fn ask(&mut self, question: impl Into<Question>) -> Result<Assessment, Error> {
-        let assessed = self.assess(Request::drawing(question.into(), self.sampling()));
-        assessed.map(|(assessment, _)| assessment).map_err(Error::new)
+        self.assess(Case::short(question.into(), self.sampling())).map_err(Error::new)
     }
 
     /// Does the same for 2 to 255 samples that were generated elsewhere. If the question carries
@@ -110,127 +69,158 @@ impl Detector {
         question: impl Into<Question>,
         samples: &[impl AsRef<str>],
     ) -> Result<Assessment, Error> {
-        let assessed = self.assess(Request::supplying(question.into(), samples));
-        assessed.map(|(assessment, _)| assessment).map_err(Error::new)
+        self.assess(Case::short(question.into(), self.sampling()).with_samples(samples))
+            .map_err(Error::new)
     }
 
-    fn new(llm: Box<dyn LanguageModel>, entailers: Entailers, settings: Settings) -> Result<Self> {
-        let (model, calibrator, keeps_vectors, inquiries, events, tickets) = Default::default();
-        Ok(Self {
-            llm,
-            model,
-            checker: Checker::new(entailers, settings.clone())?,
-            settings,
-            calibrator,
-            keeps_vectors,
-            inquiries,
-            client: Client::default(),
-            first_rounds: HashMap::new(),
-            backlog: VecDeque::new(),
-            takes_turns: false,
-            has_just_judged: false,
-            events,
-            tickets,
-        })
+    /// Lets the model answer freely, and judges each of its [`sentences`](Assessment::sentences):
+    /// against the question's passages if it has any, and else against further samples.
+    ///
+    /// # Errors
+    ///
+    /// As for [`ask`](Self::ask).
+    pub fn ask_long(&mut self, question: impl Into<Question>) -> Result<Assessment, Error> {
+        self.assess(Case::long(question.into())).map_err(Error::new)
     }
 
-    /// Has any later download shown by `progress`.
-    pub(crate) fn showing(mut self, progress: impl Progress + Send + 'static) -> Self {
-        self.checker.entailers.progress = Box::new(progress);
-        self
+    /// Does what [`Checker::check`] does. For a reply with neither sources nor samples, the model
+    /// draws samples from its question.
+    ///
+    /// # Errors
+    ///
+    /// If the reply is empty or past a limit, or has nothing to be checked against, or a model fails.
+    pub fn check(&mut self, reply: &Reply) -> Result<Assessment, Error> {
+        self.assess(Case::reply(reply.clone())).map_err(Error::new)
+    }
+
+    /// The sampling of the settings, to pass to [`submit`](Self::submit) as it is or changed.
+    pub fn sampling(&self) -> Sampling {
+        self.setup.settings.sampling
+    }
+
+    /// Adds a question to those under way. Nothing is computed until [`step`](Self::step).
+    ///
+    /// ```no_run
+    /// use cleanse::{Detector, Event};
+    ///
+    /// let mut detector = Detector::builder().build()?;
+    /// for question in ["Who wrote Hamlet?", "Where is Tartu?"] {
+    ///     detector.submit(question, detector.sampling())?;
+    /// }
+    /// while !detector.is_idle() {
+    ///     for event in detector.step() {
+    ///         if let Event::Done(ticket, result) = event {
+    ///             println!("{ticket:?}: {:?}", result?.verdict());
+    ///         }
+    ///     }
+    /// }
+    /// # Ok::<(), cleanse::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the question is empty or too long, or the sampling is out of range.
+    pub fn submit(
+        &mut self,
+        question: impl Into<Question>,
+        sampling: Sampling,
+    ) -> Result<Ticket, Error> {
+        self.submit_case(Case::short(question.into(), sampling))
+    }
+
+    /// Does the same for a reply that [`check`](Self::check) would take.
+    ///
+    /// # Errors
+    ///
+    /// If the reply is empty or past a limit, or has nothing to be checked against.
+    pub fn submit_reply(&mut self, reply: &Reply) -> Result<Ticket, Error> {
+        self.submit_case(Case::reply(reply.clone()))
+    }
+
+    /// Does the same for a chat. Its reply comes as [`Text`](Event::Text), then whole as
+    /// [`Written`](Event::Written), and its assessment after that.
+    ///
+    /// # Errors
+    ///
+    /// If the chat is empty or too long, or a setting of it is out of range.
+    pub fn submit_chat(&mut self, chat: &Chat) -> Result<Ticket, Error> {
+        chat.check().map_err(Error::new)?;
+        self.submit_case(Case::chat(chat.clone()))
+    }
+
+    /// Gives one model one turn. The language model reads a batch of a new prompt, and draws one
+    /// more token for every answer under way; or the entailment model judges a batch of pairs.
+    /// Questions that share a step are rounded a little otherwise than alone, which now and then
+    /// changes a sample.
+    pub fn step(&mut self) -> Vec<Event> {
+        self.scheduler.step()
+    }
+
+    /// Drops a question, which then has no further event. A finished ticket is ignored.
+    pub fn cancel(&mut self, ticket: Ticket) {
+        self.scheduler.cancel(ticket);
+    }
+
+    /// Whether no question is under way, and no event is waiting.
+    pub fn is_idle(&self) -> bool {
+        self.scheduler.is_idle()
+    }
+
+    pub(crate) fn submit_case(&mut self, case: Case) -> Result<Ticket, Error> {
+        let (link, setup) = (self.scheduler.link(), Arc::clone(&self.setup));
+        let kept = link.clone();
+        let work = async move { Ok(pipeline::run(case, &setup, &link).await?.0) };
+        self.scheduler.spawn(kept, Box::pin(work)).map_err(Error::new)
+    }
+
+    pub(crate) fn assess(&mut self, case: Case) -> Result<Assessment> {
+        Ok(self.assess_with_evidence(case)?.0)
+    }
+
+    pub(crate) fn assess_with_evidence(&mut self, case: Case) -> Result<(Assessment, Evidence)> {
+        self.scheduler.run(async |link| pipeline::run(case, &self.setup, link).await)
     }
 
     /// Draws only the greedy answer, with no samples and no score, as the floor for benchmarks.
     pub(crate) fn answer_only(&mut self, question: &Question) -> Result<Continuations> {
-        question.check()?;
-        let prompt = self.prompter(self.settings.languages.questions)?.ask(question)?;
-        let ticket = self.new_ticket();
-        self.llm.submit(ticket, &prompt, Task::Draw(Sampling { samples: 0, ..self.sampling() }))?;
-        loop {
-            if let Some(Output::Done(_, done)) = self.llm.step().pop() {
-                return done;
-            }
-        }
-    }
-
-    /// A benchmark's other contenders are given these.
-    pub(crate) fn prompt_tokens(&self, question: &Question) -> Result<Vec<u32>> {
-        self.llm.tokens(&self.prompter(self.settings.languages.questions)?.ask(question)?)
-    }
-
-    /// What the language model makes of this answer's tokens, at every layer.
-    pub(crate) fn trace(&mut self, question: &Question, tokens: &[u32]) -> Result<Trace> {
-        let prompt = self.prompter(self.settings.languages.questions)?.ask(question)?;
-        self.llm.trace(&prompt, tokens)
-    }
-
-    /// The entailment model that was loaded at the start.
-    pub(crate) fn entailer(&mut self) -> Result<&mut Entailer> {
-        self.checker.entailers.for_language(self.settings.languages.questions, &self.settings)
-    }
-
-    pub(crate) fn devices(&mut self) -> Result<Devices> {
-        Ok(Devices { llm: self.model.device.clone(), nli: self.entailer()?.device.clone() })
-    }
-
-    pub(crate) fn uses_gpu(&self) -> bool {
-        !self.model.is_on_cpu
-            || self.checker.entailers.loaded.values().any(|entailer| !entailer.is_on_cpu)
-    }
-
-    /// The calibration that the user chose, if they chose one.
-    pub(crate) fn calibration(&self) -> Option<&Calibration> {
-        self.calibrator.as_ref()?.chosen()
-    }
-
-    /// The conditions of a question in this language, but for the models' hashes.
-    pub(crate) fn conditions(&self, language: Language, sampling: Sampling) -> Result<Conditions> {
-        Ok(Conditions {
-            layer: self.llm.layer(),
-            cache: self.settings.engine.cache_types(),
-            sampling,
-            prompt: self.settings.template()?.clone(),
-            self_check: Some(self.settings.self_check.clone()),
-            language_instruction: self.settings.instruction_for(language).map(str::to_owned),
-            ..Conditions::default()
+        let prompt = self.setup.prompter(self.setup.settings.languages.questions)?.ask(question)?;
+        let task = Task::Draw(Sampling { samples: 0, ..self.sampling() });
+        self.scheduler.run(async |link| {
+            link.order(&prompt, task)?;
+            link.written(false).await
         })
     }
 
-    /// Why the calibration does not hold for such a question, if it does not.
-    pub(crate) fn misfit(
-        &mut self,
-        language: Language,
-        sampling: Sampling,
-    ) -> Result<Option<String>> {
-        let Some(calibrator) = &self.calibrator else { return Ok(None) };
-        let mut conditions = self.conditions(language, sampling)?;
-        let entailer = self.checker.entailers.for_language(language, &self.settings)?;
-        conditions.model_sha256.clone_from(&calibrator.model_sha256);
-        if calibrator.needs_hash_of(&entailer.name) {
-            conditions.nli_sha256 = entailer.sha256()?;
-        }
-        let (model, nli) = (self.model.name.clone(), entailer.name.clone());
-        let names = Names { model, nli, prompt: self.settings.prompt.clone() };
-        Ok(calibrator.misfit(&Scope { names, norms_hash: None, conditions }))
+    /// A benchmark's other contenders are given these.
+    pub(crate) fn prompt_tokens(&mut self, question: &Question) -> Result<Vec<u32>> {
+        let prompt = self.setup.prompter(self.setup.settings.languages.questions)?.ask(question)?;
+        self.scheduler.link().models().writer()?.tokens(&prompt)
     }
 
-    /// What must be measured beyond the samples and their clusters.
-    pub(crate) fn extras(&self, misfit: Option<&str>) -> Extras {
-        match (self.settings.all_scores, &self.calibrator) {
-            (true, _) => Extras { reading: self.settings.method != Method::First, ..Extras::ALL },
-            (false, Some(calibrator)) => calibrator.needs(misfit),
-            (false, None) => Extras::default(),
-        }
+    pub(crate) fn entailer_named(&mut self, name: &str) -> Result<Arc<Entailer>> {
+        self.scheduler.link().models().judges.entailer(name)
     }
 
-    fn prompter(&self, language: Language) -> Result<Prompter<'_>> {
-        Prompter::new(&self.settings, self.llm.chat_format(), language)
+    /// The entailment model that is loaded first.
+    pub(crate) fn entailer(&mut self) -> Result<Arc<Entailer>> {
+        self.entailer_named(Arc::clone(&self.setup).settings.first_nli())
+    }
+
+    pub(crate) fn devices(&mut self) -> Result<Devices> {
+        Ok(Devices {
+            llm: self.setup.writer.device.name.clone(),
+            nli: self.entailer()?.device.name.clone(),
+        })
+    }
+
+    pub(crate) fn uses_gpu(&mut self) -> Result<bool> {
+        Ok(self.setup.writer.device.is_gpu || self.entailer()?.device.is_gpu)
     }
 }
 
 impl std::fmt::Debug for Detector {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Settings { model, nli, .. } = &self.settings;
+        let (model, nli) = (&self.setup.writer.name, &self.setup.settings.nli);
         f.debug_struct("Detector").field("model", model).field("nli", nli).finish_non_exhaustive()
     }
 }

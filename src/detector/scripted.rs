@@ -5,14 +5,14 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
+use cleanse_base::settings::Settings;
+use cleanse_method::evidence::{Answer, Finish};
+use cleanse_method::traits::*;
 use itertools::Itertools;
 
 use super::Detector;
-use super::entailers::{Entailer, Entailers};
-use crate::method::evidence::{Answer, Finish};
-use crate::method::traits::*;
-use crate::progress::Silent;
-use crate::settings::Settings;
+use super::judges::{Device, Entailer, Judges};
+use super::setup::Setup;
 
 /// Each prompt that the language model was given, and each pair of the entailment models.
 pub type Calls = Arc<Mutex<Vec<String>>>;
@@ -34,23 +34,20 @@ struct Judge {
 }
 
 pub fn detector(scripts: &[&[&'static str]], settings: Settings) -> (Detector, Calls) {
-    let (calls, mut entailers) = (Calls::default(), Entailers::new(None, Silent));
+    let (calls, mut judges) = (Calls::default(), Judges::new(None, &settings));
     let entailer = |name: &String, is_multilingual| {
         let entailer = Entailer {
-            model: Box::new(Judge { is_multilingual, calls: calls.clone() }),
-            known: Default::default(),
+            model: Mutex::new(Box::new(Judge { is_multilingual, calls: calls.clone() })),
             name: name.clone(),
-            device: "script".to_owned(),
-            is_on_cpu: true,
-            uses_own_kernel: false,
+            device: Device::default(),
             fallback: None,
             folder: Default::default(),
             sha256: name.clone().into(),
         };
-        (name.clone(), entailer.at(&entailers.pace))
+        (name.clone(), Arc::new(entailer))
     };
     let names = &settings.languages;
-    entailers.loaded = [
+    judges.entailers = [
         entailer(&names.english_nli, false),
         entailer(&settings.long.english_nli, false),
         entailer(&names.other_nli, true),
@@ -59,14 +56,27 @@ pub fn detector(scripts: &[&[&'static str]], settings: Settings) -> (Detector, C
     let scripts = scripts.iter().map(|script| script.to_vec()).collect();
     let writer =
         Writer { scripts, tasks: VecDeque::new(), resting: HashMap::new(), calls: calls.clone() };
-    (Detector::new(Box::new(writer), entailers, settings).unwrap(), calls)
+    (
+        Detector::new(
+            Setup { table: None, ..Setup::new(&settings).unwrap() },
+            Some(Box::new(writer)),
+            judges,
+        ),
+        calls,
+    )
 }
 
 /// Each character of the text is a token with a log-probability of -1.
 fn measured(text: &str) -> Answer {
     let (line, finish) =
         text.split_once('\n').map_or((text, Finish::Stop), |(line, _)| (line, Finish::Newline));
-    Answer { logprobs: vec![-1.0; line.len()], finish, ..Answer::made_up(line, None, &[1.0]) }
+    Answer {
+        tokens: vec![1],
+        logprobs: vec![-1.0; line.len()],
+        finish,
+        vector: Some(vec![1.0]),
+        ..Answer::supplied(line)
+    }
 }
 
 impl LanguageModel for Writer {
@@ -133,11 +143,7 @@ impl LanguageModel for Writer {
     }
 
     fn cancel(&mut self, ticket: Ticket) {
-        self.tasks.retain(|(own, ..)| *own != ticket);
-    }
-
-    fn trace(&mut self, _: &Prompt, _: &[u32]) -> Result<Trace> {
-        bail!("a script has no layers")
+        self.tasks.retain(|task| task.0 != ticket);
     }
 }
 
@@ -149,14 +155,10 @@ impl EntailmentModel for Judge {
                 .lock()
                 .unwrap()
                 .push(format!("{name}: {} > {}", pair.premise, pair.hypothesis));
-            let entails = pair.premise.eq_ignore_ascii_case(pair.hypothesis);
-            Judgement {
-                probability: f32::from(entails),
-                contradiction: f32::from(!entails),
-                entails,
-            }
+            anyhow::ensure!(!pair.hypothesis.contains("poison"), "the model failed");
+            Ok(Judgement::certain(pair.premise.eq_ignore_ascii_case(pair.hypothesis)))
         };
-        Ok(pairs.iter().map(judge).collect())
+        pairs.iter().map(judge).collect()
     }
 
     fn check_length(&self, pair: &Pair<'_>) -> Result<()> {

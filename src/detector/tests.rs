@@ -1,10 +1,12 @@
 //! The pipeline's logic, on scripted models.
 
+use cleanse_base::settings::{Language, Settings};
+use cleanse_method::calibration::{Calibration, Table};
 use itertools::Itertools;
 
 use super::scripted::{self, Calls};
 use super::*;
-use crate::{ErrorKind, Gate, Gates, Status, Turn, Verdict};
+use crate::{ErrorKind, Gate, Gates, Status, Turn, Verdict, Warning};
 
 const GERMAN: &str = "Wie heißt die Hauptstadt von Norwegen?";
 const SCRIPTS: [&[&str]; 5] = [
@@ -25,18 +27,20 @@ fn detector() -> (Detector, Calls) {
     detector_with(|_| {})
 }
 
-/// It has a calibration that holds for the scripted models, and gives every answer one half.
+/// The detector has a calibration that holds for the scripted models, and gives every answer one half.
 fn calibrated() -> Detector {
     let (mut detector, _) = detector();
-    let [_, mut calibration] = Calibration::built_in().unwrap();
-    calibration.formula = toml::from_str("intercept = 0\nterms = []").unwrap();
-    calibration.fitted_for.conditions =
-        detector.conditions(Language::English, detector.sampling()).unwrap();
-    calibration.fitted_for.conditions.nli_sha256 = "nli-deberta-v3-base".to_owned();
-    let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, calibration.to_toml().unwrap()).unwrap();
-    let settings = toml::from_str(&format!("calibration = {:?}", file.path())).unwrap();
-    detector.calibrator = Calibrator::read(&settings).unwrap();
+    let entailer = detector.entailer().unwrap();
+    let mut scope =
+        detector.setup.scope(&entailer, Language::English, detector.sampling()).unwrap();
+    scope.conditions.nli_sha256 = entailer.sha256().unwrap();
+    let (formula, on) = (
+        toml::from_str("intercept = 0\nterms = []").unwrap(),
+        Table::built_in().rows[1].fitted_on.clone(),
+    );
+    let on = cleanse_method::calibration::Origin { without_passage: 1, ..on };
+    let table = Table { independence: 1.0, rows: vec![Calibration::new(formula, None, on, scope)] };
+    Arc::make_mut(&mut detector.setup).table = Some(Arc::new(table));
     detector
 }
 
@@ -68,8 +72,8 @@ fn only_the_models_own_output_under_the_calibrations_sampling_gets_a_probability
     assert_eq!((answered.answer().unwrap().text(), answered.agreeing()), ("Bergen", 1));
     let scored = detector.score("Where?", &["Bergen", "oslo", "Oslo"]).unwrap();
     assert_eq!(scored.answer().unwrap().text(), "oslo");
-    let hotter = Request::drawing("Where?".into(), Sampling { temp: 1.0, ..detector.sampling() });
-    let hotter = detector.assess(hotter).unwrap().0;
+    let hotter = Case::short("Where?".into(), Sampling { temp: 1.0, ..detector.sampling() });
+    let hotter = detector.assess(hotter).unwrap();
     for (found, reason) in [
         (answered, "a supplied answer"),
         (scored, "supplied samples"),
@@ -178,9 +182,10 @@ fn the_second_half_of_the_samples_is_drawn_only_if_the_first_is_divided() {
         &["Refuted?", "Oslo", "Rome", "Bonn", "Rome", "Oslo", "Oslo", "Oslo"],
         &["Divided?", "Oslo", "Oslo", "Rome", "Oslo", "Oslo", "Bonn", "Oslo"],
     ];
-    let mut settings = Settings::built_in().without_built_in_calibration();
+    let mut settings = Settings::built_in();
     (settings.sampling.samples, settings.sampling.until_settled) = (6, true);
     let (mut detector, calls) = scripted::detector(&scripts, settings);
+
     let mut counts = |question| {
         calls.lock().unwrap().clear();
         let found = detector.ask(question).unwrap();
@@ -188,5 +193,39 @@ fn the_second_half_of_the_samples_is_drawn_only_if_the_first_is_divided() {
     };
     assert_eq!(["Agreed?", "Refuted?", "Divided?"].map(&mut counts), [(3, 3), (0, 3), (4, 6)]);
     assert!(calls.lock().unwrap().iter().all_unique(), "a pair was judged in both rounds");
-    assert!(detector.is_idle() && detector.first_rounds.is_empty());
+    assert!(detector.is_idle());
+}
+
+fn long_check() -> Reply {
+    let facts = (0..300).map(|number| format!("Crate {number} holds {} brass lamps.", number + 7));
+    Reply::new(facts.clone().join(" "))
+        .with_sources([facts.map(|fact| fact.replace("holds", "has")).join("\n")])
+}
+
+#[test]
+fn a_short_question_overtakes_a_long_check_which_stops_once_it_is_cancelled() {
+    let (mut detector, calls) = detector();
+    let long = detector.submit_reply(&long_check()).unwrap();
+    while calls.lock().unwrap().is_empty() {
+        assert!(detector.step().is_empty());
+    }
+    let short = detector.submit("Where?", detector.sampling()).unwrap();
+    let mut events = std::iter::repeat_with(|| detector.step()).flatten();
+    assert_eq!(events.find(|event| matches!(event, Event::Done(..))).unwrap().ticket(), short);
+    detector.cancel(long);
+    let judged = calls.lock().unwrap().len();
+    assert!(detector.is_idle() && detector.step().is_empty());
+    assert!(judged < 150 && calls.lock().unwrap().len() == judged, "{judged} pairs");
+}
+
+#[test]
+fn a_pair_that_fails_in_a_shared_batch_fails_only_its_own_case() {
+    let (mut detector, _) = detector();
+    for text in ["The tea holds poison.", "The tea holds milk."] {
+        detector.submit_reply(&Reply::new(text).with_sources(["The tea is hot."])).unwrap();
+    }
+    let are_ok = events_until_idle(&mut detector)
+        .into_iter()
+        .map(|event| matches!(event, Event::Done(_, Ok(_))));
+    assert_eq!(are_ok.collect_vec(), [false, true]);
 }

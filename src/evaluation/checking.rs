@@ -1,21 +1,25 @@
 //! Checking a file of replies, with people's marks, into a log that resumes.
 
 use anyhow::Result;
+use cleanse_base::digest;
+use cleanse_base::settings::{Language, METHOD, Settings};
+use cleanse_datasets::Item;
+use cleanse_datasets::plan::{Planned, Shard, plan};
+use cleanse_method::calibration::Calibration;
+use cleanse_method::case::Case;
+use cleanse_method::conditions::Conditions;
+use cleanse_method::grade::{Grader, Rule};
+use cleanse_method::language;
+use cleanse_method::long::reply::Reply;
+use cleanse_method::question::Question;
+use cleanse_reports::log::{Claim, Identity, RunHeader, RunNames, RunRow};
 use itertools::Itertools;
 
-use super::dataset::Item;
-use super::dataset::plan::{Planned, Shard, plan};
-use super::log::{Claim, Identity, RunHeader, RunNames, RunRow};
-use super::{Watcher, resume};
-use crate::detector::checker::NO_MODEL;
+use super::hardware;
+use super::progress::Progress;
+use crate::detector::Detector;
 use crate::detector::files::Files;
-use crate::detector::{Checker, Detector};
-use crate::digest;
-use crate::method::assessment::Assessment;
-use crate::method::calibration::Calibration;
-use crate::method::conditions::Conditions;
-use crate::method::long::reply::Reply;
-use crate::settings::{Language, Settings};
+use crate::detector::setup::NO_MODEL;
 
 /// A reply, and what people said of it, if they said anything.
 #[derive(Default)]
@@ -26,111 +30,86 @@ pub struct Marked {
     pub correct: Option<bool>,
 }
 
-/// The language model is there only if a reply needs samples.
-pub enum Judge {
-    Alone(Box<Checker>),
-    WithModel(Box<Detector>, Box<Files>),
-}
-
 pub struct Checking<'a> {
     pub replies: &'a [Marked],
     pub data_name: &'a str,
     pub settings: &'a Settings,
-    /// That of most replies, whose entailment model the header names.
-    pub language: Language,
+    /// The language model's, if a reply needs samples.
+    pub files: Option<&'a Files>,
     pub limit: Option<usize>,
     pub shard: Shard,
 }
 
-impl Judge {
-    pub fn assess(&mut self, reply: &Reply) -> Result<Assessment> {
-        match self {
-            Self::Alone(checker) => checker.assess(reply),
-            Self::WithModel(detector, _) => detector.assess_reply(reply),
-        }
-    }
-
-    pub fn checker(&mut self) -> &mut Checker {
-        match self {
-            Self::Alone(checker) => checker,
-            Self::WithModel(detector, _) => &mut detector.checker,
-        }
-    }
-}
-
 impl Checking<'_> {
     /// A reply that fails is recorded as such, and the run goes on.
-    pub fn run(&self, judge: &mut Judge, claim: Claim, watcher: &mut dyn Watcher) -> Result<()> {
+    pub fn run(&self, detector: &mut Detector, claim: Claim) -> Result<Progress> {
         let items = self.replies.iter().map(Marked::item).collect_vec();
         let by_id = items.iter().map(|item| &item.id).zip(self.replies).into_group_map();
         let mut planned = plan(&items, 0, self.limit, self.shard);
-        let header = self.header(judge, claim.earlier_header(), planned.len())?;
+        let header = self.header(detector, claim.earlier_header(), planned.len())?;
         let ids = planned.iter().map(|next| &next.item.id);
-        let (mut writer, done) = resume(claim, &header, ids, watcher)?;
-        planned.retain(|next| !done.contains(&next.item.id));
-        watcher.starting(planned.len());
+        let mut progress = Progress::resume(claim, &header, ids, Grader::by(Rule::Meaning))?;
+        planned.retain(|next| !progress.done.contains(&next.item.id));
+        progress.show();
         for Planned { position, item } in planned {
             let Marked { reply, wrong, correct } = by_id[&item.id][0];
-            let failed = |error| Assessment::failed(&reply.question, &error);
-            let row = RunRow {
-                assessment: judge.assess(reply).unwrap_or_else(failed),
-                position,
-                passage: item.question.context.as_ref().map(|passage| digest::short([passage])),
-                references: Vec::new(),
-                rouge_l: None,
+            let case = Case::reply(reply.clone());
+            progress.append(&RunRow {
                 correct: correct.or(wrong.as_ref().map(Vec::is_empty)),
-                correct_meaning: None,
                 wrong: wrong.clone(),
-                evidence: None,
-            };
-            writer.append(&row)?;
-            watcher.finished(&row);
+                ..RunRow::of(position, &case.question.clone(), detector.assess_with_evidence(case))
+            })?;
         }
-        Ok(())
+        Ok(progress)
+    }
+
+    /// That of most replies, whose entailment model the header names.
+    fn language(&self) -> Language {
+        let of = |marked: &Marked| language::of_reply(self.settings, &marked.reply.text);
+        let counts = self.replies.iter().map(of).counts().into_iter();
+        counts.max_by_key(|&(language, count)| (count, language as u8)).unwrap_or_default().0
     }
 
     fn header(
         &self,
-        judge: &mut Judge,
+        detector: &mut Detector,
         earlier: Option<&RunHeader>,
         planned: usize,
     ) -> Result<RunHeader> {
         let settings = self.settings;
         let (mut conditions, mut model, mut prompt) = (Conditions::default(), NO_MODEL, NO_MODEL);
-        if let Judge::WithModel(_, files) = judge {
-            conditions = Conditions {
-                model_sha256: files
-                    .model_sha256(earlier.map(|header| &header.identity.conditions))?,
-                sampling: settings.long_sampling(),
-                cache: settings.engine.cache_types(),
-                prompt: settings.template_named(&settings.long.prompt)?.clone(),
-                ..conditions
-            };
+        if let Some(files) = self.files {
+            let earlier = earlier.map(|header| &header.identity.conditions);
+            conditions.model_sha256 = files.model_sha256(earlier)?;
+            conditions.sampling = settings.long_sampling();
+            conditions.cache = settings.engine.cache_types();
+            conditions.prompt = settings.template_named(&settings.long.prompt)?.clone();
             (model, prompt) = (&files.model_name, &settings.long.prompt);
         }
-        let (model, prompt, checker) = (model.to_owned(), prompt.to_owned(), judge.checker());
-        let calibration_hash = checker.chosen().map(Calibration::hash);
-        let nli = checker.entailer(self.language)?;
-        let names =
-            RunNames { model, nli: nli.name.clone(), data: self.data_name.to_owned(), prompt };
+        let calibration_hash = detector.setup.users_calibration().map(Calibration::hash);
+        let nli = detector.entailer_named(settings.nli_for_sentences(self.language()))?;
+        let names = RunNames {
+            model: model.into(),
+            nli: nli.name.clone(),
+            data: self.data_name.into(),
+            prompt: prompt.into(),
+        };
         let identity = Identity {
             conditions: Conditions { nli_sha256: nli.sha256()?, ..conditions },
             data_sha256: hex::encode(digest::of_parts(self.replies.iter().map(Marked::digest))),
             verdict: settings.verdict.clone(),
+            method: METHOD.to_owned(),
             checks: true,
             calibration_hash,
             ..Identity::default()
         };
-        Ok(RunHeader {
-            shard: self.shard,
-            planned,
-            ..RunHeader::new(names, identity, &nli.device, settings)
-        })
+        let header = RunHeader::new(names, identity, hardware(&nli.device.name), settings);
+        Ok(RunHeader { shard: self.shard, planned, ..header })
     }
 }
 
 impl Marked {
-    pub fn id(&self) -> String {
+    fn id(&self) -> String {
         self.reply.question.id.iter().join("")
     }
 
@@ -145,16 +124,8 @@ impl Marked {
 
     fn digest(&self) -> [u8; 32] {
         let Self { reply: Reply { text, question, sources, samples }, wrong, correct } = self;
-        let all = serde_json::json!([
-            self.id(),
-            question.text,
-            question.history,
-            text,
-            sources,
-            samples,
-            wrong,
-            correct
-        ]);
+        let (id, Question { text: asked, history, .. }) = (self.id(), question);
+        let all = serde_json::json!([id, asked, history, text, sources, samples, wrong, correct]);
         digest::of_parts([all.to_string()])
     }
 }

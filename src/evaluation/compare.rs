@@ -4,49 +4,31 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use cleanse_base::settings::{CacheTypes, Settings};
+use cleanse_datasets::plan::Shard;
+use cleanse_llama::ggml;
+use cleanse_method::grade::Grader;
+use cleanse_method::model_facts::ModelFacts;
+use cleanse_method::text::plain::PlainText;
+use cleanse_reports::log::Claim;
+use cleanse_reports::log::text::TextLog;
+use cleanse_store::machine::check_disk;
+use cleanse_store::{Store, WantedLlm};
 use itertools::Itertools;
 
 use super::contenders::Contenders;
-use super::dataset::Dataset;
-use super::dataset::plan::{Shard, plan};
 use super::drift::{self, ModelRun};
-use super::evaluate::{self, Evaluation};
+use super::evaluate::{Evaluation, Questions};
 use super::forecast::CostForecast;
-use super::log::Claim;
-use super::log::text::TextLog;
 use super::text_divergence;
 use crate::detector::files::{Files, NliFiles};
-use crate::engine::llama::ggml;
-use crate::method::model_facts::ModelFacts;
-use crate::method::text::plain::PlainText;
-use crate::models::machine::check_disk;
-use crate::models::{Store, WantedLlm};
-use crate::progress::Progress;
-use crate::settings::{CacheTypes, Method, Settings};
-
-/// The questions that every model is asked.
-#[derive(Clone, Copy)]
-pub struct Questions<'a> {
-    pub dataset: &'a Dataset,
-    pub name: &'a str,
-    pub order_seed: u32,
-    pub limit: Option<usize>,
-}
 
 pub struct ComparisonJob<'a> {
     store: &'a Store<'a>,
-    settings: Settings,
+    pub(super) settings: Settings,
     pub contenders: Contenders<'a>,
     /// There is one for each contender, and a last one for the noise floor.
     pub logs: Vec<PathBuf>,
-}
-
-/// Shows a comparison's progress.
-pub trait ComparisonWatcher: Progress {
-    fn warn(&self, message: &str);
-
-    /// Runs one evaluation into its log, under a [`Watcher`](super::Watcher) of its own.
-    fn watch(&self, evaluation: &Evaluation<'_>, claim: Claim, log: &Path) -> Result<()>;
 }
 
 impl<'a> ComparisonJob<'a> {
@@ -61,24 +43,8 @@ impl<'a> ComparisonJob<'a> {
         Ok(Self { store, settings: settings.clone(), contenders, logs })
     }
 
-    pub fn forecast(
-        &self,
-        questions: Option<Questions<'_>>,
-        text: Option<&PlainText>,
-    ) -> Result<CostForecast> {
-        let planned =
-            questions.map(|own| plan(&own.dataset.items, own.order_seed, own.limit, Shard::WHOLE));
-        CostForecast::of(
-            &self.contenders,
-            &self.logs,
-            &planned.unwrap_or_default(),
-            text,
-            &self.settings,
-        )
-    }
-
     /// Fetches or makes every model.
-    pub fn fetch(&self, forecast: &CostForecast, watcher: &impl ComparisonWatcher) -> Result<()> {
+    pub fn fetch(&self, forecast: &CostForecast) -> Result<()> {
         if forecast.model_bytes > 0 {
             std::fs::create_dir_all(self.store.home())?;
             let bytes = forecast.model_bytes.max(forecast.passing_bytes);
@@ -87,50 +53,36 @@ impl<'a> ComparisonJob<'a> {
         WantedLlm::fetch_together(&self.contenders.models)?;
         // This is said now, and not only after hours of computing.
         let runs = self.runs()?;
-        runs.iter()
-            .filter_map(|other| unlike(&runs[0], other))
-            .unique()
-            .for_each(|text| watcher.warn(&text));
+        let warnings = runs.iter().filter_map(|other| unlike(&runs[0], other));
+        warnings.unique().for_each(|text| tracing::warn!("{text}"));
         Ok(())
     }
 
-    pub fn read(&self, text: &PlainText, watcher: &impl ComparisonWatcher) -> Result<TextLog> {
+    pub fn read(&self, text: &PlainText) -> Result<TextLog> {
         let runs = self.runs()?;
-        text_divergence::measure(&runs[0], &runs[1..runs.len() - 1], text, watcher)
+        text_divergence::measure(&runs[0], &runs[1..runs.len() - 1], text)
     }
 
     /// `claims` are those on the logs, in their order.
     pub fn ask(
         &mut self,
-        questions: Questions<'_>,
+        questions: &Questions,
         claims: Vec<Claim>,
-        watcher: &impl ComparisonWatcher,
+        grader: impl Fn() -> Result<Grader>,
     ) -> Result<()> {
-        let resumed = claims.iter().find_map(Claim::earlier_header);
-        evaluate::settle(&mut self.settings, questions.dataset, resumed)?;
-        if self.settings.method == Method::First {
-            // The rows that such logs have already are without it.
-            self.settings = self.settings.clone().without_built_in_calibration();
-        }
+        questions.settle(&mut self.settings, claims.iter().find_map(Claim::earlier_header))?;
         let (runs, nli) = (self.runs()?, NliFiles::fetch(self.store, self.settings.first_nli())?);
         // They are kept to the end, so that no second comparison starts on a finished run's log.
         let _locks: Vec<_> = claims.iter().map(Claim::keep_locked).try_collect()?;
         for (index, (run, claim)) in runs.iter().zip(claims).enumerate() {
-            let (name, seed) = (run.title(), run.settings.sampling.seed);
-            watcher.say(&format!("Run {} of {}: {name}, seed {seed}", index + 1, runs.len()));
-            let evaluation = Evaluation {
-                dataset: questions.dataset,
-                data_name: questions.name,
-                settings: &run.settings,
-                files: &Files::of(self.store, self.contender(index).0, nli.clone()),
-                order_seed: questions.order_seed,
-                limit: questions.limit,
-                shard: Shard::WHOLE,
-                siblings: &self.logs[..index],
-            };
-            watcher.watch(&evaluation, claim, &run.log)?;
+            let (name, settings) = (run.title(), &run.settings);
+            let seed = settings.sampling.seed;
+            tracing::info!("Run {} of {}: {name}, seed {seed}", index + 1, runs.len());
+            let files = &Files::of(self.store, self.contender(index).0, nli.clone());
+            let evaluation = Evaluation { questions, settings, files, shard: Shard::WHOLE };
+            evaluation.run(claim, &self.logs[..index], grader()?)?.sum_up(&run.log);
         }
-        drift::measure(&runs[0], &runs[1..runs.len() - 1], questions.dataset, watcher)
+        drift::measure(&runs[0], &runs[1..runs.len() - 1], &questions.dataset)
     }
 
     /// That of the log with this index. The noise floor's is the reference.
@@ -150,13 +102,8 @@ impl<'a> ComparisonJob<'a> {
             }
             let requantized_from = model.requantized_from.clone();
             let facts = ModelFacts { requantized_from, ..ggml::facts(&model.path())? };
-            Ok(ModelRun {
-                settings,
-                name: model.name(),
-                model: model.path(),
-                facts,
-                log: log.clone(),
-            })
+            let (name, model, log) = (model.name(), model.path(), log.clone());
+            Ok(ModelRun { settings, name, model, facts, log })
         };
         self.logs.iter().enumerate().map(run).collect()
     }

@@ -4,12 +4,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
+use cleanse_base::error::ensure_or;
+use cleanse_base::settings::{CacheType, CacheTypes, Settings};
+use cleanse_method::text::plain::PlainText;
+use cleanse_store::{ImportanceSource, ModelReference, Store, WantedLlm};
 use itertools::Itertools;
-
-use crate::error::require;
-use crate::method::text::plain::PlainText;
-use crate::models::{ImportanceSource, ModelReference, Store, WantedLlm};
-use crate::settings::{CacheType, CacheTypes, Settings};
 
 /// A matrix's text may hold this share of the measured one.
 const MOST_SHARED: f64 = 0.1;
@@ -39,7 +38,8 @@ impl<'a> Contenders<'a> {
         text: Option<&PlainText>,
     ) -> Result<Self> {
         let Wishes { models, quants, cache_types, importance } = wishes;
-        require!(
+        ensure_or!(
+            Usage,
             quants.is_empty() || models.len() <= 1,
             "--quants quantizes one model, and -m names {}\n  give one -m, or leave --quants out",
             models.len()
@@ -56,20 +56,17 @@ impl<'a> Contenders<'a> {
                 if models.is_empty() { std::slice::from_ref(&settings.model) } else { models };
             named.extend(models.iter().map(|name| (name.clone(), None)));
         }
-        let caches = |own: Option<CacheType>| match (own, cache_types) {
-            (Some(own), _) => vec![CacheTypes::both(own)],
+        let caches = |wished: Option<CacheType>| match (wished, cache_types) {
+            (Some(wished), _) => vec![CacheTypes::both(wished)],
             (None, []) => vec![settings.engine.cache_types()],
             (None, all) => all.iter().copied().unique().map(CacheTypes::both).collect(),
         };
-        let all = named
-            .iter()
-            .enumerate()
-            .flat_map(|(at, (_, own))| caches(*own).into_iter().map(move |cache| (at, cache)));
-        let all = all.collect_vec();
-        require!(
-            all.len() >= 2,
-            "a comparison needs two models or more\n  give --quants F16,Q4_K_M, or -m for each"
-        );
+        let mut all = Vec::new();
+        for (at, &(_, wished)) in named.iter().enumerate() {
+            all.extend(caches(wished).into_iter().map(|cache| (at, cache)));
+        }
+        let advice = "give --quants F16,Q4_K_M, or -m for each";
+        ensure_or!(Usage, all.len() >= 2, "a comparison needs two models or more\n  {advice}");
         let mut models: Vec<_> =
             named.iter().map(|(name, _)| store.language_model(name)).try_collect()?;
         importance.into_iter().try_for_each(|source| use_importance(source, &mut models, text))?;
@@ -88,10 +85,10 @@ impl<'a> Contenders<'a> {
         let stem = |name: &String| {
             name.replace(".gguf", "").replace(" with KV", "-kv").replace(is_unsafe, "-")
         };
-        let own = self.names().iter().map(stem).collect_vec();
-        let floor = format!("{}-seed-{floor_seed}", own[0]);
+        let named = self.names().iter().map(stem).collect_vec();
+        let floor = format!("{}-seed-{floor_seed}", named[0]);
         let mut stems: Vec<String> = Vec::new();
-        for mut stem in own.into_iter().chain([floor]) {
+        for mut stem in named.into_iter().chain([floor]) {
             while stems.iter().any(|taken| taken.eq_ignore_ascii_case(&stem)) {
                 stem.push_str("-2");
             }
@@ -106,19 +103,21 @@ fn use_importance(
     models: &mut [WantedLlm<'_>],
     measured: Option<&PlainText>,
 ) -> Result<()> {
-    if let Some((measured, own)) = measured.zip(source.text()) {
-        require!(
-            measured.share_in(own) <= MOST_SHARED,
+    if let Some((measured, learnt)) = measured.zip(source.text()) {
+        ensure_or!(
+            Usage,
+            measured.share_in(learnt) <= MOST_SHARED,
             "{} has much of {}, and a matrix flatters the text that it was computed from\n  \
              give --imatrix another text",
-            own.name,
+            learnt.name,
             measured.name
         );
     }
     let source = Arc::new(source);
     let used: Vec<bool> =
         models.iter_mut().map(|model| model.use_importance(&source)).try_collect()?;
-    require!(
+    ensure_or!(
+        Usage,
         used.contains(&true),
         "none of these files is made here at under 8 bits, so --imatrix would change nothing\n  leave it out"
     );

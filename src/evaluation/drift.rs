@@ -5,20 +5,20 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use cleanse_base::settings::Settings;
+use cleanse_datasets::Dataset;
+use cleanse_llama::Llama;
+use cleanse_method::conditions::Conditions;
+use cleanse_method::divergence::{Deviations, Sketches};
+use cleanse_method::model_facts::ModelFacts;
+use cleanse_method::prompt::Prompter;
+use cleanse_method::question::Question;
+use cleanse_method::stats::cosine;
+use cleanse_method::traits::{LanguageModel, Trace};
+use cleanse_reports::log::drift::{self, DriftLog, DriftRow};
+use cleanse_reports::log::side::ModelId;
+use cleanse_reports::log::{Reader, RunRow};
 use itertools::{Itertools, izip};
-
-use crate::engine::llama::Llama;
-use crate::engine::prompt::Prompter;
-use crate::evaluation::dataset::Dataset;
-use crate::evaluation::log::Reader;
-use crate::evaluation::log::drift::{self, DriftLog, DriftRow};
-use crate::method::divergence::{Deviations, Sketches};
-use crate::method::model_facts::ModelFacts;
-use crate::method::question::Question;
-use crate::method::stats::cosine;
-use crate::method::traits::{LanguageModel, Trace};
-use crate::progress::Progress;
-use crate::settings::Settings;
 
 pub const MOST_QUESTIONS: usize = 100;
 
@@ -44,12 +44,7 @@ struct Script<'a> {
 }
 
 /// Adds what is missing to the reference's drift log. All the run logs must be finished.
-pub fn measure(
-    reference: &ModelRun,
-    others: &[ModelRun],
-    dataset: &Dataset,
-    progress: &dyn Progress,
-) -> Result<()> {
+pub fn measure(reference: &ModelRun, others: &[ModelRun], dataset: &Dataset) -> Result<()> {
     let header = Reader::open(&reference.log)?.header;
     let path = drift::path_for(&reference.log);
     let mut log = DriftLog::open(&path, &header.identity)?;
@@ -58,9 +53,9 @@ pub fn measure(
         (None, scripts.iter().map(|_| Sketches::default()).collect_vec());
     for other in others {
         let conditions = Reader::open(&other.log)?.header.identity.conditions;
-        let own =
-            log.rows.iter().filter(|row| row.is_of(&conditions) && row.tokens.has_divergence());
-        let done: HashSet<&str> = own.map(|row| row.id.as_str()).collect();
+        let of_model = log.rows.iter().filter(|row| row.model.is_of(&conditions));
+        let measured = of_model.filter(|row| row.tokens.has_divergence());
+        let done: HashSet<&str> = measured.map(|row| row.id.as_str()).collect();
         if scripts.iter().all(|script| done.contains(script.id))
             || other.facts.vocabulary_hash != reference.facts.vocabulary_hash
         {
@@ -68,21 +63,21 @@ pub fn measure(
         }
         let originals = match &mut originals {
             Some(traces) => traces,
-            none => none.insert(traces(reference, &scripts, progress, |at, logits, token| {
+            none => none.insert(traces(reference, &scripts, |at, logits, token| {
                 sketches[at].add(logits, token);
             })?),
         };
         let mut deviations = vec![Deviations::default(); scripts.len()];
-        let replays = traces(other, &scripts, progress, |at, logits, token| {
+        let replays = traces(other, &scripts, |at, logits, token| {
             originals[at].iter().for_each(|_| deviations[at].add(&sketches[at], logits, token));
         })?;
-        log.rows.retain(|row| !row.is_of(&conditions));
+        log.rows.retain(|row| !row.model.is_of(&conditions));
+        let Conditions { model_sha256, cache, .. } = conditions;
+        let model = ModelId { model: other.name.clone(), model_sha256, cache };
         for (script, original, replay, tokens) in izip!(&scripts, &*originals, replays, deviations)
         {
             log.rows.extend(original.as_ref().zip(replay).map(|(original, replay)| DriftRow {
-                model: other.name.clone(),
-                model_sha256: conditions.model_sha256.clone(),
-                cache: conditions.cache,
+                model: model.clone(),
                 id: script.id.to_owned(),
                 cosines: cosines(original, &replay),
                 tokens,
@@ -95,19 +90,13 @@ pub fn measure(
 
 /// The first of the log's answers that say something.
 fn scripts<'a>(log: &Path, dataset: &'a Dataset) -> Result<Vec<Script<'a>>> {
-    let (mut reader, mut scripts) = (Reader::open(log)?, Vec::new());
-    while scripts.len() < MOST_QUESTIONS
-        && let Some(row) = reader.next_row()?
-    {
+    let script = |row: RunRow| {
         let id = row.id();
-        let item = dataset.items.iter().find(|item| item.id == id);
-        scripts.extend(item.zip(row.assessment.answer()).map(|(item, answer)| Script {
-            id: &item.id,
-            question: &item.question,
-            tokens: answer.tokens().to_vec(),
-        }));
-    }
-    Ok(scripts)
+        let item = dataset.items.iter().find(|item| item.id == id)?;
+        let tokens = row.assessment.answer()?.tokens().to_vec();
+        Some(Script { id: &item.id, question: &item.question, tokens })
+    };
+    super::rows(log)?.filter_map_ok(script).take(MOST_QUESTIONS).collect()
 }
 
 /// The model is unloaded on return. A question that it fails on gives `None`, and the rest go on.
@@ -115,19 +104,18 @@ fn scripts<'a>(log: &Path, dataset: &'a Dataset) -> Result<Vec<Script<'a>>> {
 fn traces(
     run: &ModelRun,
     scripts: &[Script<'_>],
-    progress: &dyn Progress,
     mut each: impl FnMut(usize, &[f32], u32),
 ) -> Result<Vec<Option<Trace>>> {
     let settings = &run.settings;
-    progress.say(&format!("Replaying the reference's answers through {}", run.title()));
+    tracing::info!("Replaying the reference's answers through {}", run.title());
     let mut model = Llama::load(&run.name, &run.model, &settings.engine)?;
     let trace = |(at, script): (usize, &Script<'_>)| {
         let prompt = Prompter::new(settings, model.chat_format(), settings.languages.questions)?
             .ask(script.question)?;
         let trace =
-            model.trace_with(&prompt, &script.tokens, &mut |logits, token| each(at, logits, token));
+            model.trace(&prompt, &script.tokens, &mut |logits, token| each(at, logits, token));
         let left_out = |error: &anyhow::Error| {
-            progress.say(&format!("Question {} is left out: {error:#}", script.id));
+            tracing::info!("Question {} is left out: {error:#}", script.id);
         };
         Ok(trace.inspect_err(left_out).ok())
     };

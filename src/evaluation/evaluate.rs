@@ -1,163 +1,154 @@
 //! Assessing the questions of a data set.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::Result;
+use cleanse_base::settings::{METHOD, Settings};
+use cleanse_datasets::Dataset;
+use cleanse_datasets::plan::{Planned, Shard, plan};
+use cleanse_method::calibration::{Calibration, Situation};
+use cleanse_method::case::Case;
+use cleanse_method::cluster::{KnownJudgements, judgements_in};
+use cleanse_method::conditions::Conditions;
+use cleanse_method::grade::{Grader, PAPER_THRESHOLD, Rule};
+use cleanse_reports::log::{Claim, Identity, RunHeader, RunNames, RunRow};
 
 use super::memory::PeakMemory;
-use super::{Watcher, grading, resume};
+use super::progress::Progress;
+use super::rewriting::add_verdict;
+use super::{hardware, rows};
 use crate::detector::Detector;
 use crate::detector::files::Files;
 use crate::detector::loading::settle_language;
-use crate::detector::request::Request;
-use crate::digest;
-use crate::evaluation::dataset::Dataset;
-use crate::evaluation::dataset::plan::{Planned, Shard, plan};
-use crate::evaluation::log::{Claim, Identity, Reader, RunHeader, RunNames, RunRow};
-use crate::method::assessment::Assessment;
-use crate::method::calibration::Calibration;
-use crate::method::conditions::Conditions;
-use crate::method::grade::{Match, PAPER_THRESHOLD, Rule};
-use crate::method::known_judgements::KnownJudgements;
-use crate::settings::Settings;
 
-pub struct Evaluation<'a> {
-    pub dataset: &'a Dataset,
-    pub data_name: &'a str,
-    pub settings: &'a Settings,
-    pub files: &'a Files,
+/// A data set, and which of its questions are asked.
+pub struct Questions {
+    pub dataset: Dataset,
+    pub name: String,
     pub order_seed: u32,
     pub limit: Option<usize>,
-    pub shard: Shard,
-    /// Finished logs under the same entailment model, whose judgements are not asked for again.
-    pub siblings: &'a [PathBuf],
 }
 
-/// Fixes what holds for a whole run. A log that is resumed keeps what it was begun with, where a
-/// default has changed since.
-pub fn settle(
-    settings: &mut Settings,
-    dataset: &Dataset,
-    resumed: Option<&RunHeader>,
-) -> Result<()> {
-    settings.method = resumed.map_or(settings.method, |header| header.identity.method);
-    let budget = &mut settings.sampling.max_thinking_tokens;
-    if let Some(header) = resumed
-        && *budget == Settings::built_in().sampling.max_thinking_tokens
-        && header.identity.conditions.sampling.max_thinking_tokens == 0
-    {
-        *budget = 0;
+impl Questions {
+    pub fn plan(&self, shard: Shard) -> Vec<Planned<'_>> {
+        plan(&self.dataset.items, self.order_seed, self.limit, shard)
     }
-    let questions: Vec<_> = dataset.items.iter().map(|item| &item.question).collect();
-    settle_language(settings, resumed.map(RunHeader::scope), &questions)
+
+    /// Fixes the language of a whole run.
+    pub fn settle(&self, settings: &mut Settings, resumed: Option<&RunHeader>) -> Result<()> {
+        let questions: Vec<_> = self.dataset.items.iter().map(|item| &item.question).collect();
+        settle_language(settings, resumed.map(RunHeader::scope), &questions)
+    }
+}
+
+pub struct Evaluation<'a> {
+    pub questions: &'a Questions,
+    pub settings: &'a Settings,
+    pub files: &'a Files,
+    pub shard: Shard,
 }
 
 impl Evaluation<'_> {
-    /// A question that fails is recorded as such, and the run goes on.
-    pub fn run(&self, claim: Claim, watcher: &mut dyn Watcher) -> Result<()> {
-        let mut planned = plan(&self.dataset.items, self.order_seed, self.limit, self.shard);
+    /// A question that fails is recorded as such, and the run goes on. `siblings` are finished logs
+    /// under the same entailment model, whose judgements are not asked for again.
+    pub fn run(&self, claim: Claim, siblings: &[PathBuf], grader: Grader) -> Result<Progress> {
+        let Self { questions, settings, files, shard } = *self;
+        let mut planned = questions.plan(shard);
         let memory = PeakMemory::watch();
-        let mut detector = Detector::load(self.files, self.settings, false)?;
-        detector.entailer()?.known = self.known_judgements()?;
-        let misfit = detector.misfit(self.settings.languages.questions, self.settings.sampling)?;
-        let header =
-            self.header(&mut detector, claim.earlier_header(), misfit.as_deref(), planned.len())?;
+        let mut detector = Detector::load(files, settings, false)?;
+        Arc::make_mut(&mut detector.setup).known = known_judgements(siblings)?;
+        let (entailer, setup) = (detector.entailer()?, Arc::clone(&detector.setup));
+        let scope = setup.scope(&entailer, settings.languages.questions, settings.sampling)?;
+        let situation = Situation { scope, ..Situation::default() };
+        let earlier = claim.earlier_header();
+        let header = self.header(&mut detector, earlier, &situation, planned.len())?;
         let ids = planned.iter().map(|next| &next.item.id);
-        let (mut writer, done) = resume(claim, &header, ids, watcher)?;
-        detector.entailer()?.fallback.iter().for_each(|reason| watcher.warn(reason));
-        detector.model.warnings.iter().for_each(|warning| watcher.warn(warning.message()));
-        if let Some(misfit) = misfit.filter(|_| detector.calibration().is_some()) {
-            watcher.warn(&format!("no probability: {misfit}"));
-        }
-        planned.retain(|next| !done.contains(&next.item.id));
-        watcher.starting(planned.len());
-        let first_reference_only = header.identity.conditions.prompt.first_reference_only;
-        for next in &planned {
-            let mut row = assess(&mut detector, next, first_reference_only);
-            grading::add_verdict(&mut row, first_reference_only, detector.entailer()?, watcher);
+        let mut progress = Progress::resume(claim, &header, ids, grader)?;
+        entailer.fallback.iter().for_each(|reason| progress.warn(reason));
+        setup.writer.warnings.iter().for_each(|warning| progress.warn(warning.message()));
+        let misfit = setup.users_calibration().and_then(|chosen| chosen.misfit(&situation));
+        misfit.inspect(|misfit| progress.warn(&format!("no probability: {misfit}")));
+        planned.retain(|next| !progress.done.contains(&next.item.id));
+        progress.show();
+        for next in planned {
+            let row = assess(&mut detector, next, &header);
+            let mut row = add_verdict(row, &mut detector, &header, &progress);
             row.assessment.timings.peak_memory_mb = memory.bytes().map(|bytes| bytes / 1_000_000);
-            writer.append(&row)?;
-            watcher.finished(&row);
+            progress.append(&row)?;
         }
-        Ok(())
-    }
-
-    fn known_judgements(&self) -> Result<KnownJudgements> {
-        let mut judged = KnownJudgements::default();
-        for sibling in self.siblings {
-            let mut reader = Reader::open(sibling)?;
-            while let Some(row) = reader.next_row()? {
-                row.whole_evidence()
-                    .inspect(|found| judged.learn(row.assessment.question(), found));
-            }
-        }
-        Ok(judged)
+        Ok(progress)
     }
 
     fn header(
         &self,
         detector: &mut Detector,
         earlier: Option<&RunHeader>,
-        misfit: Option<&str>,
+        situation: &Situation,
         planned: usize,
     ) -> Result<RunHeader> {
-        let (settings, files, extras) = (self.settings, self.files, detector.extras(misfit));
+        let Self { questions, settings, files, shard } = *self;
+        let extras = detector.setup.extras(situation);
         let conditions = Conditions {
             model_sha256: files.model_sha256(earlier.map(|header| &header.identity.conditions))?,
             nli_sha256: detector.entailer()?.sha256()?,
             self_check: extras.self_check.then(|| settings.self_check.clone()),
-            ..detector.conditions(settings.languages.questions, settings.sampling)?
+            ..situation.scope.conditions.clone()
         };
-        let calibration = detector.calibration().filter(|_| misfit.is_none());
+        let calibration =
+            detector.setup.users_calibration().filter(|chosen| chosen.misfit(situation).is_none());
         let names = RunNames {
             model: files.model_name.clone(),
             nli: files.nli.name.clone(),
-            data: self.data_name.to_owned(),
+            data: questions.name.clone(),
             prompt: settings.prompt.clone(),
         };
         let identity = Identity {
             conditions,
-            data_sha256: self.dataset.sha256(),
-            order_seed: self.order_seed,
+            data_sha256: questions.dataset.sha256(),
+            order_seed: questions.order_seed,
             ctx_size: settings.engine.ctx_size,
             verdict: settings.verdict.clone(),
             all_pairs: extras.all_pairs,
-            method: settings.method,
+            method: METHOD.to_owned(),
             reading: extras.reading,
             checks: false,
             calibration_hash: calibration.map(Calibration::hash),
         };
         Ok(RunHeader {
             model_facts: Some(files.facts()?),
-            shard: self.shard,
+            shard,
             planned,
-            unanswerable: self.dataset.unanswerable,
-            ..RunHeader::new(names, identity, &detector.model.device, settings)
+            unanswerable: questions.dataset.unanswerable,
+            ..RunHeader::new(
+                names,
+                identity,
+                hardware(&detector.setup.writer.device.name),
+                settings,
+            )
         })
     }
 }
 
-fn assess(
-    detector: &mut Detector,
-    &Planned { position, item }: &Planned<'_>,
-    first_only: bool,
-) -> RunRow {
-    let (assessment, evidence) =
-        match detector.assess(Request::drawing(item.question.clone(), detector.sampling())) {
-            Ok((assessment, evidence)) => (assessment, Some(evidence)),
-            Err(error) => (Assessment::failed(&item.question, &error), None),
-        };
-    let found =
-        evidence.as_ref().and_then(|e| Match::of(e.answer.text(), &item.references, first_only));
-    RunRow {
-        assessment,
-        position,
-        passage: item.question.context.as_ref().map(|passage| digest::short([passage])),
-        references: item.references.clone(),
-        rouge_l: found.map(|found| found.rouge_l),
-        correct: found.map(|found| Rule::Rouge(PAPER_THRESHOLD).accepts(found)),
-        correct_meaning: None,
-        wrong: None,
-        evidence: evidence.map(|evidence| evidence.measurements),
+fn known_judgements(logs: &[PathBuf]) -> Result<KnownJudgements> {
+    let mut judged = KnownJudgements::default();
+    for log in logs {
+        for row in rows(log)? {
+            let row = row?;
+            if let Some(evidence) = row.whole_evidence() {
+                judged.extend(judgements_in(row.assessment.question(), &evidence));
+            }
+        }
     }
+    Ok(judged)
+}
+
+fn assess(detector: &mut Detector, planned: Planned<'_>, header: &RunHeader) -> RunRow {
+    let Planned { position, item } = planned;
+    let case = Case::short(item.question.clone(), detector.sampling());
+    let mut row = RunRow::of(position, &item.question, detector.assess_with_evidence(case));
+    row.references = item.references.clone();
+    let found = row.matched(header.identity.conditions.prompt.first_reference_only);
+    let correct = found.map(|found| Rule::Rouge(PAPER_THRESHOLD).accepts(found));
+    RunRow { rouge_l: found.map(|found| found.rouge_l), correct, ..row }
 }

@@ -1,19 +1,18 @@
 //! What a comparison will cost and can show, estimated before any model is fetched.
 
-use std::path::PathBuf;
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
+use cleanse_datasets::plan::{Planned, Shard};
+use cleanse_method::stats::paired;
+use cleanse_method::text::plain::PlainText;
+use cleanse_store::WantedLlm;
 use itertools::Itertools;
 
-use super::contenders::Contenders;
-use super::drift;
-use crate::evaluation::dataset::plan::Planned;
-use crate::evaluation::log::Reader;
-use crate::method::stats::paired;
-use crate::method::text::plain::PlainText;
-use crate::models::WantedLlm;
-use crate::settings::Settings;
+use super::compare::ComparisonJob;
+use super::evaluate::Questions;
+use super::{drift, rows};
 
 // Rules of thumb from the default models on x86 cores with AVX-512; see docs/comparing.md.
 const CORE_SECONDS_A_TOKEN_AND_PARAMETER: f64 = 0.03e-9;
@@ -27,7 +26,7 @@ const LOG_BYTES_A_SAMPLE: u64 = 500;
 pub const CHANGING: f64 = 0.1;
 
 pub struct CostForecast {
-    /// It covers computing, and neither downloads nor quantizing.
+    /// Covers computing, and neither downloads nor quantizing.
     pub time: Duration,
     /// The size of the models that are not on disk yet.
     pub model_bytes: u64,
@@ -39,18 +38,17 @@ pub struct CostForecast {
 }
 
 impl CostForecast {
-    /// `logs` has one for each contender, and one for the noise floor. The questions that they hold
-    /// already are not counted.
+    /// The questions that the job's logs hold already are not counted.
     pub fn of(
-        contenders: &Contenders<'_>,
-        logs: &[PathBuf],
-        planned: &[Planned<'_>],
+        job: &ComparisonJob<'_>,
+        asked: Option<&Questions>,
         text: Option<&PlainText>,
-        settings: &Settings,
     ) -> Result<Self> {
+        let ComparisonJob { contenders, logs, settings, .. } = job;
+        let planned = &asked.map(|asked| asked.plan(Shard::WHOLE)).unwrap_or_default();
         let sizes: Vec<_> = contenders.models.iter().map(WantedLlm::expected_size).try_collect()?;
         let each = contenders.all.iter().map(|&(model, _)| &sizes[model]);
-        let text_tokens = text.map_or(0.0, |own| own.text.len() as f64 / CHARACTERS_A_TOKEN);
+        let text_tokens = text.map_or(0.0, |text| text.text.len() as f64 / CHARACTERS_A_TOKEN);
         let parameters: f64 = each.clone().map(|size| size.parameters as f64).sum();
         let samples = settings.sampling.samples;
         let tokens = prompt_tokens(planned) + DECODED_TOKENS_A_SAMPLE * samples as f64;
@@ -89,12 +87,6 @@ fn prompt_tokens(planned: &[Planned<'_>]) -> f64 {
     TEMPLATE_TOKENS + characters as f64 / CHARACTERS_A_TOKEN / planned.len().max(1) as f64
 }
 
-fn rows_in(log: &std::path::Path) -> Result<usize> {
-    let mut rows = 0;
-    if let Ok(mut reader) = Reader::open(log) {
-        while reader.next_row()?.is_some() {
-            rows += 1;
-        }
-    }
-    Ok(rows)
+fn rows_in(log: &Path) -> Result<usize> {
+    rows(log).into_iter().flatten().process_results(|rows| rows.count())
 }

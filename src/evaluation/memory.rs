@@ -8,14 +8,14 @@ use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
 const INTERVAL: Duration = Duration::from_millis(100);
 
-/// It is sampled, since the system's own high-water mark would remember the model before this one.
+/// The peak is sampled, since the system's own high-water mark would remember the model before this one.
 pub struct PeakMemory(Arc<AtomicU64>);
 
 impl PeakMemory {
     /// Watches until it is dropped.
     pub fn watch() -> Self {
         // What the last job freed would count against this one.
-        crate::engine::memory::release_freed();
+        cleanse_llama::memory::release_freed();
         let peak = Arc::default();
         let watched = Arc::downgrade(&peak);
         std::thread::spawn(move || {
@@ -28,10 +28,10 @@ impl PeakMemory {
 
     /// Resident bytes, with mapped files. `None` where the system does not tell.
     pub fn bytes(&self) -> Option<u64> {
-        let (mut system, own) = (System::new().ok()?, sysinfo::get_current_pid().ok()?);
+        let (mut system, process) = (System::new().ok()?, sysinfo::get_current_pid().ok()?);
         let memory = ProcessRefreshKind::nothing().with_memory();
-        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[own]), false, memory);
-        let now = system.process(own)?.memory();
+        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[process]), false, memory);
+        let now = system.process(process)?.memory();
         Some(self.0.fetch_max(now, Relaxed).max(now))
     }
 }

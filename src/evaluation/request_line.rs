@@ -3,35 +3,24 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use cleanse_base::error::is_near;
+use cleanse_method::long::reply::Reply;
+use cleanse_method::question::{Id, Question, Turn};
 use itertools::Itertools;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
-use crate::error::is_near;
 use crate::evaluation::checking::Marked;
-use crate::method::long::reply::Reply;
-use crate::method::question::{Id, Question, Turn};
 
 /// Each field, and what other tools call it.
-const FIELDS: [(&str, &[&str]); 6] = [
-    ("id", &["qid", "question_id", "uid"]),
-    ("question", &["query", "prompt", "input", "user_input"]),
-    (
-        "context",
-        &[
-            "passage",
-            "passages",
-            "documents",
-            "docs",
-            "sources",
-            "retrieved_contexts",
-            "retrieval_context",
-        ],
-    ),
-    ("history", &["messages", "chat_history", "conversation", "turns"]),
-    ("answer", &["response", "reply", "output", "actual_output", "completion", "prediction"]),
-    ("samples", &["responses", "generations", "candidates", "completions", "outputs"]),
+const FIELDS: [(&str, &str); 6] = [
+    ("id", "qid question_id uid"),
+    ("question", "query prompt input user_input"),
+    ("context", "passage passages documents docs sources retrieved_contexts retrieval_context"),
+    ("history", "messages chat_history conversation turns"),
+    ("answer", "response reply output actual_output completion prediction"),
+    ("samples", "responses generations candidates completions outputs"),
 ];
 
 /// The program's own output may be fed back to it, and has these beside the fields above.
@@ -59,6 +48,11 @@ pub fn read(line: &str, question: &mut Question) -> Result<Option<Vec<String>>> 
     Ok(samples)
 }
 
+/// Does the same for a line that must have samples.
+pub fn read_samples(line: &str, question: &mut Question) -> Result<Vec<String>> {
+    read(line, question)?.context("missing field `samples`")
+}
+
 /// Does the same for a reply, which need have no question, and keeps its texts as they are.
 pub fn read_reply(line: &str, question: &mut Question) -> Result<Marked> {
     let fields = fields(line)?;
@@ -66,10 +60,9 @@ pub fn read_reply(line: &str, question: &mut Question) -> Result<Marked> {
     let text = text_of(given(&fields, "answer").context("missing field `answer`")?)?;
     let wrong: Option<Vec<[usize; 2]>> = field(&fields, "wrong")?;
     let (correct, length) = (field::<bool>(&fields, "correct")?, text.chars().count());
-    if let Some([start, end]) =
-        wrong.iter().flatten().find(|[start, end]| start > end || *end > length)
-    {
-        bail!(
+    for &[start, end] in wrong.iter().flatten() {
+        ensure!(
+            start <= end && end <= length,
             "`wrong` has the span [{start}, {end}], and the answer has {length} characters\n  \
              count Unicode code points from 0, with the end left out"
         );
@@ -119,16 +112,15 @@ pub fn read_for_grading(line: &str, question: &mut Question) -> Result<Vec<Strin
 /// A sentence for each key that is not read, with the field that was likely meant.
 pub fn unknown_keys(line: &str) -> Vec<String> {
     let fields = fields(line).unwrap_or_default();
-    let is_own_output = |key: &str| {
-        OWN_OUTPUT.split(' ').any(|own| own == key)
+    let is_known = |key: &str| {
+        FIELDS.iter().any(|field| field.0 == key)
+            || OWN_OUTPUT.split(' ').any(|field| field == key)
             || key == "passage" && fields.contains_key("position")
     };
-    let unknown = fields
-        .keys()
-        .filter(|key| !FIELDS.iter().any(|field| field.0 == *key) && !is_own_output(key));
     let explain = |key: &String| {
-        let is_meant = |(name, others): &&(&str, &[&str])| {
-            others.contains(&&*key.to_lowercase()) || name.len() > 2 && is_near(key, name)
+        let is_meant = |(name, others): &&(&str, &str)| {
+            others.split(' ').any(|other| other == key.to_lowercase())
+                || name.len() > 2 && is_near(key, name)
         };
         let advice = match FIELDS.iter().find(is_meant) {
             Some((name, _)) => format!("did you mean \"{name}\"?"),
@@ -136,7 +128,7 @@ pub fn unknown_keys(line: &str) -> Vec<String> {
         };
         format!("the key {:?} is not read; {advice}", key.chars().take(80).collect::<String>())
     };
-    unknown.take(10).map(explain).collect()
+    fields.keys().filter(|key| !is_known(key)).take(10).map(explain).collect()
 }
 
 fn fields(line: &str) -> Result<Fields<'_>> {

@@ -4,48 +4,42 @@
 use std::time::Instant;
 
 use anyhow::Result;
+use cleanse_llama::{TextReader, ggml};
+use cleanse_method::divergence::{Deviations, Sketches};
+use cleanse_method::text::plain::PlainText;
+use cleanse_reports::log::side::ModelId;
+use cleanse_reports::log::text::{MeasuredModel, TextLog, TextRow, path_for};
 use itertools::Itertools;
 
 use super::drift::ModelRun;
-use super::log::text::{MeasuredModel, TextLog, TextRow, path_for};
-use crate::engine::llama::{TextReader, ggml};
-use crate::method::divergence::{Deviations, Sketches};
-use crate::method::text::plain::PlainText;
-use crate::progress::Progress;
 
 /// A model that takes longer than this tells how far it is.
 const QUIET_SECONDS: u64 = 30;
 
 /// Adds what is missing to the reference's text log, and gives a log of these models alone. One of
 /// another text is replaced.
-pub fn measure(
-    reference: &ModelRun,
-    others: &[ModelRun],
-    text: &PlainText,
-    progress: &dyn Progress,
-) -> Result<TextLog> {
-    let (path, mut own) = (path_for(&reference.log), described(reference)?);
+pub fn measure(reference: &ModelRun, others: &[ModelRun], text: &PlainText) -> Result<TextLog> {
+    let (path, mut original) = (path_for(&reference.log), described(reference)?);
     let wanted: Vec<_> = others.iter().map(described).try_collect()?;
     let mut reader = TextReader::load(&reference.model, &reference.settings.engine)?;
     let windows = reader.windows(&text.name, &text.text)?;
-    let is_alike = |log: &TextLog| {
-        let header = &log.header;
+    let is_alike = |TextLog { header, .. }: &TextLog| {
         header.text_sha256 == text.sha256()
             && header.window == reader.width
-            && header.reference.is(&own)
+            && header.reference.is(&original)
     };
     let mut log = match TextLog::open(&path)?.filter(is_alike) {
         Some(log) => log,
         None => {
-            own.tokens_per_second = Some(reader.speed(&windows[0])?);
-            TextLog::new(&text.name, text.sha256(), [reader.width, windows.len()], own)
+            original.tokens_per_second = Some(reader.speed(&windows[0])?);
+            TextLog::new(&text.name, text.sha256(), [reader.width, windows.len()], original)
         }
     };
     let is_missing = |model: &MeasuredModel| !log.rows.iter().any(|row| row.model.is(model));
     let missing = others.iter().zip(&wanted).filter(|(_, model)| is_missing(model)).collect_vec();
     let mut sketches = windows.iter().map(|_| Sketches::default()).collect_vec();
     if !missing.is_empty() {
-        read(&mut reader, reference, &windows, progress, |at, logits, token| {
+        read(&mut reader, reference, &windows, |at, logits, token| {
             sketches[at].add(logits, token)
         })?;
     }
@@ -55,7 +49,7 @@ pub fn measure(
         if run.facts.vocabulary_hash == reference.facts.vocabulary_hash {
             let mut reader = TextReader::load(&run.model, &run.settings.engine)?;
             row.windows.resize(windows.len(), Deviations::default());
-            read(&mut reader, run, &windows, progress, |at, logits, token| {
+            read(&mut reader, run, &windows, |at, logits, token| {
                 row.windows[at].add(&sketches[at], logits, token);
             })?;
             row.model.tokens_per_second = Some(reader.speed(&windows[0])?);
@@ -73,13 +67,10 @@ pub fn measure(
 }
 
 fn described(run: &ModelRun) -> Result<MeasuredModel> {
-    Ok(MeasuredModel {
-        model: run.name.clone(),
-        model_sha256: ggml::sha256(&run.model, None)?,
-        cache: run.settings.engine.cache_types(),
-        model_facts: run.facts.clone(),
-        tokens_per_second: None,
-    })
+    let (model_sha256, cache) =
+        (ggml::sha256(&run.model, None)?, run.settings.engine.cache_types());
+    let id = ModelId { model: run.name.clone(), model_sha256, cache };
+    Ok(MeasuredModel { id, model_facts: run.facts.clone(), tokens_per_second: None })
 }
 
 /// `each` is given the window's number too.
@@ -87,14 +78,13 @@ fn read(
     reader: &mut TextReader,
     run: &ModelRun,
     windows: &[Vec<u32>],
-    progress: &dyn Progress,
     mut each: impl FnMut(usize, &[f32], u32),
 ) -> Result<()> {
-    progress.say(&format!("Reading the text with {}", run.title()));
+    tracing::info!("Reading the text with {}", run.title());
     let mut last_said = Instant::now();
     for (at, window) in windows.iter().enumerate() {
         if last_said.elapsed().as_secs() >= QUIET_SECONDS {
-            progress.say(&format!("  {at} of {} windows", windows.len()));
+            tracing::info!("  {at} of {} windows", windows.len());
             last_said = Instant::now();
         }
         reader.read(window, |logits, token| each(at, logits, token))?;

@@ -7,12 +7,12 @@ use axum::body::HttpBody;
 use axum::extract::{FromRequest, Request};
 use axum::http::StatusCode;
 use bytesize::ByteSize;
+use cleanse_base::text_file;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use tokio::time::timeout;
 
 use super::State;
 use super::failure::Failure;
-use crate::text_file;
 
 const MOST: ByteSize = ByteSize::mib(4);
 /// Many clients read no reply until they have sent all, so a body that is too large is heard out.

@@ -3,16 +3,15 @@
 
 use std::hash::{BuildHasher, RandomState};
 
+use cleanse_method::assessment::Warning;
+use cleanse_method::chat::{Chat, Decoding, Message, Origin};
+use cleanse_reports::render::annotation;
 use itertools::Itertools;
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::State;
 use super::failure::Failure;
-use crate::method::assessment::Warning;
-use crate::method::chat::{Chat, Decoding, Message, Origin};
-use crate::render::annotation;
+use super::protocol::{self, ChatRequest, Content, Judging, Others, Source, Sources, Texts};
 
 /// These change nothing of a reply. Any `model` gets the loaded one.
 const WITHOUT_EFFECT: [&str; 10] = [
@@ -28,7 +27,11 @@ const WITHOUT_EFFECT: [&str; 10] = [
     "keep_alive",
 ];
 
-pub struct ChatRequest {
+/// Each field, and what an error calls it.
+const UNSUPPORTED_IN_MESSAGES: [(&str, &str); 4] =
+    [("tool_calls", "tools"), ("function_call", "tools"), ("audio", "audio"), ("images", "images")];
+
+pub struct ChatOrder {
     pub chat: Chat,
     pub delivery: Delivery,
     pub warning: Option<Warning>,
@@ -44,61 +47,46 @@ pub struct Delivery {
     pub min_probability: Option<f64>,
 }
 
-/// An object whose fields are taken one by one, so that an error names its field.
-struct Fields {
-    /// What stands before a field's name, such as `cleanse.`.
-    prefix: String,
-    left: Map<String, Value>,
-}
-
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "it must be a text or a list of texts")]
-enum Texts {
-    One(String),
-    Many(Vec<String>),
-}
-
-impl ChatRequest {
+impl ChatOrder {
     pub fn read(body: &str, state: &State) -> Result<Self, Failure> {
-        let object = serde_json::from_str(body)
-            .map_err(|error| Failure::invalid(format!("the body is no JSON object: {error}")))?;
-        let mut fields = Fields { prefix: String::new(), left: object };
-        let listed: Vec<Map<String, Value>> = fields.require("messages")?;
-        let numbered = listed.into_iter().enumerate();
-        let messages =
-            numbered.map(|(at, left)| message(Fields { prefix: format!("messages[{at}]."), left }));
-        let messages: Vec<_> = messages.try_collect()?;
-        let decoding = decoding(&mut fields, state.settings.temperature)?;
-        let (mut streaming, mut own) = (fields.inner("stream_options")?, fields.inner("cleanse")?);
-
-        let (asked, floor) = (own.take("min_probability")?, state.settings.min_probability);
+        let mut request = parsed(body)?;
+        let missing = || Failure::invalid_field("messages", "it is missing");
+        let listed = request.messages.take().ok_or_else(missing)?;
+        let messages: Vec<_> = listed.into_iter().enumerate().map(message).try_collect()?;
+        let decoding = decoding(&mut request, state.settings.temperature)?;
+        let (mut streaming, judging) =
+            (request.stream_options.unwrap_or_default(), request.cleanse.unwrap_or_default());
+        streaming.others.remove("include_obfuscation");
+        refuse("", &request.others)?;
+        refuse("stream_options.", &streaming.others)?;
+        refuse("cleanse.", &judging.others)?;
+        let (asked, floor) = (judging.min_probability, state.settings.min_probability);
         if asked.is_some_and(|least| !(0.0..=1.0).contains(&least)) {
-            return Err(own.invalid("min_probability", "it must be from 0 to 1"));
+            let reason = "it must be from 0 to 1";
+            return Err(Failure::invalid_field("cleanse.min_probability", reason));
         }
-        let min_probability = asked.into_iter().chain(floor).reduce(f64::max);
         // Anyone can type such a message, so it never gets past a gate.
-        let is_chore = is_chore(&messages) && own.left.is_empty() && min_probability.is_none();
+        let is_unjudged =
+            is_housekeeping(&messages) && judging == Judging::default() && floor.is_none();
         let delivery = Delivery {
-            is_streamed: fields.take("stream")?.unwrap_or(false),
-            streams_usage: streaming.take("include_usage")?.unwrap_or(false),
+            is_streamed: request.stream.unwrap_or(false),
+            streams_usage: streaming.include_usage.unwrap_or(false),
             has_logprobs: decoding.top_logprobs.is_some(),
-            is_annotated: own.take("annotate")?.unwrap_or(state.settings.annotate && !is_chore),
-            min_probability,
+            is_annotated: judging.annotate.unwrap_or(state.settings.annotate && !is_unjudged),
+            min_probability: asked.into_iter().chain(floor).reduce(f64::max),
         };
         let mut chat = Chat::new(messages).with_decoding(decoding);
-        chat.samples = own.take("samples")?.or(is_chore.then_some(0));
-        let named = sources(&mut own)?.or(is_chore.then(Vec::new));
+        chat.samples = judging.samples.or(is_unjudged.then_some(0));
+        let named = judging.context.map(texts_of).or(is_unjudged.then(Vec::new));
         let is_named = named.is_some();
         chat = named.into_iter().fold(chat, Chat::with_sources);
-        streaming.left.remove("include_obfuscation");
-        [fields, streaming, own].into_iter().try_for_each(Fields::refuse_the_rest)?;
         chat.check().map_err(Failure::of_input)?;
         if floor.is_some() {
             // Fewer samples agree more easily.
             chat.samples = chat.samples.map(|count| count.max(state.chat_samples));
         }
-        let imposed =
-            state.imposes_sources(is_named || !chat.question().1.is_empty()).filter(|_| !is_chore);
+        let has_its_own = is_named || !chat.question().1.is_empty();
+        let imposed = state.imposes_sources(has_its_own).filter(|_| !is_unjudged);
         if imposed.is_some() {
             chat = chat.with_sources_from(Origin::Settings, state.sources.clone());
         }
@@ -106,85 +94,84 @@ impl ChatRequest {
     }
 }
 
-fn decoding(fields: &mut Fields, usual_temperature: f64) -> Result<Decoding, Failure> {
-    let (has_logprobs, alternatives) = (fields.take("logprobs")?, fields.take("top_logprobs")?);
-    if has_logprobs != Some(true) && alternatives.is_some_and(|count| count > 0) {
-        return Err(fields.invalid("top_logprobs", "it needs `logprobs` to be true"));
+fn parsed(body: &str) -> Result<ChatRequest, Failure> {
+    let object: Others = serde_json::from_str(body)
+        .map_err(|error| Failure::invalid(format!("the body is no JSON object: {error}")))?;
+    serde_path_to_error::deserialize(Value::Object(object)).map_err(|error| {
+        Failure::invalid_field(&error.path().to_string(), &error.inner().to_string())
+    })
+}
+
+fn decoding(request: &mut ChatRequest, usual_temperature: f64) -> Result<Decoding, Failure> {
+    let (has_logprobs, alternatives) =
+        (request.logprobs == Some(true), request.top_logprobs.unwrap_or(0));
+    if !has_logprobs && alternatives > 0 {
+        return Err(Failure::invalid_field("top_logprobs", "it needs `logprobs` to be true"));
     }
-    let limits = [fields.take("max_tokens")?, fields.take("max_completion_tokens")?];
-    let seed = fields.take::<i128>("seed")?.map(|seed| seed as u64);
     Ok(Decoding {
-        temperature: fields.take("temperature")?.unwrap_or(usual_temperature),
-        top_k: fields.take("top_k")?.unwrap_or(0),
-        top_p: fields.take("top_p")?.unwrap_or(1.0),
-        seed: seed.unwrap_or_else(random),
-        frequency_penalty: fields.take("frequency_penalty")?.unwrap_or(0.0),
-        presence_penalty: fields.take("presence_penalty")?.unwrap_or(0.0),
-        stop: match fields.take("stop")? {
+        temperature: request.temperature.unwrap_or(usual_temperature),
+        top_k: request.top_k.unwrap_or(0),
+        top_p: request.top_p.unwrap_or(1.0),
+        seed: request.seed.map_or_else(random, |seed| seed as u64),
+        frequency_penalty: request.frequency_penalty.unwrap_or(0.0),
+        presence_penalty: request.presence_penalty.unwrap_or(0.0),
+        stop: match request.stop.take() {
             Some(Texts::One(text)) => vec![text],
             Some(Texts::Many(texts)) => texts,
             None => Vec::new(),
         },
-        max_tokens: limits.into_iter().flatten().min(),
-        top_logprobs: (has_logprobs == Some(true)).then(|| alternatives.unwrap_or(0)),
+        max_tokens: request.max_tokens.into_iter().chain(request.max_completion_tokens).min(),
+        top_logprobs: has_logprobs.then_some(alternatives),
     })
 }
 
-fn message(mut fields: Fields) -> Result<Message, Failure> {
-    let role: String = fields.require("role")?;
+fn message((at, given): (usize, protocol::Message)) -> Result<Message, Failure> {
+    let protocol::Message { role, content, others } = given;
+    let param = |name: &str| format!("messages[{at}].{name}");
     let as_role = match &*role {
         "system" | "developer" => Message::System,
         "user" => Message::User,
         "assistant" => |text: String| Message::Assistant(annotation::without(&text).to_owned()),
-        "tool" | "function" => return Err(fields.unsupported("role", "tools")),
-        _ => return Err(fields.invalid("role", "it must be system, developer, user or assistant")),
+        "tool" | "function" => return Err(Failure::unsupported(&param("role"), "tools")),
+        _ => {
+            let reason = "it must be system, developer, user or assistant";
+            return Err(Failure::invalid_field(&param("role"), reason));
+        }
     };
-    for (name, what) in [
-        ("tool_calls", "tools"),
-        ("function_call", "tools"),
-        ("audio", "audio"),
-        ("images", "images"),
-    ] {
-        if fields.take::<Value>(name)?.is_some_and(|value| value != json!([])) {
-            return Err(fields.unsupported(name, what));
+    for (name, what) in UNSUPPORTED_IN_MESSAGES {
+        if others.get(name).is_some_and(|value| !value.is_null() && *value != json!([])) {
+            return Err(Failure::unsupported(&param(name), what));
         }
     }
-    let text_of =
-        |part: &Value, fields: &Fields| match (part["type"].as_str(), part["text"].as_str()) {
-            (Some("text"), Some(text)) => Ok(text.to_owned()),
-            (Some("text") | None, _) => {
-                Err(fields.invalid("content", "a part must have `type` and `text`"))
-            }
-            _ => Err(fields.unsupported("content", "images, audio and files")),
-        };
-    Ok(as_role(match fields.take("content")? {
-        Some(Value::String(text)) => text,
-        Some(Value::Array(parts)) => parts
-            .iter()
-            .map(|part| text_of(part, &fields))
-            .process_results(|mut all| all.join("\n"))?,
+    let text = match content {
+        Some(Content::Text(text)) => Some(text),
+        Some(Content::Parts(parts)) if parts.iter().any(|part| part.r#type != "text") => {
+            return Err(Failure::unsupported(&param("content"), "images, audio and files"));
+        }
+        Some(Content::Parts(parts)) => {
+            let texts: Option<Vec<_>> = parts.into_iter().map(|part| part.text).collect();
+            texts.map(|texts| texts.join("\n"))
+        }
         // A reply that was withheld comes back so.
-        None if role == "assistant" => String::new(),
-        _ => return Err(fields.invalid("content", "it must be a text or a list of parts")),
-    }))
+        None => (role == "assistant").then(String::new),
+    };
+    let reason = "it must be a text or a list of parts, each with `type` and `text`";
+    text.map(as_role).ok_or_else(|| Failure::invalid_field(&param("content"), reason))
 }
 
-/// A record is checked as the text of its JSON.
-fn sources(own: &mut Fields) -> Result<Option<Vec<String>>, Failure> {
-    let Some(context) = own.take("context")? else { return Ok(None) };
-    let all = if let Value::Array(all) = context { all } else { vec![context] };
-    let text_of =
-        |source: Value| match source {
-            Value::String(text) => Ok(text),
-            Value::Object(_) => Ok(source.to_string()),
-            _ => Err(own
-                .invalid("context", "it must be a text or a list of texts, or else JSON objects")),
-        };
-    all.into_iter().map(text_of).try_collect().map(Some)
+fn texts_of(sources: Sources) -> Vec<String> {
+    let text = |source| match source {
+        Source::Text(text) => text,
+        Source::Record(fields) => Value::Object(fields).to_string(),
+    };
+    match sources {
+        Sources::One(source) => vec![text(source)],
+        Sources::Many(all) => all.into_iter().map(text).collect(),
+    }
 }
 
 /// Open WebUI asks so for a chat's title, tags and follow-ups, and then parses the reply.
-fn is_chore(messages: &[Message]) -> bool {
+fn is_housekeeping(messages: &[Message]) -> bool {
     matches!(messages, [Message::User(text)] if text.starts_with("### Task:") && text.contains("</chat_history>"))
 }
 
@@ -192,54 +179,24 @@ pub fn random() -> u64 {
     RandomState::new().hash_one(())
 }
 
-impl Fields {
-    /// Null stands for a field that is not given.
-    fn take<T: DeserializeOwned>(&mut self, name: &str) -> Result<Option<T>, Failure> {
-        let value = self.left.remove(name).unwrap_or_default();
-        serde_json::from_value(value).map_err(|error| self.invalid(name, &error.to_string()))
-    }
-
-    fn require<T: DeserializeOwned>(&mut self, name: &str) -> Result<T, Failure> {
-        self.take(name)?.ok_or_else(|| self.invalid(name, "it is missing"))
-    }
-
-    fn inner(&mut self, name: &str) -> Result<Self, Failure> {
-        Ok(Self { prefix: format!("{name}."), left: self.take(name)?.unwrap_or_default() })
-    }
-
-    fn invalid(&self, name: &str, reason: &str) -> Failure {
-        let param = format!("{}{name}", self.prefix);
-        Failure::invalid(format!("`{param}`: {reason}")).about(&param)
-    }
-
-    fn unsupported(&self, name: &str, what: &str) -> Failure {
-        let param = format!("{}{name}", self.prefix);
-        Failure::unsupported(
-            &param,
-            format!("`{param}`: cleanse does not support {what}; leave it out"),
-        )
-    }
-
-    /// Many clients spell out a default, which asks for nothing.
-    fn refuse_the_rest(self) -> Result<(), Failure> {
-        let is_top = self.prefix.is_empty();
-        for (name, value) in self.left.iter().filter(|(_, value)| !value.is_null()) {
-            let (defaults, what) = match name.as_str() {
-                _ if !is_top => (json!([]), "this field"),
-                name if WITHOUT_EFFECT.contains(&name) => continue,
-                "n" => (json!([1]), "more than one choice"),
-                "tools" | "functions" => (json!([[]]), "tools"),
-                "tool_choice" | "function_call" => (json!(["none", "auto"]), "tools"),
-                "response_format" => (json!([{"type": "text"}]), "any format but text"),
-                "modalities" => (json!([["text"]]), "any output but text"),
-                "logit_bias" => (json!([{}]), "biased logits"),
-                "store" => (json!([false]), "stored completions"),
-                _ => (json!([]), "this field"),
-            };
-            if !defaults.as_array().is_some_and(|all| all.contains(value)) {
-                return Err(self.unsupported(name, what));
-            }
+/// Many clients spell out a default, which asks for nothing.
+fn refuse(prefix: &str, others: &Others) -> Result<(), Failure> {
+    for (name, value) in others.iter().filter(|(_, value)| !value.is_null()) {
+        let name = format!("{prefix}{name}");
+        let (defaults, what) = match name.as_str() {
+            name if WITHOUT_EFFECT.contains(&name) => continue,
+            "n" => (json!([1]), "more than one choice"),
+            "tools" | "functions" => (json!([[]]), "tools"),
+            "tool_choice" | "function_call" => (json!(["none", "auto"]), "tools"),
+            "response_format" => (json!([{"type": "text"}]), "any format but text"),
+            "modalities" => (json!([["text"]]), "any output but text"),
+            "logit_bias" => (json!([{}]), "biased logits"),
+            "store" => (json!([false]), "stored completions"),
+            _ => (json!([]), "this field"),
+        };
+        if !defaults.as_array().is_some_and(|all| all.contains(value)) {
+            return Err(Failure::unsupported(&name, what));
         }
-        Ok(())
     }
+    Ok(())
 }

@@ -7,28 +7,30 @@ use axum::extract::State as Shared;
 use axum::response::sse::{self, KeepAlive, Sse};
 use axum::response::{AppendHeaders, IntoResponse, Response};
 use axum::{Extension, Json};
+use cleanse_base::error::Error;
+use cleanse_method::assessment::{Assessment, Warning};
+use cleanse_method::case::Case;
+use cleanse_method::gates::Gates;
+use cleanse_method::question::Question;
+use cleanse_method::traits::{Client, Token};
+use cleanse_reports::render::annotation;
 use futures_util::{StreamExt, stream};
 use itertools::Itertools;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::body::Text;
-use super::chat_request::{ChatRequest, Delivery, random};
+use super::chat_request::{ChatOrder, Delivery, random};
 use super::failure::Failure;
-use super::worker::{Events, Order};
+use super::protocol::{Choice, ChoiceText, Completion, ErrorBody, Usage};
+use super::worker::Events;
 use super::{State, now};
 use crate::detector::{Event, Written};
-use crate::error::Error;
-use crate::method::assessment::{Assessment, Warning};
-use crate::method::gates::Gates;
-use crate::method::question::Question;
-use crate::method::traits::{Client, Token};
-use crate::render::annotation;
 
 /// OpenAI gives this for a token that is ruled out.
 const LEAST_LOGPROB: f32 = -9999.0;
 
-struct Completion {
+struct Replying {
     state: Arc<State>,
     events: Events,
     delivery: Delivery,
@@ -51,7 +53,7 @@ struct Ending {
     /// All that has not been sent.
     text: String,
     finish_reason: &'static str,
-    usage: Value,
+    usage: Usage,
     assessment: Box<Assessment>,
 }
 
@@ -60,15 +62,15 @@ pub async fn handle(
     Extension(client): Extension<Client>,
     Text(body): Text,
 ) -> Result<Response, Failure> {
-    let ChatRequest { chat, delivery, warning } = ChatRequest::read(&body, &state)?;
+    let ChatOrder { chat, delivery, warning } = ChatOrder::read(&body, &state)?;
     drop(body);
     let loaded = state.loaded()?;
     let (events, model) =
-        (loaded.queue.submit(Order::Chat(chat), client).await?, loaded.model.clone());
+        (loaded.queue.submit(Case { client, ..Case::chat(chat) }).await?, loaded.model.clone());
     let (id, created) = (format!("chatcmpl-{:016x}", random()), now());
     let (sent, tokens, written) = Default::default();
     let completion =
-        Completion { state, events, delivery, warning, id, created, model, sent, tokens, written };
+        Replying { state, events, delivery, warning, id, created, model, sent, tokens, written };
     if delivery.is_streamed { Ok(completion.streamed()) } else { completion.whole().await }
 }
 
@@ -77,7 +79,7 @@ pub fn with_probability(probability: Option<f64>, body: &impl Serialize) -> Resp
     (AppendHeaders(header), Json(body)).into_response()
 }
 
-impl Completion {
+impl Replying {
     async fn whole(mut self) -> Result<Response, Failure> {
         let Ending { text, finish_reason, usage, assessment } = loop {
             if let Part::End(ending) = self.next().await? {
@@ -86,15 +88,15 @@ impl Completion {
         };
         let content =
             Some(text).filter(|text| !text.is_empty() || finish_reason != "content_filter");
-        let message = json!({"role": "assistant", "content": content, "refusal": null});
-        let choice = self.choice("message", message, Some(finish_reason));
-        let mut body = self.envelope("chat.completion", &[choice]);
-        (body["usage"], body["cleanse"]) = (usage, json!(assessment));
-        Ok(with_probability(assessment.probability(), &body))
+        let probability = assessment.probability();
+        let message = ChoiceText::Message { role: "assistant", content, refusal: () };
+        let mut body = self.with(message, Some(finish_reason));
+        (body.usage, body.cleanse) = (Some(Some(usage)), Some(assessment));
+        Ok(with_probability(probability, &body))
     }
 
     fn streamed(mut self) -> Response {
-        let opening = self.chunk(json!({"role": "assistant", "content": ""}), None).to_string();
+        let opening = self.chunk(json!({"role": "assistant", "content": ""})).to_string();
         let rest = stream::unfold(Some(self), async |open: Option<Self>| {
             let mut completion = open?;
             let (chunks, has_ended) = completion.next_chunks().await;
@@ -112,22 +114,17 @@ impl Completion {
     /// Tells too whether they are the last.
     async fn next_chunks(&mut self) -> (Vec<Value>, bool) {
         let Ending { text, finish_reason, usage, assessment } = match self.next().await {
-            Ok(Part::Text(text)) => {
-                return (vec![self.chunk(json!({"content": text}), None)], false);
-            }
+            Ok(Part::Text(text)) => return (vec![self.chunk(json!({"content": text}))], false),
             Ok(Part::End(ending)) => ending,
-            Err(failure) => return (vec![failure.json()], true),
+            Err(failure) => return (vec![json!(ErrorBody { error: &failure })], true),
         };
         let has_rest = !text.is_empty() || !self.tokens.is_empty();
-        let mut chunks =
-            Vec::from_iter(has_rest.then(|| self.chunk(json!({"content": text}), None)));
-        let mut last = self.chunk(json!({}), Some(finish_reason));
-        last["cleanse"] = json!(assessment);
-        chunks.push(last);
+        let mut chunks = Vec::from_iter(has_rest.then(|| self.chunk(json!({"content": text}))));
+        let last = self.with(ChoiceText::Delta(json!({})), Some(finish_reason));
+        chunks.push(json!(Completion { cleanse: Some(assessment), ..last }));
         if self.delivery.streams_usage {
-            let mut counted = self.envelope("chat.completion.chunk", &[]);
-            counted["usage"] = usage;
-            chunks.push(counted);
+            chunks
+                .push(json!(Completion { usage: Some(Some(usage)), ..self.envelope(Vec::new()) }));
         }
         (chunks, true)
     }
@@ -158,59 +155,54 @@ impl Completion {
         let mut assessment = judged.unwrap_or_else(|failure| {
             Box::new(Assessment::failed(&Question::default(), &anyhow::anyhow!(failure.message)))
         });
-        if let Some(warning) = self.warning.take() {
-            assessment.warn(warning);
-        }
+        assessment.warnings.extend(self.warning.take());
         let Delivery { min_probability, is_annotated, .. } = self.delivery;
         let missed = Gates { min_score: None, min_probability }.apply(&mut assessment);
         let is_withheld = min_probability.is_some() && !missed.is_empty();
-        let (reply, finish_reason) = match is_withheld {
-            true => ("", "content_filter"),
-            false => (&*written.text, if written.is_cut_off { "length" } else { "stop" }),
-        };
-        if is_withheld {
+        let (reply, finish_reason) = if is_withheld {
             assessment.withhold();
             self.tokens.clear();
             self.state.metrics.withheld.inc();
-        }
+            ("", "content_filter")
+        } else {
+            (&*written.text, if written.is_cut_off { "length" } else { "stop" })
+        };
         let mut text = reply.strip_prefix(&self.sent).unwrap_or_default().to_owned();
         text.extend(is_annotated.then(|| annotation::after(reply, &assessment, is_withheld)));
-        let usage = json!({
-            "prompt_tokens": written.prompt_tokens,
-            "completion_tokens": written.reply_tokens,
-            "total_tokens": written.prompt_tokens + written.reply_tokens,
-            "prompt_tokens_details": {"cached_tokens": written.reused_tokens},
-        });
+        let usage = Usage {
+            prompt_tokens: written.prompt_tokens,
+            completion_tokens: written.reply_tokens,
+            total_tokens: written.prompt_tokens + written.reply_tokens,
+            prompt_tokens_details: json!({"cached_tokens": written.reused_tokens}),
+        };
         Ok(Ending { text, finish_reason, usage, assessment })
     }
 
-    fn chunk(&mut self, delta: Value, finish_reason: Option<&str>) -> Value {
-        let choice = self.choice("delta", delta, finish_reason);
-        let mut chunk = self.envelope("chat.completion.chunk", &[choice]);
-        if self.delivery.streams_usage {
-            chunk["usage"] = Value::Null;
-        }
-        chunk
+    fn chunk(&mut self, delta: Value) -> Value {
+        json!(self.with(ChoiceText::Delta(delta), None))
     }
 
-    /// It takes the tokens that have not been sent.
-    fn choice(&mut self, key: &str, content: Value, finish_reason: Option<&str>) -> Value {
+    /// Takes the tokens that have not been sent.
+    fn with(&mut self, text: ChoiceText, finish_reason: Option<&'static str>) -> Completion {
         let tokens = self.tokens.drain(..).map(described).collect_vec();
         let has_logprobs =
             self.delivery.has_logprobs && !(self.delivery.is_streamed && tokens.is_empty());
         let logprobs = has_logprobs.then(|| json!({"content": tokens, "refusal": null}));
-        json!({"index": 0, key: content, "logprobs": logprobs, "finish_reason": finish_reason})
+        self.envelope(vec![Choice { index: 0, text, logprobs, finish_reason }])
     }
 
-    fn envelope(&self, object: &str, choices: &[Value]) -> Value {
-        let Self { id, created, model, .. } = self;
-        json!({"id": id, "object": object, "created": created, "model": model, "choices": choices})
+    fn envelope(&self, choices: Vec<Choice>) -> Completion {
+        let object =
+            if self.delivery.is_streamed { "chat.completion.chunk" } else { "chat.completion" };
+        let (id, model, usage) =
+            (self.id.clone(), self.model.clone(), self.delivery.streams_usage.then_some(None));
+        Completion { id, object, created: self.created, model, choices, usage, cleanse: None }
     }
 }
 
 fn described(Token { bytes, logprob, alternatives }: Token) -> Value {
     let entry = |(bytes, logprob): (Vec<u8>, f32)| json!({"token": String::from_utf8_lossy(&bytes), "logprob": logprob.max(LEAST_LOGPROB), "bytes": bytes});
-    let mut own = entry((bytes, logprob));
-    own["top_logprobs"] = alternatives.into_iter().map(entry).collect();
-    own
+    let mut described = entry((bytes, logprob));
+    described["top_logprobs"] = alternatives.into_iter().map(entry).collect();
+    described
 }

@@ -4,32 +4,46 @@ use axum::Json;
 use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderName, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
-use serde_json::{Value, json};
+use cleanse_base::error::{Error, ErrorKind};
+use schemars::JsonSchema;
+use serde::Serialize;
 
-use crate::error::{Error, ErrorKind};
+use super::protocol::ErrorBody;
 
 /// No message repeats more of a request than this, in characters.
 const LONGEST: usize = 600;
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Failure {
+    #[serde(skip)]
     pub status: StatusCode,
-    code: &'static str,
     pub message: String,
+    r#type: &'static str,
     param: Option<String>,
+    code: &'static str,
 }
 
 impl Failure {
     pub fn new(status: StatusCode, code: &'static str, message: impl AsRef<str>) -> Self {
         let message = message.as_ref().replace("\n  ", "; ").chars().take(LONGEST).collect();
-        Self { status, code, message, param: None }
+        let r#type = match status {
+            StatusCode::TOO_MANY_REQUESTS => "rate_limit_error",
+            status if status.is_server_error() => "server_error",
+            _ => "invalid_request_error",
+        };
+        Self { status, message, r#type, param: None, code }
     }
 
     pub fn invalid(message: impl AsRef<str>) -> Self {
         Self::new(StatusCode::BAD_REQUEST, "invalid_value", message)
     }
 
-    pub fn unsupported(param: &str, message: impl AsRef<str>) -> Self {
+    pub fn invalid_field(param: &str, reason: &str) -> Self {
+        Self::invalid(format!("`{param}`: {reason}")).about(param)
+    }
+
+    pub fn unsupported(param: &str, what: &str) -> Self {
+        let message = format!("`{param}`: cleanse does not support {what}; leave it out");
         Self::new(StatusCode::BAD_REQUEST, "unsupported_parameter", message).about(param)
     }
 
@@ -43,15 +57,6 @@ impl Failure {
 
     pub fn about(self, param: &str) -> Self {
         Self { param: Some(param.chars().take(LONGEST).collect()), ..self }
-    }
-
-    pub fn json(&self) -> Value {
-        let kind = match self.status {
-            StatusCode::TOO_MANY_REQUESTS => "rate_limit_error",
-            status if status.is_server_error() => "server_error",
-            _ => "invalid_request_error",
-        };
-        json!({"error": {"message": self.message, "type": kind, "param": self.param, "code": self.code}})
     }
 }
 
@@ -68,7 +73,7 @@ impl From<Error> for Failure {
 
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
-        let mut response = (self.status, Json(self.json())).into_response();
+        let mut response = (self.status, Json(ErrorBody { error: &self })).into_response();
         let (name, value) = match self.status {
             StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => (RETRY_AFTER, "2"),
             StatusCode::UNAUTHORIZED => (WWW_AUTHENTICATE, "Bearer"),

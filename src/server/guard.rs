@@ -8,14 +8,15 @@ use axum::http::header::{AUTHORIZATION, HOST, ORIGIN};
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use bytesize::ByteSize;
+use cleanse_base::digest;
+use cleanse_base::error::ensure_or;
+use cleanse_base::settings::Server;
+use cleanse_base::text_file;
+use cleanse_method::traits::Client;
 use itertools::Itertools;
 use subtle::{Choice, ConstantTimeEq};
 
 use super::failure::Failure;
-use crate::error::require;
-use crate::method::traits::Client;
-use crate::settings::Server;
-use crate::{digest, text_file};
 
 const ANY: &str = "*";
 
@@ -32,7 +33,8 @@ impl Guard {
     pub fn new(settings: &Server, address: SocketAddr) -> Result<Self> {
         let key_hashes = settings.api_key_file.as_deref().map(read_keys).transpose()?;
         let is_on_loopback = address.ip().to_canonical().is_loopback();
-        require!(
+        ensure_or!(
+            Usage,
             is_on_loopback || key_hashes.is_some() || settings.allow_no_key,
             "anyone who can reach {} could use this server\n  \
              give --api-key-file, or --allow-no-key if the network is closed",
@@ -40,22 +42,18 @@ impl Guard {
         );
         let named = settings.allow_hosts.iter().chain([&settings.host]).map(String::as_str);
         let hosts = named.chain(["localhost"]).map(|host| name_in(host).unwrap_or(host.to_owned()));
-        let origins =
-            settings.allow_origins.iter().map(|own| own.trim_end_matches('/').to_lowercase());
-        let origins = origins.collect_vec();
+        let origin = |allowed: &String| allowed.trim_end_matches('/').to_lowercase();
+        let origins = settings.allow_origins.iter().map(origin).collect_vec();
         for origin in &origins {
             let site = origin.split_once("://").map(|(_, site)| site);
-            require!(
+            ensure_or!(
+                Usage,
                 origin == ANY || site.and_then(name_in).is_some(),
                 "{origin:?} is no origin\n  give --allow-origin as https://example.org"
             );
         }
-        Ok(Self {
-            key_hashes: key_hashes.unwrap_or_default(),
-            hosts: hosts.collect(),
-            origins,
-            is_on_loopback,
-        })
+        let key_hashes = key_hashes.unwrap_or_default();
+        Ok(Self { key_hashes, hosts: hosts.collect(), origins, is_on_loopback })
     }
 
     /// Any site's page can send requests to loopback, under its own Origin or, by pointing its
@@ -72,18 +70,18 @@ impl Guard {
             site.zip(host).is_some_and(|((_, site), host)| site.eq_ignore_ascii_case(host))
                 || self.allows_origin(origin)
         };
-        let message =
-            "this Origin is not allowed; start the server with --allow-origin and that site";
-        match headers.get_all(ORIGIN).iter().all(is_allowed) {
-            true => Ok(()),
-            false => Err(Failure::new(StatusCode::FORBIDDEN, "origin_not_allowed", message)),
+        if !headers.get_all(ORIGIN).iter().all(is_allowed) {
+            let message =
+                "this Origin is not allowed; start the server with --allow-origin and that site";
+            return Err(Failure::new(StatusCode::FORBIDDEN, "origin_not_allowed", message));
         }
+        Ok(())
     }
 
     pub fn allows_origin(&self, origin: &HeaderValue) -> bool {
-        self.origins
-            .iter()
-            .any(|own| own == ANY || own.as_bytes().eq_ignore_ascii_case(origin.as_bytes()))
+        self.origins.iter().any(|allowed| {
+            allowed == ANY || allowed.as_bytes().eq_ignore_ascii_case(origin.as_bytes())
+        })
     }
 
     /// Each key is a client, even on a server that asks for none.
@@ -93,7 +91,7 @@ impl Guard {
         let key = given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
         let hash = digest::of_parts([key.unwrap_or_default().1.trim()]);
         let is_known =
-            self.key_hashes.iter().fold(Choice::from(0), |any, own| any | own.ct_eq(&hash));
+            self.key_hashes.iter().fold(Choice::from(0), |any, allowed| any | allowed.ct_eq(&hash));
         let message = "the key is missing or wrong; send it as `Authorization: Bearer KEY`";
         match self.key_hashes.is_empty() || is_known.into() {
             true => Ok(Client(hash)),
@@ -105,7 +103,8 @@ impl Guard {
     fn allows_host(&self, host: &str) -> bool {
         let Some(name) = name_in(host) else { return false };
         let is_own = |address: IpAddr| !self.is_on_loopback || address.is_loopback();
-        self.hosts.iter().any(|own| own == ANY || *own == name) || name.parse().is_ok_and(is_own)
+        self.hosts.iter().any(|allowed| allowed == ANY || *allowed == name)
+            || name.parse().is_ok_and(is_own)
     }
 }
 

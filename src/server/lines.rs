@@ -2,25 +2,23 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use axum::Extension;
 use axum::extract::State as Shared;
 use axum::response::Response;
+use cleanse_method::assessment::{Code, Warning};
+use cleanse_method::case::Case;
+use cleanse_method::chat::MOST_SAMPLES;
+use cleanse_method::gates::Gates;
+use cleanse_method::question::Question;
+use cleanse_method::traits::Client;
 
 use super::State;
 use super::body::Text;
 use super::completion::with_probability;
 use super::failure::Failure;
-use super::worker::Order;
 use crate::detector::Event;
-use crate::detector::request::Request;
-use crate::error::ensure_or;
 use crate::evaluation::request_line;
-use crate::method::assessment::Warning;
-use crate::method::chat::MOST_SAMPLES;
-use crate::method::gates::Gates;
-use crate::method::question::Question;
-use crate::method::traits::Client;
 
 #[derive(Clone, Copy)]
 pub enum Route {
@@ -35,19 +33,18 @@ pub async fn handle(
     Extension(client): Extension<Client>,
     Text(line): Text,
 ) -> Result<Response, Failure> {
-    let (order, warning) = read(route, &line, &state).map_err(Failure::of_input)?;
-    let is_written_here = matches!((route, &order),
-        (Route::Ask, Order::Question(request)) if request.question.answer.is_none());
-    let mut events = state.loaded()?.queue.submit(order, client).await?;
+    let (case, warning) = read(route, &line, &state).map_err(Failure::of_input)?;
+    let is_written_here = case.samples.is_none() && case.supplied_answer().is_none();
+    let mut events = state.loaded()?.queue.submit(Case { client, ..case }).await?;
     let mut assessment = loop {
         if let Event::Done(_, result) = events.next().await? {
             break result.map_err(|error| state.logged(error))?;
         }
     };
-    let unknown = request_line::unknown_keys(&line).into_iter();
-    for warning in unknown.map(|message| Warning::new("unknown_key", message)).chain(warning) {
-        assessment.warn(warning);
+    for message in request_line::unknown_keys(&line) {
+        assessment.warnings.push(Warning::new(Code::UnknownKey, message));
     }
+    assessment.warnings.extend(warning);
     let min_probability = state.settings.min_probability;
     let missed = Gates { min_score: None, min_probability }.apply(&mut assessment);
     if is_written_here && min_probability.is_some() && !missed.is_empty() {
@@ -57,32 +54,21 @@ pub async fn handle(
     Ok(with_probability(assessment.probability(), &assessment))
 }
 
-fn read(route: Route, line: &str, state: &State) -> Result<(Order, Option<Warning>)> {
+fn read(route: Route, line: &str, state: &State) -> Result<(Case, Option<Warning>)> {
     let mut question = Question::default();
-    if let Route::Check = route {
-        let mut reply = request_line::read_reply(line, &mut question)?.reply;
-        let imposed = state.imposes_sources(!reply.needs_samples());
-        if imposed.is_some() {
-            reply.sources.clone_from(&state.sources);
+    let mut case = match route {
+        Route::Check => Case::reply(request_line::read_reply(line, &mut question)?.reply),
+        Route::Ask => request_line::read(line, &mut question)
+            .map(|_| Case::short(question, state.sampling))?,
+        Route::Score => {
+            let samples = request_line::read_samples(line, &mut question)?;
+            Case::short(question, state.sampling).with_samples(&samples)
         }
-        return reply.check().map(|()| (Order::Reply(reply), imposed.flatten()));
-    }
-    let samples = request_line::read(line, &mut question)?;
-    let imposed = state.imposes_sources(!question.passages.is_empty());
-    if imposed.is_some() {
-        question = question.with_contexts(&state.sources);
-    }
-    let request = if let Route::Score = route {
-        let samples = samples.context("missing field `samples`")?;
-        let count = samples.len();
-        ensure_or!(
-            TooLong,
-            count <= MOST_SAMPLES,
-            "there are {count} samples, and the server's limit is {MOST_SAMPLES}\n  leave some out"
-        );
-        Request::supplying(question, &samples)
-    } else {
-        Request::drawing(question, state.sampling)
     };
-    request.check().map(|()| (Order::Question(request), imposed.flatten()))
+    let imposed = state.imposes_sources(case.has_sources() || !case.needs_writer());
+    if imposed.is_some() {
+        case.question = case.question.with_contexts(&state.sources);
+    }
+    case.check_sample_count(MOST_SAMPLES)?;
+    case.check().map(|()| (case, imposed.flatten()))
 }

@@ -8,6 +8,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use axum::Router;
+use cleanse_base::error::ErrorKind;
+use cleanse_base::settings::Server;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
@@ -16,9 +18,6 @@ use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 use tokio_io_timeout::TimeoutStream;
 
-use crate::error::Usage;
-use crate::settings::Server;
-
 /// Further connections wait in the system's backlog.
 const MOST_CONNECTIONS: usize = 512;
 const MOST_IN_HEADERS: usize = 64 << 10;
@@ -26,7 +25,7 @@ const MOST_IN_HEADERS: usize = 64 << 10;
 pub fn address(Server { host, port, .. }: &Server) -> Result<SocketAddr> {
     let found = (host.trim_matches(['[', ']']), *port).to_socket_addrs().into_iter().flatten();
     let advice = "give --host an address of this machine, such as 127.0.0.1 or 0.0.0.0";
-    let unknown = || Usage(format!("there is no host {host:?}\n  {advice}")).into();
+    let unknown = || ErrorKind::Usage.error(format!("there is no host {host:?}\n  {advice}"));
     found.min_by_key(SocketAddr::is_ipv6).ok_or_else(unknown)
 }
 

@@ -1,5 +1,5 @@
 //! `cleanse serve`. It knows HTTP and OpenAI's protocol, and nothing of the method. One thread owns
-//! the models, and the handlers reach it through a queue. Imports all but `cli/`.
+//! the models, and the handlers reach it through a queue. No message holds a client's text.
 
 mod body;
 mod chat_request;
@@ -9,6 +9,8 @@ mod guard;
 mod lines;
 mod listener;
 mod metrics;
+mod openapi;
+mod protocol;
 mod routes;
 mod worker;
 
@@ -18,25 +20,18 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 use axum::http::StatusCode;
+use cleanse_base::error::Error;
+use cleanse_base::settings::{Sampling, Server, Settings};
+use cleanse_base::text_file;
+use cleanse_method::assessment::{Code, Warning};
+use cleanse_method::question::{MAX_TEXT, check_length};
 use itertools::Itertools;
 
 use crate::detector::Detector;
-use crate::error::Error;
-use crate::method::assessment::Warning;
-use crate::method::question::{MAX_TEXT, check_length};
-use crate::settings::{Sampling, Server, Settings};
-use crate::text_file;
 use failure::Failure;
 use guard::Guard;
 use metrics::Metrics;
 use worker::Queue;
-
-/// Where messages for the person who runs the server go. None holds a client's text.
-#[derive(Clone, Copy)]
-pub struct Console {
-    pub note: fn(&str),
-    pub warning: fn(&str),
-}
 
 /// What every handler shares.
 struct State {
@@ -47,9 +42,8 @@ struct State {
     sources: Vec<String>,
     guard: Guard,
     metrics: Arc<Metrics>,
-    console: Console,
     started: u64,
-    /// It is empty while the models load.
+    /// Empty while the models load.
     loaded: OnceLock<Loaded>,
 }
 
@@ -61,16 +55,15 @@ struct Loaded {
 impl State {
     fn loaded(&self) -> Result<&Loaded, Failure> {
         let message = "the models are still loading; try again shortly";
-        self.loaded
-            .get()
-            .ok_or_else(|| Failure::new(StatusCode::SERVICE_UNAVAILABLE, "loading", message))
+        let loading = || Failure::new(StatusCode::SERVICE_UNAVAILABLE, "loading", message);
+        self.loaded.get().ok_or_else(loading)
     }
 
     /// Tells whoever runs the server of a failure that is not the client's.
     fn logged(&self, error: Error) -> Failure {
         let failure = Failure::from(error);
         if failure.status.is_server_error() {
-            (self.console.warning)(&format!("a request failed: {}", failure.message));
+            tracing::warn!("a request failed: {}", failure.message);
         }
         failure
     }
@@ -80,7 +73,7 @@ impl State {
         let message = "this server checks every reply against its own sources, so the request's were not used";
         let gives_way =
             self.sources.is_empty() || has_its_own && self.settings.allow_request_sources;
-        (!gives_way).then(|| has_its_own.then(|| Warning::new("sources_ignored", message)))
+        (!gives_way).then(|| has_its_own.then(|| Warning::new(Code::SourcesIgnored, message)))
     }
 
     fn client_timeout(&self) -> Duration {
@@ -92,7 +85,6 @@ impl State {
 /// every request has its reply.
 pub fn run(
     settings: &Settings,
-    console: Console,
     load: impl FnOnce() -> Result<Detector> + Send + 'static,
 ) -> Result<()> {
     let address = listener::address(&settings.server)?;
@@ -103,14 +95,13 @@ pub fn run(
         sampling: settings.sampling,
         chat_samples: settings.chat.samples,
         metrics: Arc::new(Metrics::new()?),
-        console,
         started: now(),
         loaded: OnceLock::new(),
     });
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let socket = runtime.block_on(listener::bind(address))?;
     let url = format!("http://{}", socket.local_addr()?);
-    (console.note)(&format!("Listening on {url}"));
+    tracing::info!("Listening on {url}");
 
     let (worker, mut loading) = worker::start(&state.settings, Arc::clone(&state.metrics), load)?;
     let (router, timeout) = (routes::all(&state), state.client_timeout());
@@ -120,11 +111,9 @@ pub fn run(
         // Until now a signal ends the process at once, since there is nothing to finish.
         let signal = listener::stop_signal()?;
         let model = state.loaded.get_or_init(|| loaded).model.clone();
-        (console.note)(&format!(
-            "Serving {model}. Give clients the base URL {url}/v1, or open {url}"
-        ));
+        tracing::info!("Serving {model}. Give clients the base URL {url}/v1, or open {url}");
         tokio::select! {
-            () = signal => (console.note)("Finishing the requests under way; a second signal ends them."),
+            () = signal => tracing::info!("Finishing the requests under way; a second signal ends them."),
             _ = loading.recv() => anyhow::bail!(ended),
         }
         Ok(())

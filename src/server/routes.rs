@@ -15,7 +15,7 @@ use tower_http::cors::{AllowHeaders, AllowOrigin, Any, CorsLayer};
 
 use super::failure::Failure;
 use super::lines::Route;
-use super::{State, completion, lines};
+use super::{State, completion, lines, openapi};
 
 /// The page runs only its own script, calls only this server, and cannot be framed.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; \
@@ -31,11 +31,8 @@ pub fn all(state: &Arc<State>) -> Router {
         .allow_methods([Method::GET, Method::POST])
         .allow_headers(AllowHeaders::mirror_request())
         .expose_headers(Any);
-    let unknown = |status, code| {
-        move || async move {
-            Failure::new(status, code, "there is no such route; /openapi.json lists them")
-        }
-    };
+    let message = "there is no such route; /openapi.json lists them";
+    let unknown = |status, code| move || async move { Failure::new(status, code, message) };
     let line = |route| post(move |state, client, text| lines::handle(route, state, client, text));
     Router::new()
         .route("/v1/chat/completions", post(completion::handle))
@@ -47,7 +44,7 @@ pub fn all(state: &Arc<State>) -> Router {
         .route("/metrics", get(metrics))
         .route_layer(from_fn_with_state(Arc::clone(state), with_key))
         .route("/health", get(health))
-        .route("/openapi.json", get(openapi))
+        .route("/openapi.json", get(async || Json(openapi::document())))
         .route("/", file("text/html", include_str!("page/index.html")))
         .route("/page.css", file("text/css", include_str!("page/page.css")))
         .route("/page.js", file("text/javascript", include_str!("page/page.js")))
@@ -74,7 +71,8 @@ async fn counted_and_from_this_site(
     request: Request,
     next: Next,
 ) -> Response {
-    let route = COUNTED.into_iter().find(|&own| own == request.uri().path()).unwrap_or("other");
+    let route =
+        COUNTED.into_iter().find(|&counted| counted == request.uri().path()).unwrap_or("other");
     let (started, is_work) = (Instant::now(), request.method() == Method::POST);
     let response = match state.guard.check_site(request.headers()) {
         Ok(()) => next.run(request).await,
@@ -107,16 +105,6 @@ fn loaded_model(state: &State) -> Result<Value, Failure> {
 
 async fn metrics(state: Shared<Arc<State>>) -> impl IntoResponse {
     ([(CONTENT_TYPE, prometheus::TEXT_FORMAT)], state.metrics.text())
-}
-
-/// The assessment's schema is the published one, moved to its place in the document.
-async fn openapi() -> impl IntoResponse {
-    let assessment = include_str!("../../docs/schemas/assessment.json")
-        .replace("#/$defs/", "#/components/schemas/Assessment/$defs/");
-    let document = include_str!("openapi.json")
-        .replace("\"ASSESSMENT\"", &assessment)
-        .replace("VERSION", env!("CARGO_PKG_VERSION"));
-    ([(CONTENT_TYPE, "application/json")], document)
 }
 
 fn file(kind: &str, text: &'static str) -> MethodRouter<Arc<State>> {

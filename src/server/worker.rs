@@ -1,34 +1,25 @@
 //! The thread that owns the models, and the queue before it.
 
 use std::collections::{HashMap, VecDeque};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use axum::http::StatusCode;
+use cleanse_base::error::Error;
+use cleanse_base::settings::Server;
+use cleanse_method::case::Case;
+use cleanse_method::traits::Ticket;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
 use super::Loaded;
 use super::failure::Failure;
 use super::metrics::Metrics;
-use crate::detector::request::Request;
 use crate::detector::{Detector, Event};
-use crate::error::Error;
-use crate::method::chat::Chat;
-use crate::method::long::reply::Reply;
-use crate::method::traits::{Client, Ticket};
-use crate::settings::Server;
 
 /// llama.cpp's tokenizers recurse, and expect the stack of a main thread.
 const STACK: usize = 16 << 20;
-
-pub enum Order {
-    Chat(Chat),
-    Question(Request),
-    Reply(Reply),
-}
 
 pub struct Queue {
     jobs: mpsc::Sender<Job>,
@@ -40,29 +31,27 @@ pub struct Queue {
 pub struct Events(UnboundedReceiver<Event>);
 
 struct Job {
-    order: Order,
-    client: Client,
+    case: Case,
     begun: oneshot::Sender<Result<(), Error>>,
     listener: Listener,
 }
 
 struct Listener {
-    /// It need not be bounded, since a reply's tokens are.
+    /// The channel need not be bounded, since a reply's tokens are.
     events: UnboundedSender<Event>,
     place: OwnedSemaphorePermit,
 }
 
 impl Queue {
-    /// Waits until the order has its turn, and has passed the model's own limits.
-    pub async fn submit(&self, order: Order, client: Client) -> Result<Events, Failure> {
+    /// Waits until the case has its turn, and has passed the model's own limits.
+    pub async fn submit(&self, case: Case) -> Result<Events, Failure> {
         let place = Arc::clone(&self.places).try_acquire_owned().map_err(|_| {
             let message = "the queue is full; try again shortly";
             Failure::new(StatusCode::TOO_MANY_REQUESTS, "queue_full", message)
         })?;
         let ((begun, has_begun), (events, received)) = (oneshot::channel(), unbounded_channel());
-        self.jobs
-            .send(Job { order, client, begun, listener: Listener { events, place } })
-            .map_err(|_| ended())?;
+        let job = Job { case, begun, listener: Listener { events, place } };
+        self.jobs.send(job).map_err(|_| ended())?;
         has_begun.await.map_err(|_| ended())??;
         Ok(Events(received))
     }
@@ -85,12 +74,11 @@ pub fn start(
     load: impl FnOnce() -> Result<Detector> + Send + 'static,
 ) -> Result<(JoinHandle<()>, UnboundedReceiver<Result<Loaded>>)> {
     let ((loaded, loading), (jobs, received)) = (unbounded_channel(), mpsc::channel());
-    let queue =
-        Queue { jobs, places: Arc::new(Semaphore::new(settings.parallel + settings.queue)) };
     let parallel = settings.parallel;
+    let queue = Queue { jobs, places: Arc::new(Semaphore::new(parallel + settings.queue)) };
     let thread = std::thread::Builder::new().stack_size(STACK).spawn(move || match load() {
         Ok(detector) => {
-            loaded.send(Ok(Loaded { model: detector.model.name.clone(), queue })).ok();
+            loaded.send(Ok(Loaded { model: detector.setup.writer.name.clone(), queue })).ok();
             let (waiting, running) = Default::default();
             Worker { detector, parallel, metrics, waiting, running }.work(&received);
         }
@@ -138,15 +126,8 @@ impl Worker {
         self.metrics.cancelled.inc_by((before - self.waiting.len() - self.running.len()) as u64);
     }
 
-    fn begin(&mut self, Job { order, client, begun, listener }: Job) {
-        self.detector.client = client;
-        let submit = || match order {
-            Order::Chat(chat) => self.detector.submit_chat(&chat),
-            Order::Question(request) => self.detector.submit_request(request),
-            Order::Reply(reply) => self.detector.submit_reply(&reply),
-        };
-        let bug = |_| Err(Error::new(anyhow!("cleanse failed on this text, which is a bug")));
-        let submitted = catch_unwind(AssertUnwindSafe(submit)).unwrap_or_else(bug);
+    fn begin(&mut self, Job { case, begun, listener }: Job) {
+        let submitted = self.detector.submit_case(case);
         begun.send(submitted.map(|ticket| drop(self.running.insert(ticket, listener)))).ok();
     }
 

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::logs::{FORMAT_1, log, of_model, row};
-use crate::support::{Desk, assert_near, column};
+use crate::support::{Sandbox, assert_near, column};
 
 /// Runs of `(count, is right, Cleanse score)`.
 fn rows(runs: &[(usize, bool, f64)]) -> String {
@@ -17,8 +17,8 @@ fn rows(runs: &[(usize, bool, f64)]) -> String {
 }
 
 /// Of 200 answers, F16 has 100 right and 20 undetected errors.
-fn desk() -> Desk {
-    let desk = Desk::homeless();
+fn sandbox() -> Sandbox {
+    let sandbox = Sandbox::homeless();
     let f16 = rows(&[(100, true, 0.9), (20, false, 0.9), (80, false, 0.3)]);
     let q4 = rows(&[
         (9, false, 0.9),
@@ -28,12 +28,12 @@ fn desk() -> Desk {
         (2, true, 0.3),
     ]);
     let q2 = rows(&[(100, true, 0.9), (70, false, 0.9), (30, false, 0.3)]);
-    desk.write("f16.jsonl", of_model(&f16, "m:F16", 4));
-    desk.write("q8.jsonl", of_model(&f16, "m:Q8_0", 3));
-    desk.write("q4.jsonl", of_model(&q4, "m:Q4_0", 2));
-    desk.write("q2.jsonl", of_model(&q2, "m:Q2_K", 1));
-    desk.write("seed.jsonl", desk.read("f16.jsonl").replacen("\"seed\":0", "\"seed\":1", 1));
-    desk
+    sandbox.write("f16.jsonl", of_model(&f16, "m:F16", 4));
+    sandbox.write("q8.jsonl", of_model(&f16, "m:Q8_0", 3));
+    sandbox.write("q4.jsonl", of_model(&q4, "m:Q4_0", 2));
+    sandbox.write("q2.jsonl", of_model(&q2, "m:Q2_K", 1));
+    sandbox.write("seed.jsonl", sandbox.read("f16.jsonl").replacen("\"seed\":0", "\"seed\":1", 1));
+    sandbox
 }
 
 fn differences(value: &Value) -> Vec<&Value> {
@@ -45,9 +45,9 @@ fn differences(value: &Value) -> Vec<&Value> {
 
 #[test]
 fn a_run_compared_with_itself_shows_no_difference() {
-    let desk = Desk::homeless();
-    desk.write("run.jsonl", FORMAT_1);
-    let report = desk.run("report run.jsonl --against run.jsonl -f json").ok().json();
+    let sandbox = Sandbox::homeless();
+    sandbox.write("run.jsonl", FORMAT_1);
+    let report = sandbox.run("report run.jsonl --against run.jsonl -f json").ok().json();
     let comparison = &report["comparisons"][0];
     // AUROC and PRR for every score that needs neither --all-scores nor the question.
     assert_eq!(differences(comparison).len(), 5 + 2 * 18);
@@ -60,7 +60,7 @@ fn a_run_compared_with_itself_shows_no_difference() {
 
 #[test]
 fn the_figures_are_those_of_a_worked_example() {
-    let report = desk().run("report q4.jsonl --against f16.jsonl -f json").ok().json();
+    let report = sandbox().run("report q4.jsonl --against f16.jsonl -f json").ok().json();
     let q4 = &report["comparisons"][0];
     assert_eq!([&q4["turned_wrong"], &q4["turned_right"]], [9, 2]);
     assert_eq!(report["threshold"], 0.9);
@@ -84,9 +84,9 @@ fn the_figures_are_those_of_a_worked_example() {
 
 #[test]
 fn the_conclusion_names_the_smallest_file_that_is_no_worse() {
-    let desk = desk();
+    let sandbox = sandbox();
     let report = |flags: &str| {
-        desk.run(&format!("report *.jsonl --against f16.jsonl -f json {flags}")).ok().json()
+        sandbox.run(&format!("report *.jsonl --against f16.jsonl -f json {flags}")).ok().json()
     };
     assert_eq!(
         column(report("")["comparisons"].as_array().unwrap(), "label"),
@@ -104,22 +104,26 @@ fn the_conclusion_names_the_smallest_file_that_is_no_worse() {
 
 #[test]
 fn the_terminal_has_the_recommendation_and_one_table_unless_details_are_asked_for() {
-    let desk = desk();
-    let brief = desk.run("report *.jsonl --against f16.jsonl").ok().stdout;
+    let sandbox = sandbox();
+    let brief = sandbox.run("report *.jsonl --against f16.jsonl").ok().stdout;
     let reason = "Take Q8_0 (3.0 GB). It is the smallest file that 200 questions show to be no worse than \
                   F16 in accuracy and undetected errors. Of the smaller ones, nothing here shows whether \
                   Q4_0 holds up; Q2_K is worse in undetected errors.";
     assert_eq!(brief.lines().next(), Some(reason));
     assert!(brief.lines().count() < 12 && brief.contains("Q8_0 <"), "{brief}");
-    desk.run("report *.jsonl --against f16.jsonl --details").ok().prints(&brief).prints("McNemar");
+    sandbox
+        .run("report *.jsonl --against f16.jsonl --details")
+        .ok()
+        .prints(&brief)
+        .prints("McNemar");
 }
 
 #[test]
 fn a_less_accurate_file_is_never_recommended_or_named_first_whatever_the_margin() {
-    let desk = desk();
-    desk.write("lost.jsonl", of_model(&rows(&[(200, false, 0.1)]), "m:Q2_K", 1));
+    let sandbox = sandbox();
+    sandbox.write("lost.jsonl", of_model(&rows(&[(200, false, 0.1)]), "m:Q2_K", 1));
     let report = |flags: &str| {
-        desk.run(&format!("report lost.jsonl {flags} --against f16.jsonl -f json")).ok().json()
+        sandbox.run(&format!("report lost.jsonl {flags} --against f16.jsonl -f json")).ok().json()
     };
     for (flags, taken, advice) in [
         ("", json!("m:F16"), "--metric accuracy judges by accuracy."),
@@ -143,8 +147,8 @@ fn a_less_accurate_file_is_never_recommended_or_named_first_whatever_the_margin(
         assert!(reason.find("F16") < reason.find("Q2_K"), "{reason}");
     }
     // On so few questions, ten points are not clearly a loss, but nothing has cleared the file either.
-    desk.write("f16.jsonl", of_model(&rows(&[(12, true, 0.9), (18, false, 0.3)]), "m:F16", 4));
-    desk.write("lost.jsonl", of_model(&rows(&[(9, true, 0.9), (21, false, 0.3)]), "m:Q2_K", 1));
+    sandbox.write("f16.jsonl", of_model(&rows(&[(12, true, 0.9), (18, false, 0.3)]), "m:F16", 4));
+    sandbox.write("lost.jsonl", of_model(&rows(&[(9, true, 0.9), (21, false, 0.3)]), "m:Q2_K", 1));
     let wide = report("--margin 0.5");
     assert_eq!(
         [&wide["conclusion"]["choice"], &wide["recommendation"]["model"]],
@@ -155,8 +159,8 @@ fn a_less_accurate_file_is_never_recommended_or_named_first_whatever_the_margin(
 #[test]
 fn a_loss_that_is_clear_alone_may_be_chance_among_several_files() {
     // Six answers turn wrong and none right, for a p of 2 / 64.
-    let desk = desk();
-    desk.write(
+    let sandbox = sandbox();
+    sandbox.write(
         "six.jsonl",
         of_model(
             &rows(&[(6, false, 0.3), (94, true, 0.9), (20, false, 0.9), (80, false, 0.3)]),
@@ -165,7 +169,8 @@ fn a_loss_that_is_clear_alone_may_be_chance_among_several_files() {
         ),
     );
     let is_clear = |others: &str| {
-        desk.run(&format!("report six.jsonl {others} --against f16.jsonl"))
+        sandbox
+            .run(&format!("report six.jsonl {others} --against f16.jsonl"))
             .ok()
             .stdout
             .contains("clearly less accurate")
@@ -175,7 +180,7 @@ fn a_loss_that_is_clear_alone_may_be_chance_among_several_files() {
 
 #[test]
 fn each_files_probability_is_set_against_its_grades() {
-    let desk = Desk::homeless();
+    let sandbox = Sandbox::homeless();
     let rated = |runs: &[(usize, &str, f64)]| {
         log(runs.iter().flat_map(|&(count, answer, probability)| {
             let mut row = row(answer, 0.5);
@@ -183,12 +188,13 @@ fn each_files_probability_is_set_against_its_grades() {
             vec![row; count]
         }))
     };
-    desk.write("a.jsonl", of_model(&rated(&[(30, "wrong", 0.0), (20, "right", 1.0)]), "m:F16", 2));
-    desk.write(
+    sandbox
+        .write("a.jsonl", of_model(&rated(&[(30, "wrong", 0.0), (20, "right", 1.0)]), "m:F16", 2));
+    sandbox.write(
         "b.jsonl",
         of_model(&rated(&[(30, "wrong", 0.0), (5, "wrong", 1.0), (15, "right", 1.0)]), "m:Q4_0", 1),
     );
-    let report = desk.run("report b.jsonl --against a.jsonl -f json").ok().json();
+    let report = sandbox.run("report b.jsonl --against a.jsonl -f json").ok().json();
     let expected = |error: f64, wrong: f64| json!({"calibration_error": error, "accepted": 0.4, "error_among_accepted": wrong});
     assert_eq!(report["reference"]["probability"], expected(0.0, 0.0));
     assert_eq!(report["comparisons"][0]["probability"], expected(0.1, 0.25));
@@ -196,8 +202,8 @@ fn each_files_probability_is_set_against_its_grades() {
 
 #[test]
 fn logs_of_different_questions_are_refused() {
-    let desk = desk();
-    let q8 = desk.read("q8.jsonl");
+    let sandbox = sandbox();
+    let q8 = sandbox.read("q8.jsonl");
     let short: String = q8.split_inclusive('\n').take(51).collect();
     for (other, advice) in [
         (q8.replacen("\"data_sha256\":\"", "\"data_sha256\":\"0", 1), "one file"),
@@ -205,31 +211,34 @@ fn logs_of_different_questions_are_refused() {
         (q8.replacen("Second World War", "First World War", 1), "199 in common"),
         (short, "--limit 50"),
     ] {
-        desk.write("other.jsonl", other);
-        desk.run("report other.jsonl --against f16.jsonl")
+        sandbox.write("other.jsonl", other);
+        sandbox
+            .run("report other.jsonl --against f16.jsonl")
             .exits(1)
             .says("different questions")
             .says(advice);
     }
-    desk.run("report other.jsonl --against f16.jsonl --limit 50").ok();
+    sandbox.run("report other.jsonl --against f16.jsonl --limit 50").ok();
 }
 
 #[test]
 fn other_settings_bring_a_warning_and_labels_stay_with_the_answers_that_they_judged() {
-    let desk = desk();
-    desk.write("hot.jsonl", desk.read("q4.jsonl").replacen("\"temp\":1.0", "\"temp\":2.0", 1));
-    desk.write("labels.csv", "id,correct\nq0,true\nq100,true\n");
-    let ran = desk.run("report hot.jsonl --against f16.jsonl --labels labels.csv -f json").ok();
+    let sandbox = sandbox();
+    sandbox
+        .write("hot.jsonl", sandbox.read("q4.jsonl").replacen("\"temp\":1.0", "\"temp\":2.0", 1));
+    sandbox.write("labels.csv", "id,correct\nq0,true\nq100,true\n");
+    let ran = sandbox.run("report hot.jsonl --against f16.jsonl --labels labels.csv -f json").ok();
     let accuracy = &ran.says("more than quantization: temp").json()["comparisons"][0]["accuracy"];
     assert_eq!([&accuracy["reference"], &accuracy["value"]], [101.0 / 200.0, 94.0 / 200.0]);
 }
 
 #[test]
 fn every_format_leads_with_the_recommendation_and_keeps_names_as_text() {
-    let desk = desk();
-    desk.write("odd.jsonl", desk.read("q8.jsonl").replacen("m:Q8_0", "=<b>$5_x", 1));
-    let run =
-        |format: &str| desk.run(&format!("report odd.jsonl --against f16.jsonl -f {format}")).ok();
+    let sandbox = sandbox();
+    sandbox.write("odd.jsonl", sandbox.read("q8.jsonl").replacen("m:Q8_0", "=<b>$5_x", 1));
+    let run = |format: &str| {
+        sandbox.run(&format!("report odd.jsonl --against f16.jsonl -f {format}")).ok()
+    };
     assert!(run("markdown").stdout.starts_with("Take =&lt;b>\\$5\\_x (3.0 GB)."));
     assert!(run("latex").stdout.starts_with("Take =\\textless{}b\\textgreater{}\\$5\\_x (3.0 GB)"));
     run("svg").prints("=&lt;b&gt;$5_x");
@@ -242,31 +251,30 @@ fn every_format_leads_with_the_recommendation_and_keeps_names_as_text() {
 
 #[test]
 fn logs_of_format_1_open_with_their_drift_log() {
-    let desk = Desk::homeless();
+    let sandbox = Sandbox::homeless();
     let fixtures = format!("{}/tests/fixtures/compare-format-1", env!("CARGO_MANIFEST_DIR"));
-    desk.run_shell(&format!("cp '{fixtures}'/* .")).ok();
+    sandbox.run_shell(&format!("cp '{fixtures}'/* .")).ok();
     let command = "report *.jsonl --against smollm2-135m-F16.jsonl -f json";
-    let q4 = desk.run(command).ok().json()["comparisons"][0].take();
+    let q4 = sandbox.run(command).ok().json()["comparisons"][0].take();
     let name = "smollm2-135m-F16.drift.jsonl";
-    let replayed = crate::support::json_lines(&desk.read(name)).split_off(1);
+    let replayed = crate::support::json_lines(&sandbox.read(name)).split_off(1);
     let last_layer = replayed.iter().map(|row| row["cosines"][29].as_f64().unwrap());
     assert_near(&q4["drift"]["cosine_by_layer"][29], last_layer.sum::<f64>() / 2.0, 1e-12);
     assert_near(&q4["bits_per_weight"], 5.35, 0.005);
     assert!(q4["divergence"].is_null());
 
-    desk.run_shell(&format!(
-        "cp '{fixtures}/../text-format-1.ndjson' smollm2-135m-F16.text.ndjson"
-    ))
-    .ok();
-    let read = crate::support::json_lines(&desk.read("smollm2-135m-F16.text.ndjson")).remove(1);
+    sandbox
+        .run_shell(&format!("cp '{fixtures}/../text-format-1.ndjson' smollm2-135m-F16.text.ndjson"))
+        .ok();
+    let read = crate::support::json_lines(&sandbox.read("smollm2-135m-F16.text.ndjson")).remove(1);
     let kl = read["windows"]
         .as_array()
         .unwrap()
         .iter()
         .flat_map(|own| crate::support::numbers(&own["kl"]));
-    let found = &desk.run(command).ok().json()["comparisons"][0]["divergence"];
+    let found = &sandbox.run(command).ok().json()["comparisons"][0]["divergence"];
     assert_near(&found["kl_mean"], kl.clone().sum::<f64>() / kl.count() as f64, 1e-6);
 
-    desk.write(name, desk.read(name).replacen("\"format\":1", "\"format\":2", 1));
-    desk.run(command).exits(1).says("update cleanse");
+    sandbox.write(name, sandbox.read(name).replacen("\"format\":1", "\"format\":2", 1));
+    sandbox.run(command).exits(1).says("update cleanse");
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::support::gguf::Gguf;
 use crate::support::llama_server::LlamaServer;
-use crate::support::{Desk, column, cosine, numbers};
+use crate::support::{Sandbox, column, cosine, numbers};
 
 const ASK: &str = "ask -m model.gguf --jsonl --vectors --prompt paper -k 6 --temp 1";
 
@@ -21,13 +21,13 @@ fn assert_vectors_match_each_sample_alone(architecture: &'static str) {
 }
 
 fn assert_vectors_match(architecture: &'static str, max_tokens: usize, reference_cells: usize) {
-    let desk = Desk::with_random_model(architecture, 4);
-    desk.write("half.gguf", Gguf::random(architecture, 2).bytes());
+    let sandbox = Sandbox::with_random_model(architecture, 4);
+    sandbox.write("half.gguf", Gguf::random(architecture, 2).bytes());
     let flags = format!("-c {reference_cells} -np 1 --embeddings --pooling last");
-    let Some(server) = LlamaServer::start(desk.path("half.gguf"), &flags) else { return };
+    let Some(server) = LlamaServer::start(sandbox.path("half.gguf"), &flags) else { return };
     // The second question goes back to the end of the passage, far past Gemma's window.
     let requests = ["Who_was_there_first?", "Why?"].map(|text| request("A_short_story.", text));
-    for found in desk.feed(&format!("{ASK} -n {max_tokens}"), requests.concat()).ok().lines() {
+    for found in sandbox.feed(&format!("{ASK} -n {max_tokens}"), requests.concat()).ok().lines() {
         let samples = found["samples"].as_array().unwrap();
         assert!(samples.iter().map(|sample| sample["text"].as_str()).unique().count() > 2);
         for sample in samples {
@@ -57,11 +57,11 @@ fn gemma_with_its_sliding_window_gives_the_vectors_of_each_sample_decoded_alone(
 
 #[test]
 fn a_long_question_leaves_phis_short_ones_as_they_are_alone() {
-    let desk = Desk::with_random_model("phi3", 4);
+    let sandbox = Sandbox::with_random_model("phi3", 4);
     let (long, short) = (request(&"far,".repeat(200), "Why?"), request("Near.", "Why?"));
     let ask = &format!("{ASK} -n 12");
-    let alone = desk.feed(ask, &short).ok().json();
-    let after = desk.feed(ask, long + &short).ok().lines().remove(1);
+    let alone = sandbox.feed(ask, &short).ok().json();
+    let after = sandbox.feed(ask, long + &short).ok().lines().remove(1);
     let vectors = |found: &Value| column(found["samples"].as_array().unwrap(), "vector");
     assert!(vectors(&after) == vectors(&alone));
 }
@@ -86,12 +86,14 @@ fn hybrid_models_give_the_vectors_of_each_sample_decoded_alone() {
 /// Its last normalisation mixes the streams, so here the reference is a batch of one.
 #[test]
 fn gemma_3n_gives_each_sample_its_own_first_stream() {
-    let desk = Desk::with_random_model("gemma3n", 22);
+    let sandbox = Sandbox::with_random_model("gemma3n", 22);
     let line = |samples: &[&str]| format!("{}\n", json!({"question": "Why?", "samples": samples}));
     let samples = ["red", "reed", "green", "blue", "grey"];
     let lines = line(&samples) + &samples.map(|one| line(&[one])).concat();
-    let found =
-        desk.feed("score - -m model.gguf --vectors --prompt paper --layer 3", lines).ok().lines();
+    let found = sandbox
+        .feed("score - -m model.gguf --vectors --prompt paper --layer 3", lines)
+        .ok()
+        .lines();
     let vector = |line: usize, sample: usize| &found[line]["samples"][sample]["vector"];
     assert!((0..5).all(|index| cosine(vector(0, index), vector(index + 1, 0)) > 0.9999));
     assert!(cosine(vector(0, 0), vector(0, 2)) < 0.99);
@@ -103,6 +105,9 @@ fn diffusion_models_and_encoders_are_refused_by_name() {
         ("dream", "a diffusion model (dream)"),
         ("gemma-embedding", "an encoder-only model (gemma-embedding)"),
     ] {
-        Desk::with_random_model(architecture, 4).run("ask Why -m model.gguf").exits(1).says(kind);
+        Sandbox::with_random_model(architecture, 4)
+            .run("ask Why -m model.gguf")
+            .exits(1)
+            .says(kind);
     }
 }

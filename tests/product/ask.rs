@@ -3,21 +3,21 @@
 use serde_json::{Value, json};
 
 use crate::support::tiny::{BOS, Tiny};
-use crate::support::{Desk, Ran, assert_near, column, cosine, numbers};
+use crate::support::{Ran, Sandbox, assert_near, column, cosine, numbers};
 
 const FRANCE: &str = "ask 'What is the capital of France?'";
 const VAGUE: &str = "Who won the Velmora Cup?";
 
 fn ask_tiny(tiny: &Tiny, arguments: &str) -> Ran {
-    let desk = Desk::for_own_models();
-    tiny.save(&desk.path("tiny"));
-    desk.run(&format!("ask Why -m ./tiny {arguments}"))
+    let sandbox = Sandbox::for_own_models();
+    tiny.save(&sandbox.path("tiny"));
+    sandbox.run(&format!("ask Why -m ./tiny {arguments}"))
 }
 
 #[test]
 fn a_known_fact_is_answered_in_plain_words() {
     let ran =
-        Desk::new().run(&format!("{FRANCE} --explain --min-score 0.8 --calibration none")).ok();
+        Sandbox::new().run(&format!("{FRANCE} --explain --min-score 0.8 --calibration none")).ok();
     assert!(ran.stdout.starts_with("Paris\n\nconsistent: 10 of 10 agree"), "{}", ran.stdout);
     let ran = ran.prints("agreement, not truth").prints("intra-cluster").prints("LN-entropy");
     assert_eq!(ran.stderr, "");
@@ -25,24 +25,25 @@ fn a_known_fact_is_answered_in_plain_words() {
 
 #[test]
 fn a_supplied_answer_that_the_samples_contradict_fails_the_gate() {
-    let desk = Desk::new();
+    let sandbox = Sandbox::new();
     let flags = format!("{FRANCE} --answer Sydney --min-score 0.8");
-    desk.run(&flags)
+    sandbox
+        .run(&flags)
         .exits(3)
         .prints("inconsistent: 0 of 10 agree")
         .prints("10 say  Paris")
         .says("another answer");
-    let found = desk.run(&format!("{flags} --json")).exits(3).json();
+    let found = sandbox.run(&format!("{flags} --json")).exits(3).json();
     assert_eq!((&found["answer"]["cluster"], &found["passed"]), (&Value::Null, &json!(false)));
     assert_eq!(found["scores"]["cleanse"], 1.0);
 }
 
 #[test]
 fn a_passage_is_read_from_a_flag_or_from_a_file_as_windows_saves_it() {
-    let desk = Desk::new();
-    desk.write("passage.txt", "\u{FEFF}The museum is in Tartu.\r\nIt opened in 1963.\r\n");
+    let sandbox = Sandbox::new();
+    sandbox.write("passage.txt", "\u{FEFF}The museum is in Tartu.\r\nIt opened in 1963.\r\n");
     let ask = |passage: &str| {
-        desk.run(&format!("ask 'Where is the museum?' --json --vectors {passage}")).ok().json()
+        sandbox.run(&format!("ask 'Where is the museum?' --json --vectors {passage}")).ok().json()
     };
     let (from_file, from_flag) = (
         ask("--context-file passage.txt"),
@@ -58,9 +59,9 @@ fn a_passage_is_read_from_a_flag_or_from_a_file_as_windows_saves_it() {
 
 #[test]
 fn samples_depend_on_the_seed_and_not_on_earlier_questions() {
-    let desk = Desk::new();
+    let sandbox = Sandbox::new();
     let samples = |flags: &str, input: &str| {
-        desk.feed(&format!("ask --json {flags}"), input).ok().lines().pop().unwrap()["samples"]
+        sandbox.feed(&format!("ask --json {flags}"), input).ok().lines().pop().unwrap()["samples"]
             .take()
     };
     let alone = samples("", VAGUE);
@@ -70,8 +71,8 @@ fn samples_depend_on_the_seed_and_not_on_earlier_questions() {
 
 #[test]
 fn answers_decoded_together_match_each_replayed_alone() {
-    let desk = Desk::new();
-    let drawn = desk.run(&format!("ask '{VAGUE}' --json --vectors --temp 1")).ok().json();
+    let sandbox = Sandbox::new();
+    let drawn = sandbox.run(&format!("ask '{VAGUE}' --json --vectors --temp 1")).ok().json();
     assert!(
         drawn["clusters"].as_array().unwrap().len() > 2,
         "the samples must part for this to test anything"
@@ -82,7 +83,8 @@ fn answers_decoded_together_match_each_replayed_alone() {
         .map(|s| format!("{}\n", json!({"question": VAGUE, "samples": [s["text"]]})))
         .collect();
     let mut compared = 0;
-    for (together, alone) in samples.iter().zip(desk.feed("score - --vectors", input).ok().lines())
+    for (together, alone) in
+        samples.iter().zip(sandbox.feed("score - --vectors", input).ok().lines())
     {
         let alone = &alone["samples"][0];
         // A sample may spell its text in other tokens than the tokenizer would.
@@ -106,7 +108,7 @@ fn one_way_entailment_keeps_answers_apart_in_either_order() {
     };
     let input =
         line(["an animal", "a small black dog"]) + &line(["a small black dog", "an animal"]);
-    let results = Desk::new().feed("score - --nli nli-deberta-v3-base", input).ok().lines();
+    let results = Sandbox::new().feed("score - --nli nli-deberta-v3-base", input).ok().lines();
     assert_eq!(
         results
             .iter()
@@ -119,7 +121,7 @@ fn one_way_entailment_keeps_answers_apart_in_either_order() {
 #[test]
 fn score_takes_the_largest_clusters_first_member_and_counts_empty_samples() {
     let line = json!({"question": "Capital of Norway?", "samples": ["Bergen", "", "Oslo", "It is Oslo"], "unknown": 1});
-    let found = Desk::new().feed("score -", line.to_string()).ok().json();
+    let found = Sandbox::new().feed("score -", line.to_string()).ok().json();
     assert_eq!((&found["answer"]["text"], &found["empty_samples"]), (&json!("Oslo"), &json!(1)));
     assert_eq!(column(found["samples"].as_array().unwrap(), "cluster"), json!([0, null, 1, 1]));
 }
@@ -127,7 +129,7 @@ fn score_takes_the_largest_clusters_first_member_and_counts_empty_samples() {
 #[test]
 fn settings_that_would_always_give_a_perfect_score_are_refused() {
     for flag in ["--temp 0", "-k 1", "--top-k 1"] {
-        Desk::homeless()
+        Sandbox::homeless()
             .run(&format!("{FRANCE} --offline {flag}"))
             .exits(2)
             .says("always be perfect");
@@ -137,7 +139,7 @@ fn settings_that_would_always_give_a_perfect_score_are_refused() {
 #[test]
 fn a_bad_line_gets_an_error_result_and_the_rest_are_answered() {
     let input = b"{\"id\": 1, \"question\": \"Why?\"}\n{broken\n\xff\n{\"id\": \"x\"}\n{\"id\": \"y\", \"question\": \"How?\"}";
-    let results = Desk::new()
+    let results = Sandbox::new()
         .feed("ask --jsonl -k 2 -n 2", input)
         .exits(1)
         .says("line 2: this is not JSON")
@@ -148,12 +150,12 @@ fn a_bad_line_gets_an_error_result_and_the_rest_are_answered() {
 
 #[test]
 fn questions_parted_by_carriage_returns_alone_are_not_asked_as_one() {
-    Desk::new().feed("ask", "Why?\rHow?\r").exits(1).says("line 1: a carriage return");
+    Sandbox::new().feed("ask", "Why?\rHow?\r").exits(1).says("line 1: a carriage return");
 }
 
 #[test]
 fn the_python_example_holds_a_pipe_open() {
-    let ran = Desk::new()
+    let ran = Sandbox::new()
         .run_shell(&format!("python3 {}/examples/pipe.py", env!("CARGO_MANIFEST_DIR")))
         .ok();
     assert_eq!(ran.stdout, "'Paris': consistent\n'Lyon': inconsistent\n");
@@ -161,7 +163,7 @@ fn the_python_example_holds_a_pipe_open() {
 
 #[test]
 fn a_closed_pipe_ends_the_program_quietly() {
-    let ran = Desk::new()
+    let ran = Sandbox::new()
         .run_shell("yes Why? 2>/dev/null | cleanse ask --json -k 2 -n 1 | head -n 1")
         .ok();
     assert_eq!((ran.lines().len(), ran.stderr.as_str()), (1, ""));
@@ -175,7 +177,7 @@ fn control_tokens_placeholders_and_nul_in_a_question_are_plain_text() {
         json!({"question": "a", "context": "b"}),
         json!({"question": tricky, "context": tricky})
     );
-    let results = Desk::new().feed("ask --jsonl --vectors -k 2 -n 2", input).ok().lines();
+    let results = Sandbox::new().feed("ask --jsonl --vectors -k 2 -n 2", input).ok().lines();
     let count = |index: usize, token: f64| {
         numbers(&results[index]["prompt_tokens"]).iter().filter(|&&t| t == token).count()
     };
@@ -188,13 +190,13 @@ fn control_tokens_placeholders_and_nul_in_a_question_are_plain_text() {
 fn a_prompt_longer_than_the_batch_gives_the_same_vector_wherever_it_is_cut() {
     // As a passage it is cut at its end, and inside the question only at the batch size.
     let passage = "The ferry leaves at dawn and comes back at noon. ".repeat(45).trim().to_owned();
-    let desk = Desk::new();
-    desk.write("c.toml", "prompt = 'p'\n[prompts.p]\nwith_passage = '{context} {question}'\nwithout_passage = '{question}'");
+    let sandbox = Sandbox::new();
+    sandbox.write("c.toml", "prompt = 'p'\n[prompts.p]\nwith_passage = '{context} {question}'\nwithout_passage = '{question}'");
     let question = format!("{} When does it leave?", "It is a small boat. ".repeat(8).trim());
     let split = json!({"context": passage, "question": question, "samples": ["at dawn"]});
     let whole = json!({"question": format!("{passage} {question}"), "samples": ["at dawn"]});
     let results =
-        desk.feed("score - --config c.toml --vectors", format!("{split}\n{whole}")).ok().lines();
+        sandbox.feed("score - --config c.toml --vectors", format!("{split}\n{whole}")).ok().lines();
     assert_eq!(results[0]["prompt_tokens"], results[1]["prompt_tokens"]);
     assert!(numbers(&results[0]["prompt_tokens"]).len() > 512);
     assert!(
@@ -204,25 +206,26 @@ fn a_prompt_longer_than_the_batch_gives_the_same_vector_wherever_it_is_cut() {
 
 #[test]
 fn a_prompt_longer_than_the_context_is_an_error_with_both_lengths() {
-    let desk = Desk::new();
+    let sandbox = Sandbox::new();
     // " word" is one token, and " Q: Why A:" five.
-    desk.write("long.txt", "word ".repeat(9000));
-    desk.run("ask Why --prompt paper --context-file long.txt")
+    sandbox.write("long.txt", "word ".repeat(9000));
+    sandbox
+        .run("ask Why --prompt paper --context-file long.txt")
         .exits(1)
         .says("has 9005 tokens")
         .says("holds 8192");
-    desk.write("run.txt", "a".repeat(100_000));
-    desk.run("ask Why --context-file run.txt").exits(1).says("unbroken run");
+    sandbox.write("run.txt", "a".repeat(100_000));
+    sandbox.run("ask Why --context-file run.txt").exits(1).says("unbroken run");
 }
 
 #[test]
 fn answers_that_outgrow_the_context_come_out_as_with_room_to_spare() {
-    let desk = Desk::for_own_models();
-    Tiny::random(300).save(&desk.path("tiny"));
-    // Under that method no sample is stopped for straying.
-    let settings = "method = 'second'\nprompt = 'p'\n[prompts.p]\nwithout_passage = '{question}'";
-    desk.write("c.toml", settings);
-    let results = desk
+    let sandbox = Sandbox::for_own_models();
+    Tiny::random(300).save(&sandbox.path("tiny"));
+    // Under the prompt of that name, no sample is stopped for straying.
+    let settings = "prompt = 'paper'\n[prompts.paper]\nwithout_passage = '{question}'\nstop = []\nstop_tokens = []";
+    sandbox.write("c.toml", settings);
+    let results = sandbox
         .feed("ask -m ./tiny --config c.toml --json -k 4 -n 70 --temp 2", "Why?\nWhy?")
         .ok()
         .lines();

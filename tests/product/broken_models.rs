@@ -2,15 +2,15 @@
 
 use serde_json::json;
 
-use crate::support::Desk;
+use crate::support::Sandbox;
 use crate::support::outline::Outline;
 use crate::support::tiny::Tiny;
 
-fn desk_and_gguf() -> (Desk, Vec<u8>) {
-    let desk = Desk::for_own_models();
-    Tiny::saying(&["Oslo", " town"]).save(&desk.path("tiny"));
-    let gguf = std::fs::read(desk.run("models pull ./tiny").ok().stdout.trim()).unwrap();
-    (desk, gguf)
+fn sandbox_and_gguf() -> (Sandbox, Vec<u8>) {
+    let sandbox = Sandbox::for_own_models();
+    Tiny::saying(&["Oslo", " town"]).save(&sandbox.path("tiny"));
+    let gguf = std::fs::read(sandbox.run("models pull ./tiny").ok().stdout.trim()).unwrap();
+    (sandbox, gguf)
 }
 
 fn replaced(bytes: &[u8], old: &[u8], new: &[u8]) -> Vec<u8> {
@@ -20,7 +20,7 @@ fn replaced(bytes: &[u8], old: &[u8], new: &[u8]) -> Vec<u8> {
 
 #[test]
 fn each_kind_of_bad_file_is_named() {
-    let (desk, good) = desk_and_gguf();
+    let (sandbox, good) = sandbox_and_gguf();
     for (bytes, message) in [
         (good[..good.len() - 1000].to_vec(), "is cut off: it has"),
         (good[..300].to_vec(), "cut off or damaged in its header"),
@@ -40,33 +40,33 @@ fn each_kind_of_bad_file_is_named() {
         (replaced(&good, b"[PAD298]", b"[PAD299]"), "holds a token twice"),
         (replaced(&good, b"blk.1.ffn_up", b"blk.1.ffn_no"), "blk.1.ffn_up"),
     ] {
-        desk.write("model.gguf", bytes);
-        desk.run("ask Why -m model.gguf").exits(1).says("model.gguf").says(message);
+        sandbox.write("model.gguf", bytes);
+        sandbox.run("ask Why -m model.gguf").exits(1).says("model.gguf").says(message);
     }
 }
 
 #[test]
 fn a_gguf_with_no_extension_loads_as_it_is_and_is_never_removed() {
-    let (desk, good) = desk_and_gguf();
-    desk.write("sha256-0123", good);
-    desk.run("ask Why -m sha256-0123").ok().prints("Oslo town");
-    desk.run("models remove ./sha256-0123").exits(2).says("your own file");
-    assert!(desk.path("sha256-0123").exists());
+    let (sandbox, good) = sandbox_and_gguf();
+    sandbox.write("sha256-0123", good);
+    sandbox.run("ask Why -m sha256-0123").ok().prints("Oslo town");
+    sandbox.run("models remove ./sha256-0123").exits(2).says("your own file");
+    assert!(sandbox.path("sha256-0123").exists());
 }
 
 #[test]
 fn labels_may_come_in_any_order_and_case_but_entailment_must_be_one() {
-    let desk = Desk::new();
-    let original = desk.run("models pull nli-deberta-v3-small").ok().stdout;
-    desk.run_shell(&format!("cp -R '{}' nli", original.trim())).ok();
+    let sandbox = Sandbox::new();
+    let original = sandbox.run("models pull nli-deberta-v3-small").ok().stdout;
+    sandbox.run_shell(&format!("cp -R '{}' nli", original.trim())).ok();
     let score_with = |labels: [&str; 3]| {
         let mut config: serde_json::Value =
-            serde_json::from_str(&desk.read("nli/config.json")).unwrap();
+            serde_json::from_str(&sandbox.read("nli/config.json")).unwrap();
         config["id2label"] = json!({"2": labels[2], "1": labels[1], "0": labels[0]});
-        desk.write("nli/config.json", config.to_string());
+        sandbox.write("nli/config.json", config.to_string());
         let line =
             json!({"question": "Capital of Norway?", "samples": ["Oslo", "It is Oslo", "Bergen"]});
-        desk.feed("score - --nli ./nli", line.to_string())
+        sandbox.feed("score - --nli ./nli", line.to_string())
     };
     let clusters = |labels| {
         crate::support::column(
@@ -83,11 +83,11 @@ fn labels_may_come_in_any_order_and_case_but_entailment_must_be_one() {
 #[cfg(target_os = "linux")]
 #[test]
 fn running_out_of_memory_says_so_and_advises_no_download() {
-    let desk = Desk::new();
-    desk.write("reply.txt", "It rains.");
+    let sandbox = Sandbox::new();
+    sandbox.write("reply.txt", "It rains.");
     for command in ["ask Why", "check reply.txt --context Dry."] {
-        desk.run(command).ok();
-        let ran = desk.run_shell(&format!("ulimit -v 600000; exec cleanse {command}"));
+        sandbox.run(command).ok();
+        let ran = sandbox.run_shell(&format!("ulimit -v 600000; exec cleanse {command}"));
         let ran = ran.exits(1).says("out of memory");
         assert!(!ran.stderr.contains("again"), "{}", ran.stderr);
     }

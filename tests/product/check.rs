@@ -3,17 +3,17 @@
 use serde_json::{Value, json};
 
 use crate::reference_files;
-use crate::support::{Desk, assert_near, column};
+use crate::support::{Sandbox, assert_near, column};
 
 pub const HOTEL: &str = "Café Ødegård. Breakfast is served from 7 until 10. A room costs $85 a night. \
     Dogs may not enter the restaurant. Karin Holm has run the house since 1998.";
 
 /// No language model can be loaded here, so a check that wanted one would fail.
-pub fn desk() -> Desk {
-    let desk = Desk::new();
-    desk.configure("model = '/no/such.gguf'\n[engine]\nthreads = 1");
-    desk.write("hotel.txt", HOTEL);
-    desk
+pub fn sandbox() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.configure("model = '/no/such.gguf'\n[engine]\nthreads = 1");
+    sandbox.write("hotel.txt", HOTEL);
+    sandbox
 }
 
 pub fn lines(all: impl IntoIterator<Item = Value>) -> String {
@@ -33,7 +33,7 @@ fn span_of(text: &str, place: &Value) -> String {
 fn each_sentence_has_its_offsets_its_support_and_the_span_that_decides() {
     let reply = "Hello Zoë! 🙂\r\n\r\n- Breakfast is served until 10.\r\n- A room costs **$58** a night.\r\n\
                  - Dogs may enter the restaurant.\r\n- Guests can borrow bicycles and kayaks for free.\r\n";
-    let found = desk().feed("check - --context-file hotel.txt --json", reply).ok().json();
+    let found = sandbox().feed("check - --context-file hotel.txt --json", reply).ok().json();
     let claims: Vec<_> =
         sentences(&found).iter().filter(|own| own["support"].is_string()).collect();
     assert_eq!(
@@ -77,7 +77,7 @@ fn changes_pronouns_several_documents_and_records_are_understood() {
     let input =
         cases.iter().map(|(context, answer, _)| json!({"context": context, "answer": answer}));
     for (found, (_, answer, expected)) in
-        itertools::zip_eq(desk().feed("check --jsonl", lines(input)).ok().lines(), &cases)
+        itertools::zip_eq(sandbox().feed("check --jsonl", lines(input)).ok().lines(), &cases)
     {
         assert_eq!(sentences(&found).last().unwrap()["support"], *expected, "{answer}: {found}");
     }
@@ -85,12 +85,12 @@ fn changes_pronouns_several_documents_and_records_are_understood() {
 
 #[test]
 fn the_end_of_a_source_far_longer_than_any_context_is_read() {
-    let desk = desk();
+    let sandbox = sandbox();
     let filler: String = (0..9000).map(|n| format!("Shelf {n} holds paint. ")).collect();
     let source = format!("{filler}The ferry leaves the harbour at noon.");
-    desk.write("long.txt", &source);
+    sandbox.write("long.txt", &source);
     let flags = "--context-file hotel.txt --context-file long.txt --json";
-    let found = desk.feed(&format!("check - {flags}"), "The ferry leaves at noon.").ok().json();
+    let found = sandbox.feed(&format!("check - {flags}"), "The ferry leaves at noon.").ok().json();
     let only = &sentences(&found)[0];
     assert_eq!((&only["support"], &only["source"]["index"]), (&json!("supported"), &json!(1)));
     assert_eq!(span_of(&source, &only["source"]), "The ferry leaves the harbour at noon.");
@@ -101,7 +101,7 @@ fn a_sample_that_is_silent_on_a_point_does_not_contradict_it() {
     let answer = "The mill opened in 1850.";
     let with = |sample: &str| json!({"answer": answer, "samples": [sample, sample, sample]});
     let input = [answer, "Bread is baked daily.", "The mill opened in 1912."].map(with);
-    let found = desk().feed("check --jsonl", lines(input)).ok().lines();
+    let found = sandbox().feed("check --jsonl", lines(input)).ok().lines();
     let [agreed, silent, opposed] = [0, 1, 2].map(|at| &sentences(&found[at])[0]);
     assert_near(&silent["scores"]["sentence_cleanse"], 0.5, 0.02);
     assert_eq!((&silent["dissent"], &silent["support"]), (&Value::Null, &Value::Null));
@@ -111,27 +111,27 @@ fn a_sample_that_is_silent_on_a_point_does_not_contradict_it() {
 
 #[test]
 fn the_terminal_marks_doubt_without_colour_and_the_gate_fails_closed() {
-    let (desk, check) = (desk(), "check - --context-file hotel.txt --min-probability 0.5");
-    let shown = desk
+    let (sandbox, check) = (sandbox(), "check - --context-file hotel.txt --min-probability 0.5");
+    let shown = sandbox
         .feed(check, "Breakfast is served until 10. A room costs $58 a night.\u{1b}[2J")
         .exits(3)
         .prints("Breakfast is served until 10. >>A room costs $58 a night.")
         .prints("it has 58 where the source has 85")
         .prints("hotel.txt: A room costs $85 a night.");
     assert!(!shown.stdout.contains('\u{1b}'));
-    desk.feed(check, "A room costs $85 a night.").ok();
-    desk.feed(check, "Thanks for asking!").exits(3).says("claims nothing");
+    sandbox.feed(check, "A room costs $85 a night.").ok();
+    sandbox.feed(check, "Thanks for asking!").exits(3).says("claims nothing");
 }
 
 #[test]
 fn the_page_links_a_sentence_to_its_source_and_keeps_text_as_text() {
-    let (desk, hostile) = (desk(), "</div><img src=x onerror=alert(1)>");
-    desk.write("hotel.txt", format!("{HOTEL} {hostile}"));
+    let (sandbox, hostile) = (sandbox(), "</div><img src=x onerror=alert(1)>");
+    sandbox.write("hotel.txt", format!("{HOTEL} {hostile}"));
     let check = format!("check - --context-file hotel.txt --question '{hostile}' --out page.html");
     for _ in 0..2 {
-        desk.feed(&check, format!("A room costs $58 a night. See {hostile} for more.")).ok();
+        sandbox.feed(&check, format!("A room costs $58 a night. See {hostile} for more.")).ok();
     }
-    let page = desk.read("page.html");
+    let page = sandbox.read("page.html");
     assert!(!page.contains("<img") && page.matches("&lt;img").count() >= 3, "{page}");
     let marked = page.split_once("<mark id=\"").unwrap().1.split_once("</mark>").unwrap().0;
     let (anchor, text) = marked.split_once('"').unwrap();
@@ -139,37 +139,40 @@ fn the_page_links_a_sentence_to_its_source_and_keeps_text_as_text() {
         text.ends_with(">A room costs $85 a night.")
             && page.contains(&format!("href=\"#{anchor}\""))
     );
-    desk.write("page.html", "mine");
-    desk.feed(&check, "It rains.").exits(1).says("--force");
+    sandbox.write("page.html", "mine");
+    sandbox.feed(&check, "It rains.").exits(1).says("--force");
 }
 
 #[test]
 fn what_is_past_a_limit_or_cannot_be_checked_is_refused_before_any_model_is_needed() {
-    let desk = Desk::homeless();
-    desk.write("hotel.txt", HOTEL);
-    desk.write("huge.txt", "word ".repeat(300_000));
+    let sandbox = Sandbox::homeless();
+    sandbox.write("hotel.txt", HOTEL);
+    sandbox.write("huge.txt", "word ".repeat(300_000));
     let check = "check - --offline --context-file hotel.txt";
-    desk.feed(check, "Long words here. ".repeat(1200)).exits(2).says("the limit is 20000");
-    desk.feed(check, "Go on. ".repeat(401)).exits(2).says("401 sentences");
-    desk.feed(check, " \n").exits(2).says("empty");
-    desk.feed("check - --offline", "It rains.").exits(2).says("nothing to check the reply against");
-    desk.feed("check - --offline --context-file huge.txt", "It rains.").says("huge.txt");
-    desk.feed(&format!("{check} --out hotel.txt"), "It rains.").exits(2).says("names the input");
-    assert_eq!(desk.read("hotel.txt"), HOTEL);
+    sandbox.feed(check, "Long words here. ".repeat(1200)).exits(2).says("the limit is 20000");
+    sandbox.feed(check, "Go on. ".repeat(401)).exits(2).says("401 sentences");
+    sandbox.feed(check, " \n").exits(2).says("empty");
+    sandbox
+        .feed("check - --offline", "It rains.")
+        .exits(2)
+        .says("nothing to check the reply against");
+    sandbox.feed("check - --offline --context-file huge.txt", "It rains.").says("huge.txt");
+    sandbox.feed(&format!("{check} --out hotel.txt"), "It rains.").exits(2).says("names the input");
+    assert_eq!(sandbox.read("hotel.txt"), HOTEL);
 }
 
 #[test]
 fn ask_long_draws_samples_only_where_there_are_no_sources() {
-    let desk = Desk::new();
+    let sandbox = Sandbox::new();
     let ask = "ask --long --json -n 24 -k 2";
-    let free = desk.run(&format!("{ask} 'Tell me about Paris.'")).ok().json();
+    let free = sandbox.run(&format!("{ask} 'Tell me about Paris.'")).ok().json();
     let first = &sentences(&free)[0];
     assert_eq!(free["samples"].as_array().unwrap().len(), 2);
     assert!(first["scores"]["mean_surprise"].as_f64().unwrap() > 0.0, "{free}");
     assert!(first["scores"]["agreement"].is_number(), "{free}");
     assert_eq!([&first["support"], &first["probability"], &free["probability"]], [&Value::Null; 3]);
     let sourced =
-        desk.run(&format!("{ask} 'What does a room cost?' --context '{HOTEL}'")).ok().json();
+        sandbox.run(&format!("{ask} 'What does a room cost?' --context '{HOTEL}'")).ok().json();
     assert_eq!(sourced["samples"], json!([]));
     assert!(sentences(&sourced)[0]["support"].is_string(), "{sourced}");
 }
@@ -217,7 +220,7 @@ fn the_help_desks_replies_get_the_findings_that_a_person_would_give() {
         "Hold the reset button for 10 seconds until the light blinks amber, then unplug it.";
     let input = cases.iter().map(|(source, answer, _)| line(source, answer));
     let mut found =
-        desk().feed("check --jsonl", lines(input.chain([line("router", unplug)]))).lines();
+        sandbox().feed("check --jsonl", lines(input.chain([line("router", unplug)]))).lines();
     assert_ne!(sentences(&found.pop().unwrap())[0]["support"], "supported");
     for (found, (_, answer, expected)) in itertools::zip_eq(found, cases) {
         assert_eq!(column(sentences(&found), "support"), expected, "{answer}");

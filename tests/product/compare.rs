@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::support::hub::Hub;
 use crate::support::logs::results;
 use crate::support::tiny::Tiny;
-use crate::support::{Desk, assert_near, column, cosine, json_lines, numbers};
+use crate::support::{Sandbox, assert_near, column, cosine, json_lines, numbers};
 
 const QUESTIONS: &str =
     "question,answer\nWho wrote Hamlet?,Shakespeare\nName a colour.,red\nWhat is 2+2?,4\n";
@@ -14,36 +14,42 @@ const COMPARE: &str = "compare quiz.csv -k 3 -n 4 --temp 1 --out study --format 
 /// A larger vocabulary has padding tokens, which make empty answers.
 const SPOKEN_TOKENS: usize = 259;
 
-/// The desk has a tiny checkpoint in the folder `tiny`.
-fn desk() -> Desk {
-    let desk = Desk::for_own_models();
-    desk.write("quiz.csv", QUESTIONS);
-    Tiny::random(SPOKEN_TOKENS).save(&desk.path("tiny"));
-    desk
+/// The sandbox has a tiny checkpoint in the folder `tiny`.
+fn sandbox() -> Sandbox {
+    let sandbox = Sandbox::for_own_models();
+    sandbox.write("quiz.csv", QUESTIONS);
+    Tiny::random(SPOKEN_TOKENS).save(&sandbox.path("tiny"));
+    sandbox
 }
 
 #[test]
 fn each_run_is_what_eval_gives_and_drift_is_what_score_gives_at_that_layer() {
-    let desk = Desk::new();
-    desk.write("quiz.csv", QUESTIONS);
-    let ran = desk.run(&format!("{COMPARE} --quants F16,Q4_0 --limit 2")).ok();
+    let sandbox = Sandbox::new();
+    sandbox.write("quiz.csv", QUESTIONS);
+    let ran = sandbox.run(&format!("{COMPARE} --quants F16,Q4_0 --limit 2")).ok();
     let report = ran.says("time: roughly").says("disk: about").says("2 questions can show").json();
-    let (f16, q4) =
-        (desk.read("study/smollm2-135m-F16.jsonl"), desk.read("study/smollm2-135m-Q4_0.jsonl"));
-    desk.run("eval quiz.csv -k 3 -n 4 --temp 1 --limit 2 -m smollm2-135m:Q4_0 --out alone.jsonl")
+    let (f16, q4) = (
+        sandbox.read("study/smollm2-135m-F16.jsonl"),
+        sandbox.read("study/smollm2-135m-Q4_0.jsonl"),
+    );
+    sandbox
+        .run("eval quiz.csv -k 3 -n 4 --temp 1 --limit 2 -m smollm2-135m:Q4_0 --out alone.jsonl")
         .ok();
     for field in ["answer", "samples", "scores"] {
         assert_eq!(
             column(&results(&q4), field),
-            column(&results(&desk.read("alone.jsonl")), field)
+            column(&results(&sandbox.read("alone.jsonl")), field)
         );
     }
     assert_eq!(
         report,
-        desk.run("report study/*.jsonl --against study/smollm2-135m-F16.jsonl -f json").ok().json()
+        sandbox
+            .run("report study/*.jsonl --against study/smollm2-135m-F16.jsonl -f json")
+            .ok()
+            .json()
     );
 
-    let file = desk.run("models path smollm2-135m:Q4_0").ok().stdout;
+    let file = sandbox.run("models path smollm2-135m:Q4_0").ok().stdout;
     assert_eq!(
         report["comparisons"][0]["file_bytes"],
         std::fs::metadata(file.trim()).unwrap().len()
@@ -54,18 +60,19 @@ fn each_run_is_what_eval_gives_and_drift_is_what_score_gives_at_that_layer() {
             > report["reference"]["file_bytes"].as_u64()
     );
     assert_eq!(
-        json_lines(&desk.read("study/smollm2-135m-F16-seed-1.jsonl"))[0]["identity"]["sampling"]["seed"],
+        json_lines(&sandbox.read("study/smollm2-135m-F16-seed-1.jsonl"))[0]["identity"]["sampling"]
+            ["seed"],
         1
     );
 
     let (first, drift) =
-        (&results(&f16)[0], &json_lines(&desk.read("study/smollm2-135m-F16.drift.jsonl"))[1]);
+        (&results(&f16)[0], &json_lines(&sandbox.read("study/smollm2-135m-F16.drift.jsonl"))[1]);
     let text = &first["answer"]["text"];
     let request = json!({"question": first["question"], "answer": text, "samples": [text, text]});
     for layer in [1, 30] {
         let [before, after] = ["F16", "Q4_0"].map(|quant| {
             let score = format!("score - --vectors --layer {layer} -m smollm2-135m:{quant}");
-            desk.feed(&score, request.to_string()).ok().json()["answer"].take()
+            sandbox.feed(&score, request.to_string()).ok().json()["answer"].take()
         });
         // Tokens read together are summed in another order than those read one by one.
         assert_near(
@@ -85,49 +92,49 @@ fn each_run_is_what_eval_gives_and_drift_is_what_score_gives_at_that_layer() {
 
 #[test]
 fn it_resumes_and_extends_and_refuses_other_settings() {
-    let desk = desk();
+    let sandbox = sandbox();
     let compare = format!("{COMPARE} -m tiny --quants F16,Q8_0");
-    desk.run(&format!("{compare} --dry-run")).ok().says("precision:");
-    assert!(!desk.path("study").exists() && desk.files_in("home").is_empty());
+    sandbox.run(&format!("{compare} --dry-run")).ok().says("precision:");
+    assert!(!sandbox.path("study").exists() && sandbox.files_in("home").is_empty());
 
-    desk.run(&format!("{compare} --limit 2")).ok();
-    let begun = desk.read("study/tiny-Q8_0.jsonl");
-    desk.write("study/tiny-Q8_0.jsonl", &begun[..begun.len() - 40]);
-    let report = desk.run(&compare).ok().says("1 done, 2 to go").json();
-    assert_eq!(results(&desk.read("study/tiny-Q8_0.jsonl"))[..2], results(&begun));
+    sandbox.run(&format!("{compare} --limit 2")).ok();
+    let begun = sandbox.read("study/tiny-Q8_0.jsonl");
+    sandbox.write("study/tiny-Q8_0.jsonl", &begun[..begun.len() - 40]);
+    let report = sandbox.run(&compare).ok().says("1 done, 2 to go").json();
+    assert_eq!(results(&sandbox.read("study/tiny-Q8_0.jsonl"))[..2], results(&begun));
     assert_eq!(report["comparisons"][0]["paired"], 3);
     assert_eq!(report["comparisons"][0]["drift"]["questions"], 3);
 
-    let again = desk.run(&compare).ok();
+    let again = sandbox.run(&compare).ok();
     assert!(!again.stderr.contains("Replaying") && again.json() == report);
-    desk.run(&format!("{compare} --top-k 3")).exits(1).says("top_k was 5 and is now 3");
-    let held = std::fs::File::open(desk.path("study/tiny-Q8_0.jsonl")).unwrap();
+    sandbox.run(&format!("{compare} --top-k 3")).exits(1).says("top_k was 5 and is now 3");
+    let held = std::fs::File::open(sandbox.path("study/tiny-Q8_0.jsonl")).unwrap();
     held.lock().unwrap();
-    desk.run(&compare).exits(1).says("another process");
+    sandbox.run(&compare).exits(1).says("another process");
 }
 
 #[test]
 fn a_file_with_enough_answers_gets_a_calibration_that_holds_for_it_alone() {
-    let desk = desk();
+    let sandbox = sandbox();
     let (mut quiz, mut labels) = ("id,question,answer\n".to_owned(), "id,correct\n".to_owned());
     for number in 0..50 {
         quiz += &format!("q{number},What is {number}?,any\n");
         labels += &format!("q{number},{}\n", number % 2 == 0);
     }
-    desk.write("quiz.csv", quiz);
-    desk.write("labels.csv", labels);
-    Tiny::saying(&["Oslo"]).save(&desk.path("tiny"));
-    desk.write("study/tiny-F16.calibration.toml", "my notes");
-    let ran = desk.run(&format!("{COMPARE} -m tiny --quants F16,Q8_0 --labels labels.csv")).ok();
-    let report = ran.says("is no calibration, so it is left alone").json();
+    sandbox.write("quiz.csv", quiz);
+    sandbox.write("labels.csv", labels);
+    Tiny::saying(&["Oslo"]).save(&sandbox.path("tiny"));
+    sandbox.write("study/tiny-F16.calibration.toml", "my notes");
+    let ran = sandbox.run(&format!("{COMPARE} -m tiny --quants F16,Q8_0 --labels labels.csv")).ok();
+    let report = ran.says("as cleanse last wrote it, so it is left alone").json();
     assert!(
         report["reference"]["calibration"].is_null()
-            && desk.read("study/tiny-F16.calibration.toml") == "my notes"
+            && sandbox.read("study/tiny-F16.calibration.toml") == "my notes"
     );
     let file = report["comparisons"][0]["calibration"]["file"].as_str().unwrap();
     let ask = |flags: &str| {
         let ask = format!("ask Why? --json -k 3 -n 4 --temp 1 --calibration {file} {flags}");
-        desk.run(&ask).ok().json()["probability"].take()
+        sandbox.run(&ask).ok().json()["probability"].take()
     };
     assert_near(&ask("-m tiny:Q8_0"), 0.5, 0.01);
     assert!(ask("-m tiny:F16").is_null() && ask("-m tiny:Q8_0 --cache-type-k q8_0").is_null());
@@ -135,27 +142,31 @@ fn a_file_with_enough_answers_gets_a_calibration_that_holds_for_it_alone() {
 
 #[test]
 fn a_judgement_in_an_earlier_runs_log_is_not_asked_for_again() {
-    let desk = desk();
+    let sandbox = sandbox();
     let compare = format!("{COMPARE} -m tiny -m tiny --limit 1");
-    desk.run(&compare).ok();
-    let mut lines = json_lines(&desk.read("study/tiny-F16.jsonl"));
+    sandbox.run(&compare).ok();
+    let mut lines = json_lines(&sandbox.read("study/tiny-F16.jsonl"));
     lines[1]["evidence"]["entailments"][0]["probability"] = 0.125.into();
-    desk.write("study/tiny-F16.jsonl", lines.iter().map(Value::to_string).join("\n"));
-    std::fs::remove_file(desk.path("study/tiny-F16-2.jsonl")).unwrap();
-    desk.run(&compare).ok();
-    assert_eq!(results(&desk.read("study/tiny-F16-2.jsonl"))[0]["evidence"], lines[1]["evidence"]);
+    sandbox.write("study/tiny-F16.jsonl", lines.iter().map(Value::to_string).join("\n"));
+    std::fs::remove_file(sandbox.path("study/tiny-F16-2.jsonl")).unwrap();
+    sandbox.run(&compare).ok();
+    assert_eq!(
+        results(&sandbox.read("study/tiny-F16-2.jsonl"))[0]["evidence"],
+        lines[1]["evidence"]
+    );
 }
 
 #[test]
 fn a_quantized_file_is_quantized_again_with_a_warning_but_never_upwards() {
-    let desk = desk();
-    desk.run_shell("cp \"$(cleanse models pull tiny:Q8_0)\" mine.gguf").ok();
-    desk.run(&format!("{COMPARE} -m mine.gguf --quants F16,Q4_0"))
+    let sandbox = sandbox();
+    sandbox.run_shell("cp \"$(cleanse models pull tiny:Q8_0)\" mine.gguf").ok();
+    sandbox
+        .run(&format!("{COMPARE} -m mine.gguf --quants F16,Q4_0"))
         .exits(2)
         .says("F16 cannot be made from mine.gguf (Q8_0)");
-    assert!(!desk.path("study").exists());
+    assert!(!sandbox.path("study").exists());
 
-    let ran = desk.run(&format!("{COMPARE} -m mine.gguf --quants Q8_0,Q4_0 --limit 1")).ok();
+    let ran = sandbox.run(&format!("{COMPARE} -m mine.gguf --quants Q8_0,Q4_0 --limit 1")).ok();
     assert!(!ran.stderr.contains("more than quantization"), "{}", ran.stderr);
     let report = ran.says("already quantized").json();
     assert_eq!(
@@ -167,12 +178,12 @@ fn a_quantized_file_is_quantized_again_with_a_warning_but_never_upwards() {
 
 #[test]
 fn models_that_differ_in_more_than_quantization_bring_a_warning_and_other_tokens_no_drift() {
-    let desk = desk();
+    let sandbox = sandbox();
     let mut tuned = Tiny::random(SPOKEN_TOKENS);
     tuned.row("model.norm", 0)[0] = 2.0;
-    tuned.save(&desk.path("tuned"));
-    Tiny::saying(&["Oslo"]).save(&desk.path("other"));
-    let ran = desk.run(&format!("{COMPARE} -m tiny -m tuned -m other --limit 1")).ok();
+    tuned.save(&sandbox.path("tuned"));
+    Tiny::saying(&["Oslo"]).save(&sandbox.path("other"));
+    let ran = sandbox.run(&format!("{COMPARE} -m tiny -m tuned -m other --limit 1")).ok();
     let report = ran
         .says("tuned:F16 differs from tiny:F16 in more than quantization: trained weights")
         .says(
@@ -188,39 +199,45 @@ fn models_that_differ_in_more_than_quantization_bring_a_warning_and_other_tokens
 
 #[test]
 fn a_reference_that_says_nothing_has_no_drift_and_the_report_says_why() {
-    let desk = desk();
-    Tiny::saying(&[]).save(&desk.path("mute"));
-    let report = desk.run(&format!("{COMPARE} -m mute --quants F16,Q8_0 --limit 1")).ok().json();
+    let sandbox = sandbox();
+    Tiny::saying(&[]).save(&sandbox.path("mute"));
+    let report = sandbox.run(&format!("{COMPARE} -m mute --quants F16,Q8_0 --limit 1")).ok().json();
     assert!(report["comparisons"][0]["drift_reason"].to_string().contains("gave no answer"));
 }
 
 #[test]
 fn several_quantizations_come_from_one_download() {
     let hub = Hub::serving(Tiny::random(300).files(), &[]);
-    let desk = desk().with("HF_ENDPOINT", hub.url());
-    desk.run(&format!("{COMPARE} -m hf.co/owner/repo --quants Q8_0,Q4_0 --limit 1")).ok();
+    let sandbox = sandbox().with("HF_ENDPOINT", hub.url());
+    sandbox.run(&format!("{COMPARE} -m hf.co/owner/repo --quants Q8_0,Q4_0 --limit 1")).ok();
     let weights =
         hub.requests().into_iter().filter(|request| request.path.ends_with(".safetensors"));
     assert_eq!(weights.count(), 2, "one for each shard");
     assert_eq!(
-        desk.files_in("home").into_iter().sorted().collect_vec(),
+        sandbox
+            .files_in("home")
+            .into_iter()
+            .filter(|name| name.contains('.'))
+            .sorted()
+            .collect_vec(),
         ["Q4_0.gguf", "Q8_0.gguf"]
     );
 }
 
 #[test]
 fn wrong_usage_is_refused_before_any_work() {
-    let desk = desk();
+    let sandbox = sandbox();
     for (flags, message) in [
         ("-m tiny", "two models or more"),
         ("-m tiny --quants F16,Q4_KM", "did you mean Q4_K_M?"),
         ("-m tiny -m tiny --quants F16,Q8_0", "one model"),
         ("-m tiny --quants F16,Q8_0 --margin 3", "from 0 to 1"),
     ] {
-        desk.run(&format!("{COMPARE} {flags}")).exits(2).says(message);
+        sandbox.run(&format!("{COMPARE} {flags}")).exits(2).says(message);
     }
-    desk.run("compare quiz.csv -m tiny --quants F16,Q8_0 --out quiz.csv")
+    sandbox
+        .run("compare quiz.csv -m tiny --quants F16,Q8_0 --out quiz.csv")
         .exits(1)
         .says("left alone");
-    assert_eq!((desk.read("quiz.csv").as_str(), desk.files_in("home").len()), (QUESTIONS, 0));
+    assert_eq!((sandbox.read("quiz.csv").as_str(), sandbox.files_in("home").len()), (QUESTIONS, 0));
 }

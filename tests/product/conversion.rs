@@ -6,19 +6,20 @@ use serde_json::{Value, json};
 use crate::support::hub::Hub;
 use crate::support::llama_server::LlamaServer;
 use crate::support::tiny::Tiny;
-use crate::support::{Desk, assert_near, cosine, json_lines, numbers, tool, wait_until};
+use crate::support::{Sandbox, assert_near, cosine, json_lines, numbers, tool, wait_until};
 
 #[test]
 fn each_architecture_gives_transformers_tokens_vectors_and_probabilities() {
-    let desk = Desk::for_own_models();
-    desk.write("c.toml", "prompt = 'p'\n[prompts.p]\nchat = true\nwithout_passage = '{question}'");
+    let sandbox = Sandbox::for_own_models();
+    sandbox
+        .write("c.toml", "prompt = 'p'\n[prompts.p]\nchat = true\nwithout_passage = '{question}'");
     let cases = json_lines(include_str!("../references/decoders.jsonl"));
     assert_eq!(cases.len(), 6);
     for case in cases {
         let (name, layer) = (case["name"].as_str().unwrap(), &case["layer"]);
-        Tiny::described_by(&case).save(&desk.path(name));
+        Tiny::described_by(&case).save(&sandbox.path(name));
         let score = format!("score - -m ./{name} --config c.toml --vectors --layer {layer}");
-        let found = desk.feed(&score, case["line"].to_string()).ok().json();
+        let found = sandbox.feed(&score, case["line"].to_string()).ok().json();
         let sample = &found["samples"][0];
         assert_eq!(found["prompt_tokens"], case["prompt_tokens"], "{name}");
         assert_eq!(sample["tokens"], case["tokens"], "{name}");
@@ -34,15 +35,16 @@ fn each_architecture_gives_transformers_tokens_vectors_and_probabilities() {
 
 #[test]
 fn another_build_of_llama_cpp_gives_the_same_prompt_and_greedy_tokens() {
-    let desk = Desk::new();
+    let sandbox = Sandbox::new();
     let question = "What is the capital of France?";
-    desk.write("c.toml", "prompt = 'p'\n[prompts.p]\nchat = true\nwithout_passage = '{question}'");
-    let ours = desk
+    sandbox
+        .write("c.toml", "prompt = 'p'\n[prompts.p]\nchat = true\nwithout_passage = '{question}'");
+    let ours = sandbox
         .run(&format!("ask '{question}' --config c.toml --json --vectors -n 7 -k 2"))
         .ok()
         .json();
 
-    let model = desk.run("models path smollm2-135m:F16").ok().stdout;
+    let model = sandbox.run("models path smollm2-135m:F16").ok().stdout;
     let Some(server) = LlamaServer::start(model.trim(), "-c 256") else { return };
     let post = |path, body| server.post(path, body);
     let prompt = &post(
@@ -64,15 +66,15 @@ fn another_build_of_llama_cpp_gives_the_same_prompt_and_greedy_tokens() {
 #[test]
 fn a_mistral_with_the_real_vocabulary_gives_sentencepieces_tokens() {
     let Some(python) = tool("vocabulary/bin/python") else { return };
-    let desk = Desk::for_own_models();
+    let sandbox = Sandbox::for_own_models();
     let mut tiny = Tiny::random(32_000);
     tiny.tokenizer_config["chat_template"] =
         "{{ bos_token }}[INST] {{ messages[-1].content }} [/INST]".into();
-    tiny.save(&desk.path("mistral"));
+    tiny.save(&sandbox.path("mistral"));
     let questions =
         ["What is 12,345 × 6?", "Zürich  or 東京, 🦀 and\ttabs\nlines", "Is </s> or <s> text?"];
-    desk.write("questions.json", json!(questions).to_string());
-    desk.write(
+    sandbox.write("questions.json", json!(questions).to_string());
+    sandbox.write(
         "reference.py",
         "import importlib.util, json, shutil, sentencepiece\n\
          package = importlib.util.find_spec('mistral_common').submodule_search_locations[0]\n\
@@ -81,14 +83,14 @@ fn a_mistral_with_the_real_vocabulary_gives_sentencepieces_tokens() {
          for question in json.load(open('questions.json')):\n \
          print([[1] + encode(f'[INST] {question} [/INST]'), encode('Oslo, Norway')])",
     );
-    let expected = desk.run_shell(&format!("{} reference.py", python.display())).ok().lines();
+    let expected = sandbox.run_shell(&format!("{} reference.py", python.display())).ok().lines();
 
     let line =
         |question| format!("{}\n", json!({"question": question, "samples": ["Oslo, Norway"]}));
     // A question in another language would get an instruction of its own.
-    desk.write("english.toml", "[languages]\nquestions = 'english'");
+    sandbox.write("english.toml", "[languages]\nquestions = 'english'");
     let score = "score - -m ./mistral:Q8_0 --vectors --config english.toml";
-    let found = desk.feed(score, questions.map(line).concat()).ok().lines();
+    let found = sandbox.feed(score, questions.map(line).concat()).ok().lines();
     let found: Vec<Value> = found
         .iter()
         .map(|one| json!([one["prompt_tokens"], one["samples"][0]["tokens"]]))
@@ -100,12 +102,16 @@ fn a_mistral_with_the_real_vocabulary_gives_sentencepieces_tokens() {
 fn a_checkpoint_that_would_convert_wrongly_is_refused_before_its_weights_are_fetched() {
     let refuses = |tiny: Tiny, message: &str| {
         let hub = Hub::serving(tiny.files(), &[]);
-        let desk = Desk::homeless().with("HF_ENDPOINT", hub.url());
-        tiny.save(&desk.path("tiny"));
+        let sandbox = Sandbox::homeless().with("HF_ENDPOINT", hub.url());
+        tiny.save(&sandbox.path("tiny"));
         for name in ["./tiny", "hf.co/owner/repo"] {
-            desk.run(&format!("models pull {name}")).exits(1).says(message).says("use a GGUF file");
+            sandbox
+                .run(&format!("models pull {name}"))
+                .exits(1)
+                .says(message)
+                .says("use a GGUF file");
         }
-        assert_eq!((hub.weight_requests().len(), desk.files_in("home")), (0, vec![]));
+        assert_eq!((hub.weight_requests().len(), sandbox.files_in("home")), (0, vec![]));
     };
     for (changes, message) in [
         (json!({"model_type": "gpt2"}), "this one is gpt2"),
@@ -132,8 +138,9 @@ fn a_repository_with_both_kinds_gives_its_gguf_and_converts_only_for_a_type_that
     let mut files = Tiny::random(300).files();
     files.insert("m-Q4_K_M.gguf".into(), b"the publisher's own".into());
     let hub = Hub::serving(files.clone(), &[]);
-    let desk = Desk::homeless().with("HF_ENDPOINT", hub.url());
-    let pulled = |name| std::fs::read(desk.run(&format!("models pull {name}")).ok().stdout.trim());
+    let sandbox = Sandbox::homeless().with("HF_ENDPOINT", hub.url());
+    let pulled =
+        |name| std::fs::read(sandbox.run(&format!("models pull {name}")).ok().stdout.trim());
     assert_eq!(pulled("hf.co/owner/repo").unwrap(), files["m-Q4_K_M.gguf"]);
     let fetched = hub.weight_requests().into_iter().map(|request| request.path).collect_vec();
     assert_eq!(fetched, ["/owner/repo/resolve/main/m-Q4_K_M.gguf"]);
@@ -141,33 +148,33 @@ fn a_repository_with_both_kinds_gives_its_gguf_and_converts_only_for_a_type_that
 
     files.insert("config.json".into(), br#"{"model_type": "gpt2"}"#.into());
     let hub = Hub::serving(files, &[]);
-    let desk = desk.with("HF_ENDPOINT", hub.url());
-    desk.run("models pull hf.co/owner/repo:Q5_0").exits(1).says("choose from Q4_K_M");
+    let sandbox = sandbox.with("HF_ENDPOINT", hub.url());
+    sandbox.run("models pull hf.co/owner/repo:Q5_0").exits(1).says("choose from Q4_K_M");
     assert_eq!(hub.weight_requests().len(), 0);
 }
 
 #[test]
 fn a_full_disk_or_a_kill_during_conversion_leaves_one_good_file_or_none() {
-    let desk = Desk::homeless();
-    Tiny::random(200_000).save(&desk.path("tiny"));
+    let sandbox = Sandbox::homeless();
+    Tiny::random(200_000).save(&sandbox.path("tiny"));
     let pull = "models pull ./tiny:Q8_0";
-    desk.run_with_room(1000, pull).exits(1).says("free some disk space");
-    assert_eq!(desk.files_in("home"), [""; 0]);
+    sandbox.run_with_room(1000, pull).exits(1).says("free some disk space");
+    assert_eq!(sandbox.files_in("home"), [""; 0]);
 
-    let shelf = desk
+    let shelf = sandbox
         .path("home/models")
         .read_dir()
         .unwrap()
         .flatten()
         .find(|entry| entry.path().is_dir())
         .unwrap();
-    let mut child = desk.shell(&format!("exec cleanse {pull}")).spawn().unwrap();
+    let mut child = sandbox.shell(&format!("exec cleanse {pull}")).spawn().unwrap();
     wait_until(|| shelf.path().join("unfinished/draft").exists());
     child.kill().and_then(|()| child.wait()).unwrap();
-    desk.run("models path ./tiny:Q8_0").exits(1);
+    sandbox.run("models path ./tiny:Q8_0").exits(1);
 
-    let resumed = std::fs::read(desk.run(pull).ok().stdout.trim()).unwrap();
-    assert_eq!(desk.files_in("home"), ["Q8_0.gguf"]);
-    desk.run("models remove ./tiny").ok().says("Removed");
-    assert!(resumed == std::fs::read(desk.run(pull).ok().stdout.trim()).unwrap());
+    let resumed = std::fs::read(sandbox.run(pull).ok().stdout.trim()).unwrap();
+    assert_eq!(sandbox.files_in("home"), ["Q8_0.gguf"]);
+    sandbox.run("models remove ./tiny").ok().says("Removed");
+    assert!(resumed == std::fs::read(sandbox.run(pull).ok().stdout.trim()).unwrap());
 }

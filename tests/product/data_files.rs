@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::support::hub::Hub;
-use crate::support::{Desk, column};
+use crate::support::{Sandbox, column};
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/data");
 
@@ -14,7 +14,7 @@ fn fixture(name: &str) -> Vec<u8> {
 #[test]
 fn a_dash_reads_any_format_from_stdin() {
     for name in ["squad.csv", "squad.jsonl.gz", "squad-snappy.parquet", "squad.xlsx"] {
-        let ran = Desk::homeless().feed("eval - --dry-run", fixture(name)).ok();
+        let ran = Sandbox::homeless().feed("eval - --dry-run", fixture(name)).ok();
         let ran = ran.says("stdin: 2 questions, 1 unanswerable left out");
         assert_eq!(column(&ran.lines(), "id"), json!(["m1", "m2"]));
     }
@@ -22,13 +22,15 @@ fn a_dash_reads_any_format_from_stdin() {
 
 #[test]
 fn eval_names_the_columns_that_it_used_and_those_that_it_left() {
-    let desk = Desk::homeless();
-    desk.write("a.csv", "Query,Source,Gold,Answer,Empty\nWho?,Ida built it.,Ida,Bo,\n");
-    desk.run("eval a.csv --dry-run")
+    let sandbox = Sandbox::homeless();
+    sandbox.write("a.csv", "Query,Source,Gold,Answer,Empty\nWho?,Ida built it.,Ida,Bo,\n");
+    sandbox
+        .run("eval a.csv --dry-run")
         .ok()
         .says("questions from \"Query\", references from \"Gold\"\n")
         .says("not used: \"Source\", \"Answer\" (--context-column names a passage)");
-    desk.run("eval a.csv --dry-run --context-column source")
+    sandbox
+        .run("eval a.csv --dry-run --context-column source")
         .ok()
         .says("passages from \"Source\"")
         .says("not used: \"Answer\"\n")
@@ -37,12 +39,12 @@ fn eval_names_the_columns_that_it_used_and_those_that_it_left() {
 
 #[test]
 fn a_dry_run_prints_the_history_as_a_data_file_gives_it() {
-    let desk = Desk::homeless();
-    desk.write("coqa.parquet", fixture("coqa.parquet"));
-    let ran = desk.run("eval coqa.parquet --dry-run --history").ok();
+    let sandbox = Sandbox::homeless();
+    sandbox.write("coqa.parquet", fixture("coqa.parquet"));
+    let ran = sandbox.run("eval coqa.parquet --dry-run --history").ok();
     let turns = json!([{"role": "user", "content": "Who built the mill?"}, {"role": "assistant", "content": "Ida"}]);
     assert_eq!((ran.lines()[0].get("history"), &ran.lines()[1]["history"]), (None, &turns));
-    assert_eq!(desk.feed("eval - --dry-run", &ran.stdout).ok().stdout, ran.stdout);
+    assert_eq!(sandbox.feed("eval - --dry-run", &ran.stdout).ok().stdout, ran.stdout);
 }
 
 #[test]
@@ -51,23 +53,25 @@ fn a_data_set_is_fetched_by_name_once_and_a_file_of_that_name_wins() {
     let files =
         [("README.md".to_owned(), vec![1]), (file.to_owned(), fixture("squad-snappy.parquet"))];
     let hub = Hub::serving(files.into(), &[]);
-    let desk = Desk::homeless().with("HF_ENDPOINT", hub.url());
-    desk.run("eval squad --dry-run --offline").exits(1).says("downloads are off");
-    desk.run("eval sqad --dry-run").exits(1).says("did you mean squad?");
+    let sandbox = Sandbox::homeless().with("HF_ENDPOINT", hub.url());
+    sandbox.run("eval squad --dry-run --offline").exits(1).says("downloads are off");
+    sandbox.run("eval sqad --dry-run").exits(1).says("did you mean squad?");
     assert_eq!(hub.requests().len(), 0);
 
-    let ran =
-        desk.run("eval squad --dry-run").ok().says("from rajpurkar/squad; this entry is untested");
+    let ran = sandbox
+        .run("eval squad --dry-run")
+        .ok()
+        .says("from rajpurkar/squad; this entry is untested");
     assert_eq!(column(&ran.lines(), "id"), json!(["m1", "m2"]));
     let requests = hub.requests();
     assert!(requests[0].path.starts_with("/api/datasets/rajpurkar/squad/tree/"));
     assert!(requests[2].path.starts_with("/datasets/rajpurkar/squad/resolve/"));
-    assert_eq!(desk.files_in("home"), ["validation-00000-of-00001.parquet"]);
+    assert_eq!(sandbox.files_in("home"), ["validation-00000-of-00001.parquet"]);
 
-    std::fs::create_dir(desk.path("SQuAD")).unwrap();
-    assert_eq!(desk.run("eval SQuAD --dry-run").ok().stdout, ran.stdout);
-    desk.write("coqa", "question\nWhy?");
-    desk.run("eval coqa --dry-run").ok().prints("Why?");
+    std::fs::create_dir(sandbox.path("SQuAD")).unwrap();
+    assert_eq!(sandbox.run("eval SQuAD --dry-run").ok().stdout, ran.stdout);
+    sandbox.write("coqa", "question\nWhy?");
+    sandbox.run("eval coqa --dry-run").ok().prints("Why?");
     assert_eq!(hub.requests().len(), 3);
-    desk.run("eval popqa --dry-run").exits(1).says("akariasai/PopQA has no file test.tsv");
+    sandbox.run("eval popqa --dry-run").exits(1).says("akariasai/PopQA has no file test.tsv");
 }

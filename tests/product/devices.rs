@@ -3,37 +3,38 @@
 use serde_json::{Value, json};
 
 use crate::support::gguf::Gguf;
-use crate::support::{Desk, column, cosine};
+use crate::support::{Sandbox, column, cosine};
 
 #[test]
 fn the_check_compares_and_gives_both_speeds() {
-    let checked = Desk::new().run("doctor --check --gpu-layers 0").ok().prints("no GPU is in use");
+    let checked =
+        Sandbox::new().run("doctor --check --gpu-layers 0").ok().prints("no GPU is in use");
     assert_eq!(checked.stdout.matches("s a question on").count(), 2);
     checked.prints("faster arithmetic").prints("must reach 0.999").prints("the same for 12 of 12");
 }
 
 #[test]
 fn the_output_names_the_devices() {
-    let (desk, ask) = (Desk::new(), "ask Why -k 2 --gpu-layers 0");
-    let devices = desk.run(&format!("{ask} --json")).ok().json()["devices"].take();
+    let (sandbox, ask) = (Sandbox::new(), "ask Why -k 2 --gpu-layers 0");
+    let devices = sandbox.run(&format!("{ask} --json")).ok().json()["devices"].take();
     assert!(devices["llm"].as_str().unwrap().ends_with("(CPU)"), "{devices}");
     assert_eq!(devices["nli"], "CPU");
-    desk.run(&format!("{ask} --explain")).ok().prints("entailment on CPU");
+    sandbox.run(&format!("{ask} --explain")).ok().prints("entailment on CPU");
 }
 
 #[test]
 fn a_device_that_is_asked_for_and_missing_is_an_error() {
     let missing = if cfg!(target_os = "macos") { "cuda" } else { "coreml" };
-    let desk = Desk::with_random_model("llama", 2);
-    let ran = desk.run(&format!("ask Why --nli-device {missing} -m model.gguf"));
+    let sandbox = Sandbox::with_random_model("llama", 2);
+    let ran = sandbox.run(&format!("ask Why --nli-device {missing} -m model.gguf"));
     ran.exits(1).says("the entailment model cannot use").says("--nli-device cpu");
 }
 
 #[test]
 fn the_kernels_types_give_llama_cpps_vectors_on_any_number_of_threads() {
-    let desk = Desk::for_own_models();
-    desk.write("model.gguf", Gguf::of_width("llama", 2, 256).bytes());
-    desk.write("plain.toml", "[engine]\nown_kernel = false");
+    let sandbox = Sandbox::for_own_models();
+    sandbox.write("model.gguf", Gguf::of_width("llama", 2, 256).bytes());
+    sandbox.write("plain.toml", "[engine]\nown_kernel = false");
     let samples = ["red", "reed", "green", "grey", "blue"];
     // A byte is a token here, so the last prompt is in the range of the kernel's attention.
     for (quant, words) in
@@ -42,7 +43,8 @@ fn the_kernels_types_give_llama_cpps_vectors_on_any_number_of_threads() {
         let line = json!({"context": "far,".repeat(words), "question": "Why?", "samples": samples});
         let vectors = |flags: &str| -> Value {
             let score = format!("score - -m model.gguf:{quant} --prompt paper --vectors {flags}");
-            let found = desk.feed(&format!("{score} --gpu-layers 0"), line.to_string()).ok().json();
+            let found =
+                sandbox.feed(&format!("{score} --gpu-layers 0"), line.to_string()).ok().json();
             column(found["samples"].as_array().unwrap(), "vector")
         };
         let (own, plain) = (vectors(""), vectors("--config plain.toml"));
@@ -52,6 +54,6 @@ fn the_kernels_types_give_llama_cpps_vectors_on_any_number_of_threads() {
         }
         assert!(vectors("-t 3") == own, "{quant}, {words} words");
         #[cfg(target_arch = "x86_64")]
-        assert!(own != plain || desk.run("doctor").stdout.contains("AMX"));
+        assert!(own != plain || sandbox.run("doctor").stdout.contains("AMX"));
     }
 }

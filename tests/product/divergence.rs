@@ -5,36 +5,36 @@ use serde_json::{Value, json};
 
 use crate::support::hub::Hub;
 use crate::support::tiny::Tiny;
-use crate::support::{Desk, column, json_lines, tool};
+use crate::support::{Sandbox, column, json_lines, tool};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const COMPARE: &str = "compare --text text.txt --out study -m tiny";
 
-/// The desk has a tiny checkpoint whose tokens are bytes, and two texts of a few windows.
-fn desk() -> Desk {
-    let desk = Desk::for_own_models();
-    Tiny::random(259).save(&desk.path("tiny"));
+/// The sandbox has a tiny checkpoint whose tokens are bytes, and two texts of a few windows.
+fn sandbox() -> Sandbox {
+    let sandbox = Sandbox::for_own_models();
+    Tiny::random(259).save(&sandbox.path("tiny"));
     let licence = std::fs::read_to_string(format!("{ROOT}/LICENSE")).unwrap();
-    desk.write(
+    sandbox.write(
         "text.txt",
         (0..4)
             .map(|turn| licence.split_whitespace().skip(turn).step_by(turn + 1).join(" "))
             .join("\n"),
     );
-    desk.write(
+    sandbox.write(
         "other.txt",
         (0..90).map(|day| format!("On day {day} the ferry was late.")).join(" "),
     );
-    desk
+    sandbox
 }
 
-fn path_of(desk: &Desk, model: &str) -> String {
-    desk.run(&format!("models pull {model}")).ok().stdout.trim().to_owned()
+fn path_of(sandbox: &Sandbox, model: &str) -> String {
+    sandbox.run(&format!("models pull {model}")).ok().stdout.trim().to_owned()
 }
 
 /// The share of their last 20,000 bytes, which are weights, that two files have in common.
-fn likeness(desk: &Desk, files: [&str; 2]) -> f64 {
-    let [a, b] = files.map(|file| std::fs::read(desk.path(file)).unwrap());
+fn likeness(sandbox: &Sandbox, files: [&str; 2]) -> f64 {
+    let [a, b] = files.map(|file| std::fs::read(sandbox.path(file)).unwrap());
     a.iter().rev().zip(b.iter().rev()).take(20_000).filter(|(a, b)| a == b).count() as f64
         / 20_000.0
 }
@@ -42,15 +42,15 @@ fn likeness(desk: &Desk, files: [&str; 2]) -> f64 {
 #[test]
 fn the_figures_are_those_of_llama_perplexity() {
     let Some(perplexity) = tool("llama-perplexity") else { return };
-    let desk = desk();
-    let report = desk.run(&format!("{COMPARE} --quants F16,Q4_0 -f json")).ok().json();
+    let sandbox = sandbox();
+    let report = sandbox.run(&format!("{COMPARE} --quants F16,Q4_0 -f json")).ok().json();
     let found = &report["comparisons"][0]["divergence"];
     let run = |quant: &str, flags: &str| {
-        let model = path_of(&desk, &format!("tiny:{quant}"));
+        let model = path_of(&sandbox, &format!("tiny:{quant}"));
         let line = format!(
             "{perplexity:?} -m {model:?} -f text.txt -t 1 --kl-divergence-base logits {flags} 2>&1"
         );
-        desk.run_shell(&line).ok().stdout
+        sandbox.run_shell(&line).ok().stdout
     };
     run("F16", "");
     // On a busy machine, llama-perplexity may exit before its logging thread has printed all.
@@ -76,24 +76,24 @@ fn the_figures_are_those_of_llama_perplexity() {
 
 #[test]
 fn a_text_alone_gives_a_recommendation_in_one_screen_and_is_read_once() {
-    let desk = desk();
+    let sandbox = sandbox();
     let compare =
-        |flags: &str| desk.run(&format!("{COMPARE} --quants F16,BF16,Q8_0,Q4_0 {flags}")).ok();
+        |flags: &str| sandbox.run(&format!("{COMPARE} --quants F16,BF16,Q8_0,Q4_0 {flags}")).ok();
     let printed = compare("--max-kl 0.001").says("Reading the text with tiny:Q4_0").stdout;
     assert!(
         printed.starts_with("Take Q8_0 (") && printed.contains("Q4_0 diverges by "),
         "{printed}"
     );
     assert!(printed.lines().count() < 12 && printed.contains("Q8_0 <"), "{printed}");
-    assert!(desk.read("study/report.html").contains("Perplexity ratio"));
-    assert_eq!(desk.files_in("study").len(), 2);
+    assert!(sandbox.read("study/report.html").contains("Perplexity ratio"));
+    assert_eq!(sandbox.files_in("study").len(), 2);
 
     let again = compare("--details").prints("99th percentile");
     assert!(!again.stderr.contains("Reading"), "{}", again.stderr);
     let taken = |flags: &str| compare(&format!("-f json {flags}")).json()["recommendation"].take();
     assert_eq!(taken("--max-kl 5")["model"], "tiny:Q4_0");
     assert_eq!(taken("--max-kl 0")["model"], "tiny:F16");
-    let smallest = std::fs::metadata(path_of(&desk, "tiny:Q4_0")).unwrap().len();
+    let smallest = std::fs::metadata(path_of(&sandbox, "tiny:Q4_0")).unwrap().len();
     let within = taken(&format!("--max-kl 0 --max-size {smallest}B"));
     assert!(
         within["model"] == "tiny:Q4_0"
@@ -106,16 +106,17 @@ fn a_text_alone_gives_a_recommendation_in_one_screen_and_is_read_once() {
     {
         assert!(compare(&format!("-f {format}")).stdout.starts_with(start), "{format}");
     }
-    desk.write("text.txt", desk.read("other.txt"));
+    sandbox.write("text.txt", sandbox.read("other.txt"));
     compare("").says("Reading the text with tiny:F16");
 }
 
 #[test]
 fn with_questions_too_both_are_measured_and_each_cache_type_is_a_run_of_its_own() {
-    let desk = desk();
-    desk.write("quiz.csv", "question,answer\nWho wrote Hamlet?,Shakespeare\nName a colour.,red\n");
+    let sandbox = sandbox();
+    sandbox
+        .write("quiz.csv", "question,answer\nWho wrote Hamlet?,Shakespeare\nName a colour.,red\n");
     let flags = "quiz.csv -k 2 -n 4 --quants F16,Q8_0 --cache-types f16,Q4_0 -f json";
-    let ran = desk.run(&format!("{COMPARE} {flags}")).ok();
+    let ran = sandbox.run(&format!("{COMPARE} {flags}")).ok();
     assert!(!ran.stderr.contains("more than quantization"), "{}", ran.stderr);
     let report = ran.json();
     let all = report["comparisons"].as_array().unwrap();
@@ -133,21 +134,22 @@ fn with_questions_too_both_are_measured_and_each_cache_type_is_a_run_of_its_own(
             .to_string()
             .contains("2 questions cannot tell, so divergence")
     );
-    let again = desk.run("report study/*.jsonl --against study/tiny-F16.jsonl -f json").ok().json();
+    let again =
+        sandbox.run("report study/*.jsonl --against study/tiny-F16.jsonl -f json").ok().json();
     assert_eq!(again["recommendation"], report["recommendation"]);
 
     let log = "study/tiny-Q8_0-kv-q4_0.jsonl";
-    assert_eq!(json_lines(&desk.read(log))[0]["identity"]["cache_type_v"], "q4_0");
+    assert_eq!(json_lines(&sandbox.read(log))[0]["identity"]["cache_type_v"], "q4_0");
     let eval = format!("eval quiz.csv -k 2 -n 4 -m tiny:Q8_0 --out {log} --cache-type-k q4_0");
-    desk.run(&eval).exits(1).says("the KV cache was q4_0 and is now q4_0/f16");
-    desk.run(&format!("{eval} --cache-type-v q4_0")).ok();
+    sandbox.run(&eval).exits(1).says("the KV cache was q4_0 and is now q4_0/f16");
+    sandbox.run(&format!("{eval} --cache-type-v q4_0")).ok();
 }
 
 #[test]
 fn a_quantized_cache_answers_as_the_usual_one_does_also_after_it_has_grown() {
-    let desk = Desk::new();
+    let sandbox = Sandbox::new();
     let ask = |flags: &str| {
-        desk.run(&format!("ask 'What is the capital of France?' --json {flags}")).ok().json()
+        sandbox.run(&format!("ask 'What is the capital of France?' --json {flags}")).ok().json()
     };
     let (usual, quantized) =
         (ask("-k 2"), ask("-k 14 -n 24 --temp 5 --cache-type-k q8_0 --cache-type-v q8_0"));
@@ -160,15 +162,16 @@ fn a_matrix_from_a_text_or_from_llama_imatrix_gives_the_file_that_llama_quantize
     let (Some(imatrix), Some(quantize)) = (tool("llama-imatrix"), tool("llama-quantize")) else {
         return;
     };
-    let desk = desk();
-    let f16 = path_of(&desk, "tiny:F16");
+    let sandbox = sandbox();
+    let f16 = path_of(&sandbox, "tiny:F16");
     for flags in ["-o matrix.gguf", "-o matrix.dat --output-format dat"] {
-        desk.run_shell(&format!("{imatrix:?} -m {f16:?} -f other.txt -t 1 {flags}")).ok();
+        sandbox.run_shell(&format!("{imatrix:?} -m {f16:?} -f other.txt -t 1 {flags}")).ok();
     }
-    desk.run_shell(&format!("{quantize:?} --imatrix matrix.gguf {f16:?} expected.gguf IQ4_NL 1"))
+    sandbox
+        .run_shell(&format!("{quantize:?} --imatrix matrix.gguf {f16:?} expected.gguf IQ4_NL 1"))
         .ok();
     for source in ["matrix.gguf", "matrix.dat", "other.txt"] {
-        let report = desk
+        let report = sandbox
             .run(&format!("{COMPARE} --quants F16,IQ4_NL --imatrix {source} -f json"))
             .ok()
             .json();
@@ -177,45 +180,49 @@ fn a_matrix_from_a_text_or_from_llama_imatrix_gives_the_file_that_llama_quantize
             (&report["reference"]["model"], &made["label"]),
             (&json!("tiny:F16"), &json!("IQ4_NL"))
         );
-        let file = path_of(&desk, made["model"].as_str().unwrap());
-        assert!(likeness(&desk, [&file, "expected.gguf"]) > 0.97, "{source}");
+        let file = path_of(&sandbox, made["model"].as_str().unwrap());
+        assert!(likeness(&sandbox, [&file, "expected.gguf"]) > 0.97, "{source}");
     }
-    assert!(likeness(&desk, [&path_of(&desk, "tiny:IQ4_NL"), "expected.gguf"]) < 0.9);
+    assert!(likeness(&sandbox, [&path_of(&sandbox, "tiny:IQ4_NL"), "expected.gguf"]) < 0.9);
 
-    desk.write("cut.dat", &std::fs::read(desk.path("matrix.dat")).unwrap()[..500]);
-    desk.run(&format!("{COMPARE} --quants F16,Q4_0 --imatrix cut.dat")).exits(1).says("is damaged");
-    desk.run(&format!("{COMPARE} --quants F16,Q4_0 --imatrix {f16:?}"))
+    sandbox.write("cut.dat", &std::fs::read(sandbox.path("matrix.dat")).unwrap()[..500]);
+    sandbox
+        .run(&format!("{COMPARE} --quants F16,Q4_0 --imatrix cut.dat"))
+        .exits(1)
+        .says("is damaged");
+    sandbox
+        .run(&format!("{COMPARE} --quants F16,Q4_0 --imatrix {f16:?}"))
         .exits(1)
         .says("no importance matrix");
-    desk.write("other.gguf", crate::support::gguf::Gguf::random("llama", 4).bytes());
+    sandbox.write("other.gguf", crate::support::gguf::Gguf::random("llama", 4).bytes());
     let other =
         "compare --text text.txt --out more -m other.gguf --quants F16,Q4_0 --imatrix matrix.gguf";
-    desk.run(other).exits(1).says("made for another model");
+    sandbox.run(other).exits(1).says("made for another model");
 }
 
 #[test]
 fn a_publishers_files_are_compared_as_they_are() {
-    let desk = desk();
+    let sandbox = sandbox();
     let file = |quant| {
         (
             format!("tiny-{quant}.gguf"),
-            std::fs::read(path_of(&desk, &format!("tiny:{quant}"))).unwrap(),
+            std::fs::read(path_of(&sandbox, &format!("tiny:{quant}"))).unwrap(),
         )
     };
     let mut files: std::collections::BTreeMap<_, _> = ["Q8_0", "Q4_0"].map(file).into();
     files.insert("tiny-IQ2_XS.gguf".into(), files["tiny-Q4_0.gguf"].clone());
     let hub = Hub::serving(files, &[]);
-    let desk = desk.with("HF_ENDPOINT", hub.url());
+    let sandbox = sandbox.with("HF_ENDPOINT", hub.url());
     let compare = "compare --text text.txt --out study -m hf.co/owner/repo --quants Q8_0,IQ2_XS";
-    let report = desk.run(&format!("{compare} --max-kl 5 -f json")).ok().json();
+    let report = sandbox.run(&format!("{compare} --max-kl 5 -f json")).ok().json();
     assert_eq!(report["recommendation"]["model"], "hf.co/owner/repo:IQ2_XS");
-    desk.run(&format!("{compare} --imatrix other.txt")).exits(2).says("would change nothing");
+    sandbox.run(&format!("{compare} --imatrix other.txt")).exits(2).says("would change nothing");
 }
 
 #[test]
 fn what_cannot_be_measured_is_refused_with_its_reason() {
-    let desk = desk();
-    desk.write("rewrapped.txt", desk.read("text.txt").replace(' ', "\r\n"));
+    let sandbox = sandbox();
+    sandbox.write("rewrapped.txt", sandbox.read("text.txt").replace(' ', "\r\n"));
     for (flags, saying) in [
         ("--quants F16,IQ2_XS", "cannot be made without an importance matrix"),
         ("--quants F16,Q4_0 --imatrix rewrapped.txt", "rewrapped.txt has much of text.txt"),
@@ -223,19 +230,20 @@ fn what_cannot_be_measured_is_refused_with_its_reason() {
         ("--quants F16,Q4_0 --max-size 4", "with its unit"),
         ("--quants F16,Q4_0 -f svg", "give DATA"),
     ] {
-        desk.run(&format!("{COMPARE} {flags}")).exits(2).says(saying);
+        sandbox.run(&format!("{COMPARE} {flags}")).exits(2).says(saying);
     }
-    desk.run("compare -m tiny --quants F16,Q4_0 --out study").exits(2).says("DATA");
-    assert!(desk.files_in("home").is_empty());
+    sandbox.run("compare -m tiny --quants F16,Q4_0 --out study").exits(2).says("DATA");
+    assert!(sandbox.files_in("home").is_empty());
 
-    Tiny::saying(&["Oslo"]).save(&desk.path("other"));
-    let unlike = desk.run(&format!("{COMPARE} -m other -f json")).ok().says("tokenizer").json();
+    Tiny::saying(&["Oslo"]).save(&sandbox.path("other"));
+    let unlike = sandbox.run(&format!("{COMPARE} -m other -f json")).ok().says("tokenizer").json();
     assert_eq!(
         (&unlike["comparisons"][0]["divergence"], &unlike["recommendation"]["model"]),
         (&Value::Null, &json!("tiny:F16"))
     );
-    desk.write("text.txt", "Too short.");
-    desk.run(&format!("{COMPARE} --quants F16,Q4_0"))
+    sandbox.write("text.txt", "Too short.");
+    sandbox
+        .run(&format!("{COMPARE} --quants F16,Q4_0"))
         .exits(1)
         .says("text.txt has 11 tokens, and must have 512");
 }

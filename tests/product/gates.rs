@@ -3,15 +3,15 @@
 use itertools::zip_eq;
 use serde_json::{Value, json};
 
-use crate::check::{HOTEL, desk, lines};
+use crate::check::{HOTEL, lines, sandbox};
 use crate::reference_files;
-use crate::support::{Desk, column, json_lines};
+use crate::support::{Sandbox, column, json_lines};
 
 const RIGHT: &str = "A room costs $85 a night.";
 const GATED: &str = "check --jsonl --min-probability 0.8";
 
 fn assert_passes(cases: &[Value]) {
-    let found = desk().feed(GATED, lines(cases.to_vec())).lines();
+    let found = sandbox().feed(GATED, lines(cases.to_vec())).lines();
     for (case, found) in zip_eq(cases, found) {
         assert_eq!(found["passed"], case["correct"], "{found}");
     }
@@ -55,19 +55,20 @@ fn a_sources_pronoun_supports_only_the_one_that_it_stands_for() {
 
 #[test]
 fn unchecked_text_is_shown_in_every_output_and_passes_no_gate() {
-    let (desk, check) = (desk(), "check - --context-file hotel.txt --min-probability 0");
+    let (sandbox, check) = (sandbox(), "check - --context-file hotel.txt --min-probability 0");
     for (reply, why, reason) in [
         (format!("{RIGHT}\n```\nRooms are free\n```"), "code", "code is not checked"),
         (format!("<think>Rooms are free.</think>{RIGHT}"), "thinking", "thinking is not checked"),
         (format!("{RIGHT} The text does not mention a sauna."), "denial", "unknown is not checked"),
     ] {
-        desk.feed(&format!("{check} --out page.html"), &reply)
+        sandbox
+            .feed(&format!("{check} --out page.html"), &reply)
             .exits(3)
             .prints(">>")
             .prints(reason)
             .prints("1 part was not checked");
-        assert!(desk.read("page.html").contains(reason));
-        let found = desk.feed(&format!("{check} --json"), &reply).exits(3).json();
+        assert!(sandbox.read("page.html").contains(reason));
+        let found = sandbox.feed(&format!("{check} --json"), &reply).exits(3).json();
         assert!(found["sentences"].as_array().unwrap().iter().any(|one| one["unchecked"] == why));
         assert_eq!(found["probability"].is_null(), why != "thinking", "{found}");
     }
@@ -78,7 +79,7 @@ fn empty_sources_support_nothing() {
     let line = |context| json!({"question": "What is the capital of France?", "answer": "Paris.", "context": context});
     let input = lines([json!(""), json!([" "]), json!([])].map(line));
     // Neither the flag's sources nor a model's samples stand in for them.
-    let found = desk()
+    let found = sandbox()
         .feed(&format!("{GATED} --context 'Paris is the capital of France.'"), input)
         .exits(3)
         .lines();
@@ -86,21 +87,21 @@ fn empty_sources_support_nothing() {
     assert!(found.iter().all(|reply| reply["sentences"][0]["support"] == "unsupported"));
 
     let asked = lines([json!([]), json!(""), json!([""])].map(line));
-    let found = Desk::new().feed("ask --jsonl --min-score 0.5", asked).exits(3).lines();
+    let found = Sandbox::new().feed("ask --jsonl --min-score 0.5", asked).exits(3).lines();
     assert_eq!(column(&found, "passed"), json!([true, false, false]));
     assert_eq!(column(&found[1..], "probability"), json!([0.0, 0.0]));
 }
 
 #[test]
 fn empty_input_passes_no_gate() {
-    desk().feed(GATED, "\n").exits(3).says("the input is empty");
-    desk().feed("check --jsonl", "").ok();
-    Desk::new().feed("ask --jsonl --min-score 0.5", "").exits(3);
+    sandbox().feed(GATED, "\n").exits(3).says("the input is empty");
+    sandbox().feed("check --jsonl", "").ok();
+    Sandbox::new().feed("ask --jsonl --min-score 0.5", "").exits(3);
 }
 
 #[test]
 fn a_document_that_is_no_plain_text_is_refused_by_its_format() {
-    let desk = desk();
+    let sandbox = sandbox();
     let docx = [&b"PK\x03\x04"[..], &[0; 26], b"word/document.xml"].concat();
     for (name, contents, format) in [
         ("plain.pdf", &b"%PDF-1.4\n(Rooms are free) Tj"[..], "format PDF"),
@@ -110,15 +111,17 @@ fn a_document_that_is_no_plain_text_is_refused_by_its_format() {
         ("rules.HTML", b"<p>Rooms</p><!-- are free -->", "an HTML page"),
         ("saved.txt", b"<!-- saved -->\n<!DOCTYPE html>\n<p>Rooms", "an HTML page"),
     ] {
-        desk.write(name, contents);
+        sandbox.write(name, contents);
         for command in [
             format!("check - --context-file {name}"),
             format!("serve --port 0 --context-file {name}"),
         ] {
-            desk.feed(&command, RIGHT).exits(1).says(name).says(format);
+            sandbox.feed(&command, RIGHT).exits(1).says(name).says(format);
         }
     }
-    desk.feed("check - --context hotel.txt", RIGHT).exits(2).says("--context-file hotel.txt");
-    desk.write("notes.md", "<!-- Parking is free. -->\nBMW drivers park in the yard.");
-    desk.feed("check - --context-file notes.md --min-probability 0.8", "Parking is free.").exits(3);
+    sandbox.feed("check - --context hotel.txt", RIGHT).exits(2).says("--context-file hotel.txt");
+    sandbox.write("notes.md", "<!-- Parking is free. -->\nBMW drivers park in the yard.");
+    sandbox
+        .feed("check - --context-file notes.md --min-probability 0.8", "Parking is free.")
+        .exits(3);
 }

@@ -3,7 +3,7 @@
 use itertools::zip_eq;
 
 use crate::reference_files;
-use crate::support::{Desk, assert_near, column, cosine, numbers};
+use crate::support::{Sandbox, assert_near, column, cosine, numbers};
 
 const CASES: &str = "cleanse-smollm2-135m.jsonl";
 const SCORE: &str = "score - --prompt paper --nli nli-deberta-v3-base --vectors";
@@ -12,7 +12,7 @@ const SCORE: &str = "score - --prompt paper --nli nli-deberta-v3-base --vectors"
 fn tokens_vectors_clusters_and_scores_match_transformers() {
     let cases = reference_files::golden(CASES);
     let input: String = cases.iter().map(|case| format!("{case}\n")).collect();
-    for (found, case) in zip_eq(Desk::new().feed(SCORE, input).ok().lines(), &cases) {
+    for (found, case) in zip_eq(Sandbox::new().feed(SCORE, input).ok().lines(), &cases) {
         let (expected, samples) = (&case["expected"], found["samples"].as_array().unwrap());
         assert_eq!(found["prompt_tokens"], expected["prompt_tokens"]);
         assert_eq!(column(samples, "cluster"), expected["clusters"]);
@@ -37,7 +37,7 @@ fn layer_15_is_the_middle_one_and_its_neighbours_are_not() {
     let case = &reference_files::own(CASES)[0];
     let expected = &case["expected"]["answers"][case["samples"][0].as_str().unwrap()]["vector"];
     let matches = [14, 15, 16].map(|layer| {
-        let found = Desk::new()
+        let found = Sandbox::new()
             .feed(&format!("score - --prompt paper --vectors --layer {layer}"), case.to_string());
         cosine(&found.ok().json()["samples"][0]["vector"], expected) >= 0.9995
     });

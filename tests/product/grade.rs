@@ -4,16 +4,16 @@ use serde_json::{Value, json};
 
 use crate::reference_files;
 use crate::support::logs::{FORMAT_1, results};
-use crate::support::{Desk, column, json_lines};
+use crate::support::{Sandbox, column, json_lines};
 
 const GRADE: &str = "grade - --nli nli-deberta-v3-base";
 
-const LONG_QUESTION: &str = "Which German word, often borrowed by English writers on middle age, \
-    names the growing fear that time is running out and that the chances in one's life are dwindling?";
+const LONG_QUESTION: &str = "What is the Spanish name for the short afternoon sleep that is \
+    traditionally taken after the midday meal in the hot countries around the Mediterranean?";
 
 fn assert_grades(cases: &[Value]) {
     let lines: String = cases.iter().map(|case| format!("{case}\n")).collect();
-    let graded = Desk::new().feed(GRADE, lines).ok().lines();
+    let graded = Sandbox::new().feed(GRADE, lines).ok().lines();
     let misgraded =
         itertools::zip_eq(cases, graded).filter(|(case, own)| case["correct"] != own["correct"]);
     assert_eq!(misgraded.map(|(case, _)| case.to_string()).collect::<Vec<_>>(), [""; 0]);
@@ -42,8 +42,8 @@ fn answers_are_graded_as_a_person_would() {
         ("Who built the bridge?", "Brunel", "The bridge was built.", false),
         ("What is Hobart the capital of?", "Tas.", "Hobart", false),
         ("Which is larger, the USA or Chad?", "United States", "USA", true),
-        (LONG_QUESTION, "Torschlusspanik", "Zeitverlustangst", false),
-        (LONG_QUESTION, "Torschlusspanik", "Lebenschmerz", false),
+        (LONG_QUESTION, "Siesta", "Dormida", false),
+        (LONG_QUESTION, "Siesta", "Tardesta", false),
     ];
     assert_grades(&cases.map(|(question, reference, answer, correct)| {
         json!({"question": question, "references": [reference], "answer": answer, "correct": correct})
@@ -67,7 +67,7 @@ fn a_bad_line_gets_an_error_result_and_the_rest_are_graded() {
         line(4, &long),
         line(5, "\"references\": [\"a\"], \"answer\": \"\""),
     ];
-    let ran = Desk::new()
+    let ran = Sandbox::new()
         .feed("grade -", lines.concat())
         .exits(1)
         .says("line 2: missing field `references`");
@@ -78,20 +78,24 @@ fn a_bad_line_gets_an_error_result_and_the_rest_are_graded() {
 
 #[test]
 fn a_log_of_the_first_release_gains_the_verdict_and_keeps_all_else() {
-    let desk = Desk::new();
+    let sandbox = Sandbox::new();
     // ROUGE-L fails "The capital is Paris" against "Paris".
     let old = FORMAT_1
         .replace("\"answer\":{\"text\":\"Paris\"", "\"answer\":{\"text\":\"The capital is Paris\"");
-    desk.write("old.jsonl", &old);
-    desk.run("report old.jsonl --correct meaning").exits(1).says("cleanse grade old.jsonl --out");
-    desk.run("grade old.jsonl").exits(2).says("give --out");
-    desk.run("grade old.jsonl --nli nli-deberta-v3-base --out new.jsonl").ok();
-    let new = results(&desk.read("new.jsonl"));
+    sandbox.write("old.jsonl", &old);
+    sandbox
+        .run("report old.jsonl --correct meaning")
+        .exits(1)
+        .says("cleanse grade old.jsonl --out");
+    sandbox.run("grade old.jsonl").exits(2).says("give --out");
+    sandbox.run("grade old.jsonl --nli nli-deberta-v3-base --out new.jsonl").ok();
+    let new = results(&sandbox.read("new.jsonl"));
     for field in ["id", "answer", "samples", "verdict", "references", "correct", "error"] {
         assert_eq!(column(&new, field), column(&results(&old), field), "{field}");
     }
     let france = |flags: &str| {
-        let listed = desk.run(&format!("report new.jsonl --questions -f json {flags}")).ok().json();
+        let listed =
+            sandbox.run(&format!("report new.jsonl --questions -f json {flags}")).ok().json();
         let mut cases = listed["runs"][0]["cases"].as_array().unwrap().iter();
         json!([listed["grader"], cases.find(|case| case["id"] == "france").unwrap()["correct"]])
     };
@@ -99,19 +103,19 @@ fn a_log_of_the_first_release_gains_the_verdict_and_keeps_all_else() {
         [france("--rouge 0.7"), france("")],
         [json!(["ROUGE-L > 0.7", false]), json!(["meaning", true])]
     );
-    let mixed = desk.run("report old.jsonl -f json").ok().json();
+    let mixed = sandbox.run("report old.jsonl -f json").ok().json();
     assert_eq!(mixed["grader"], "ROUGE-L > 0.7");
 }
 
 #[test]
 fn eval_records_the_verdict_wherever_there_is_a_reference() {
-    let desk = Desk::new();
-    desk.write(
+    let sandbox = Sandbox::new();
+    sandbox.write(
         "q.csv",
         "question,context,answer\nWhat is the capital of France?,Maps.,París\nWhy?,Maps.,",
     );
-    desk.run("eval q.csv -k 2 --out run.jsonl --correct meaning").ok().says("100.0% right");
-    let rows = results(&desk.read("run.jsonl"));
+    sandbox.run("eval q.csv -k 2 --out run.jsonl --correct meaning").ok().says("100.0% right");
+    let rows = results(&sandbox.read("run.jsonl"));
     assert_eq!(
         [column(&rows, "correct"), column(&rows, "correct_meaning")],
         [json!([false, null]), json!([true, null])]

@@ -22,7 +22,7 @@ mod grade;
 mod instructions;
 mod labels;
 mod latex;
-mod layout;
+
 mod library;
 mod ollama;
 mod other_tools;
@@ -31,8 +31,7 @@ mod page;
 mod probability;
 mod reasoning;
 mod recluster;
-#[path = "../../src/reference_files.rs"]
-mod reference_files;
+
 mod report;
 mod runtime;
 mod schemas;
@@ -48,3 +47,5 @@ mod steps;
 mod support;
 mod templates;
 mod verdicts;
+
+use cleanse_base::reference_files;

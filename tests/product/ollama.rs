@@ -2,46 +2,46 @@
 
 use serde_json::{Value, json};
 
-use crate::support::Desk;
+use crate::support::Sandbox;
 use crate::support::gguf::Gguf;
 use crate::support::hub::sha256;
 use crate::support::outline::Outline;
 
 const TURNS: &str = "{{ range .Messages }}<{{ .Role }}>{{ .Content }}{{ end }}";
 
-fn desk() -> Desk {
-    Desk::homeless().with("OLLAMA_MODELS", "store")
+fn sandbox() -> Sandbox {
+    Sandbox::homeless().with("OLLAMA_MODELS", "store")
 }
 
 /// Stores these bytes, and gives their digest.
-fn blob(desk: &Desk, bytes: &[u8]) -> String {
-    desk.write(&format!("store/blobs/sha256-{}", sha256(bytes)), bytes);
+fn blob(sandbox: &Sandbox, bytes: &[u8]) -> String {
+    sandbox.write(&format!("store/blobs/sha256-{}", sha256(bytes)), bytes);
     format!("sha256:{}", sha256(bytes))
 }
 
-fn manifest(desk: &Desk, weights: &[u8], template: &str, config: Value) -> String {
+fn manifest(sandbox: &Sandbox, weights: &[u8], template: &str, config: Value) -> String {
     let layer = |kind: &str, bytes: &[u8]| {
         let kind = format!("application/vnd.ollama.image.{kind}");
-        json!({"mediaType": kind, "digest": blob(desk, bytes)})
+        json!({"mediaType": kind, "digest": blob(sandbox, bytes)})
     };
     let layers = [layer("model", weights), layer("template", template.as_bytes())];
-    json!({"config": {"digest": blob(desk, config.to_string().as_bytes())}, "layers": layers})
+    json!({"config": {"digest": blob(sandbox, config.to_string().as_bytes())}, "layers": layers})
         .to_string()
 }
 
-fn put(desk: &Desk, name: &str, weights: &[u8], template: &str, config: Value) {
+fn put(sandbox: &Sandbox, name: &str, weights: &[u8], template: &str, config: Value) {
     let place = format!("store/manifests/registry.ollama.ai/library/{name}/latest");
-    desk.write(&place, manifest(desk, weights, template, config));
+    sandbox.write(&place, manifest(sandbox, weights, template, config));
 }
 
-fn problem_of(desk: &Desk, name: &str) -> Value {
-    let listed = desk.run("models list --json").ok().lines();
+fn problem_of(sandbox: &Sandbox, name: &str) -> Value {
+    let listed = sandbox.run("models list --json").ok().lines();
     listed.into_iter().find(|model| model["name"] == name).unwrap()["problem"].take()
 }
 
 #[test]
 fn a_file_in_ollamas_own_format_is_marked_and_its_error_names_one_to_take() {
-    let desk = desk();
+    let sandbox = sandbox();
     let with = |architecture, tensor| Outline::of(architecture).with_tensor(tensor, 2);
     let gemma_3n = with("gemma3n", "token_embd.weight");
     for (file, replacement) in [
@@ -54,27 +54,27 @@ fn a_file_in_ollamas_own_format_is_marked_and_its_error_names_one_to_take() {
         (with("lfm2", "output_norm.weight"), "LiquidAI/LFM2"),
         (with("llama", "mm.0.weight"), "OWNER/REPO"),
     ] {
-        put(&desk, "own", &file.bytes(), TURNS, json!({}));
+        put(&sandbox, "own", &file.bytes(), TURNS, json!({}));
         let advice = format!("hf.co/{replacement}");
-        assert!(problem_of(&desk, "ollama:own:latest").as_str().unwrap().contains(&advice));
-        desk.run("ask Why -m ollama:own").exits(1).says("Ollama's own format").says(&advice);
+        assert!(problem_of(&sandbox, "ollama:own:latest").as_str().unwrap().contains(&advice));
+        sandbox.run("ask Why -m ollama:own").exits(1).says("Ollama's own format").says(&advice);
     }
-    desk.run("models pull ollama:own:latest:Q4_0").exits(1).says("Ollama's own format");
-    desk.run("models list").ok().prints("cannot be loaded").prints("hf.co/OWNER/REPO");
+    sandbox.run("models pull ollama:own:latest:Q4_0").exits(1).says("Ollama's own format");
+    sandbox.run("models list").ok().prints("cannot be loaded").prints("hf.co/OWNER/REPO");
 
     put(
-        &desk,
+        &sandbox,
         "own",
         b"GGUF of a kind that ggml cannot read",
         TURNS,
         json!({"model_family": "gptoss"}),
     );
-    desk.run("ask Why -m ollama:own").exits(1).says("ggml-org/gpt-oss-20b-GGUF");
+    sandbox.run("ask Why -m ollama:own").exits(1).says("ggml-org/gpt-oss-20b-GGUF");
 }
 
 #[test]
 fn llama_cpps_own_files_of_those_architectures_are_not_marked() {
-    let desk = desk();
+    let sandbox = sandbox();
     let gemma_3n = Outline::of("gemma3n").with_tensor("token_embd.weight", 2);
     for file in [
         Outline::of("gpt-oss"),
@@ -84,39 +84,40 @@ fn llama_cpps_own_files_of_those_architectures_are_not_marked() {
         Outline::of("qwen35").with_tensor("blk.0.ssm_dt.bias", 1),
         Outline::of("lfm2").with_tensor("token_embd_norm.weight", 1),
     ] {
-        put(&desk, "stock", &file.bytes(), TURNS, json!({}));
-        assert_eq!(problem_of(&desk, "ollama:stock:latest"), Value::Null);
+        put(&sandbox, "stock", &file.bytes(), TURNS, json!({}));
+        assert_eq!(problem_of(&sandbox, "ollama:stock:latest"), Value::Null);
     }
-    put(&desk, "vectors", &Outline::of("nomic-bert").bytes(), "", json!({}));
-    let problem = problem_of(&desk, "ollama:vectors:latest");
+    put(&sandbox, "vectors", &Outline::of("nomic-bert").bytes(), "", json!({}));
+    let problem = problem_of(&sandbox, "ollama:vectors:latest");
     assert!(problem.as_str().unwrap().starts_with("ollama:vectors:latest is an encoder-only"));
 }
 
 #[test]
 fn the_newer_layout_wins_and_of_a_list_the_build_for_llama_cpp() {
-    let desk = desk();
-    let stored = |weights: &[u8]| blob(&desk, manifest(&desk, weights, "", json!({})).as_bytes());
+    let sandbox = sandbox();
+    let stored =
+        |weights: &[u8]| blob(&sandbox, manifest(&sandbox, weights, "", json!({})).as_bytes());
     let list = json!({"manifests": [
         {"runner": "mlx", "digest": format!("sha256:{}", "0".repeat(64))},
         {"runner": "ggml", "digest": stored(b"for Ollama")},
         {"runner": "llamacpp", "digest": stored(b"for llama.cpp")},
     ]});
     let link = |place: &str, digest: String| {
-        let folder = desk.path(&format!("store/manifests-v2/{place}"));
+        let folder = sandbox.path(&format!("store/manifests-v2/{place}"));
         std::fs::create_dir_all(&folder).unwrap();
         let target = format!("../../../../blobs/{}", digest.replace(':', "-"));
         std::os::unix::fs::symlink(target, folder.join("latest")).unwrap();
     };
-    link("ollama.com/library/both", blob(&desk, list.to_string().as_bytes()));
+    link("ollama.com/library/both", blob(&sandbox, list.to_string().as_bytes()));
     link("example.org%3A5000/team/new", stored(b"new"));
     link("ollama.com/library/old", "sha256:gone".into());
-    put(&desk, "both", b"older", "", json!({}));
-    put(&desk, "old", b"old", "", json!({}));
+    put(&sandbox, "both", b"older", "", json!({}));
+    put(&sandbox, "old", b"old", "", json!({}));
     for (name, weights) in
         [("both", "for llama.cpp"), ("example.org:5000/team/new", "new"), ("old", "old")]
     {
         assert_eq!(
-            desk.read(desk.run(&format!("models path ollama:{name}")).ok().stdout.trim()),
+            sandbox.read(sandbox.run(&format!("models path ollama:{name}")).ok().stdout.trim()),
             weights
         );
     }
@@ -124,10 +125,10 @@ fn the_newer_layout_wins_and_of_a_list_the_build_for_llama_cpp() {
 
 #[test]
 fn a_chat_model_without_its_template_or_its_pre_tokenizer_brings_a_warning() {
-    let desk = desk();
+    let sandbox = sandbox();
     let warnings = |file: Outline, template: &str, config: Value| {
-        put(&desk, "mine", &file.bytes(), template, config);
-        let said = desk.run("models pull ollama:mine").ok().stderr;
+        put(&sandbox, "mine", &file.bytes(), template, config);
+        let said = sandbox.run("models pull ollama:mine").ok().stderr;
         ["no_chat_template", "no_pre_tokenizer"].map(|code| said.contains(code))
     };
     let llama = || Outline::of("llama");
@@ -149,31 +150,33 @@ fn a_chat_model_without_its_template_or_its_pre_tokenizer_brings_a_warning() {
     assert_eq!(alone(split_as("default").with_end_token("<|start_header_id|>")), [false, true]);
     assert_eq!(alone(split_as("llama-bpe").with_end_token("<|start_header_id|>")), [false; 2]);
 
-    desk.configure("prompt = 'paper'");
+    sandbox.configure("prompt = 'paper'");
     assert_eq!(warnings(llama(), TURNS, json!({})), [false; 2]);
 }
 
 #[test]
 fn the_warning_stands_in_an_answer_and_in_a_log() {
-    let desk = Desk::for_own_models().with("OLLAMA_MODELS", "store");
-    put(&desk, "mine", &Gguf::random("llama", 2).bytes(), TURNS, json!({}));
-    desk.run("ask Why -m ollama:mine -k 2 -n 3").ok().says("holds no chat template");
-    desk.write("q.csv", "question,answer\nWhere?,Oslo\n");
-    desk.run("eval q.csv -m ollama:mine -k 2 -n 3 --out run.jsonl").ok();
-    assert!(desk.read("run.jsonl").contains(r#""code":"no_chat_template""#));
+    let sandbox = Sandbox::for_own_models().with("OLLAMA_MODELS", "store");
+    put(&sandbox, "mine", &Gguf::random("llama", 2).bytes(), TURNS, json!({}));
+    sandbox.run("ask Why -m ollama:mine -k 2 -n 3").ok().says("holds no chat template");
+    sandbox.write("q.csv", "question,answer\nWhere?,Oslo\n");
+    sandbox.run("eval q.csv -m ollama:mine -k 2 -n 3 --out run.jsonl").ok();
+    assert!(sandbox.read("run.jsonl").contains(r#""code":"no_chat_template""#));
 }
 
 #[test]
 fn a_model_with_an_adapter_is_refused_and_not_taken_for_its_base() {
-    let desk = desk();
+    let sandbox = sandbox();
     let mut tuned: Value =
-        serde_json::from_str(&manifest(&desk, &Outline::of("llama").bytes(), TURNS, json!({})))
+        serde_json::from_str(&manifest(&sandbox, &Outline::of("llama").bytes(), TURNS, json!({})))
             .unwrap();
-    let adapter = json!({"mediaType": "application/vnd.ollama.image.adapter", "digest": blob(&desk, b"GGUF")});
+    let adapter = json!({"mediaType": "application/vnd.ollama.image.adapter", "digest": blob(&sandbox, b"GGUF")});
     tuned["layers"].as_array_mut().unwrap().push(adapter);
-    desk.write("store/manifests/registry.ollama.ai/library/tuned/latest", tuned.to_string());
-    assert!(problem_of(&desk, "ollama:tuned:latest").as_str().unwrap().contains("has an adapter"));
+    sandbox.write("store/manifests/registry.ollama.ai/library/tuned/latest", tuned.to_string());
+    assert!(
+        problem_of(&sandbox, "ollama:tuned:latest").as_str().unwrap().contains("has an adapter")
+    );
     for command in ["ask Why -m ollama:tuned", "models pull ollama:tuned:latest:Q4_0"] {
-        desk.run(command).exits(1).says("ollama:tuned:latest has an adapter");
+        sandbox.run(command).exits(1).says("ollama:tuned:latest has an adapter");
     }
 }

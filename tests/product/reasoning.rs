@@ -3,15 +3,15 @@
 use serde_json::{Value, json};
 
 use crate::support::tiny::Tiny;
-use crate::support::{Desk, numbers};
+use crate::support::{Sandbox, numbers};
 
 const PLAIN: &str = "{{ messages[-1].content }}";
 
 fn ask(words: &[&str], template: &str, arguments: &str) -> Value {
-    let (desk, mut tiny) = (Desk::for_own_models(), Tiny::saying(words));
+    let (sandbox, mut tiny) = (Sandbox::for_own_models(), Tiny::saying(words));
     tiny.tokenizer_config["chat_template"] = template.into();
-    tiny.save(&desk.path("tiny"));
-    desk.run(&format!("ask {arguments} -m ./tiny -k 2 --json --vectors")).ok().json()
+    tiny.save(&sandbox.path("tiny"));
+    sandbox.run(&format!("ask {arguments} -m ./tiny -k 2 --json --vectors")).ok().json()
 }
 
 #[test]

@@ -4,51 +4,52 @@ use serde_json::{Value, json};
 
 use crate::support::hub::Hub;
 use crate::support::logs::{FORMAT_1, results};
-use crate::support::{Desk, assert_near, column, json_lines, tool};
+use crate::support::{Sandbox, assert_near, column, json_lines, tool};
 
 #[test]
 fn reclustering_gives_what_a_run_with_that_model_gives_and_resumes() {
-    let desk = Desk::new();
-    desk.write("quiz.csv", include_str!("../fixtures/quiz.csv"));
+    let sandbox = Sandbox::new();
+    sandbox.write("quiz.csv", include_str!("../fixtures/quiz.csv"));
     let eval = "eval quiz.csv -k 4 -n 6 --temp 1 --limit 4 --calibration none";
-    desk.run(&format!("{eval} --out small.jsonl")).ok();
-    desk.run(&format!("{eval} --nli nli-deberta-v3-base --out base.jsonl")).ok();
+    sandbox.run(&format!("{eval} --out small.jsonl")).ok();
+    sandbox.run(&format!("{eval} --nli nli-deberta-v3-base --out base.jsonl")).ok();
     let (expected, recluster) = (
-        desk.read("base.jsonl"),
+        sandbox.read("base.jsonl"),
         "recluster small.jsonl --nli nli-deberta-v3-base --out again.jsonl",
     );
-    assert_ne!(results(&desk.read("small.jsonl")), results(&expected));
+    assert_ne!(results(&sandbox.read("small.jsonl")), results(&expected));
 
-    desk.run(&format!("{recluster} --offline")).ok();
-    let again = desk.read("again.jsonl");
-    desk.write("again.jsonl", &again[..again.len() - 50]);
-    desk.run(recluster).ok().says("3 done, 1 to go");
-    assert_eq!(json_lines(&desk.read("again.jsonl"))[0], json_lines(&expected)[0]);
-    assert_eq!(results(&desk.read("again.jsonl")), results(&expected));
-    desk.run("report small.jsonl again.jsonl")
+    sandbox.run(&format!("{recluster} --offline")).ok();
+    let again = sandbox.read("again.jsonl");
+    sandbox.write("again.jsonl", &again[..again.len() - 50]);
+    sandbox.run(recluster).ok().says("3 done, 1 to go");
+    assert_eq!(json_lines(&sandbox.read("again.jsonl"))[0], json_lines(&expected)[0]);
+    assert_eq!(results(&sandbox.read("again.jsonl")), results(&expected));
+    sandbox
+        .run("report small.jsonl again.jsonl")
         .ok()
         .prints("Clustering models")
         .prints("nli-deberta-v3-base");
-    desk.run("recluster small.jsonl --nli nli-deberta-v3-base --out small.jsonl").exits(2);
+    sandbox.run("recluster small.jsonl --nli nli-deberta-v3-base --out small.jsonl").exits(2);
 }
 
 #[test]
 fn a_reclustered_row_says_why_it_has_no_probability() {
-    let desk = Desk::new();
-    desk.write("quiz.csv", include_str!("../fixtures/quiz.csv"));
-    desk.run("eval quiz.csv -k 4 -n 6 --limit 1 --out run.jsonl").ok();
-    desk.run("recluster run.jsonl --nli nli-deberta-v3-small --out again.jsonl").ok();
-    let row = &results(&desk.read("again.jsonl"))[0];
+    let sandbox = Sandbox::new();
+    sandbox.write("quiz.csv", include_str!("../fixtures/quiz.csv"));
+    sandbox.run("eval quiz.csv -k 4 -n 6 --limit 1 --out run.jsonl").ok();
+    sandbox.run("recluster run.jsonl --nli nli-deberta-v3-small --out again.jsonl").ok();
+    let row = &results(&sandbox.read("again.jsonl"))[0];
     assert_eq!(row["probability"], Value::Null);
     assert!(row["warnings"].to_string().contains("clustered again"), "{}", row["warnings"]);
 }
 
 #[test]
 fn a_log_of_format_1_reclusters_to_its_own_scores() {
-    let desk = Desk::new();
-    desk.write("released.jsonl", FORMAT_1);
-    desk.run("recluster released.jsonl --nli nli-deberta-v3-small --out again.jsonl").ok();
-    let (found, released) = (results(&desk.read("again.jsonl")), results(FORMAT_1));
+    let sandbox = Sandbox::new();
+    sandbox.write("released.jsonl", FORMAT_1);
+    sandbox.run("recluster released.jsonl --nli nli-deberta-v3-small --out again.jsonl").ok();
+    let (found, released) = (results(&sandbox.read("again.jsonl")), results(FORMAT_1));
     for field in
         ["id", "answer", "samples", "clusters", "verdict", "references", "correct", "error"]
     {
@@ -67,12 +68,12 @@ fn a_log_of_format_1_reclusters_to_its_own_scores() {
 #[ignore = "needs PyTorch; scripts/test --all runs it"]
 fn an_exported_bart_gives_transformers_probabilities_from_a_folder_and_from_the_hub() {
     let Some(python) = tool("export/bin/python") else { return };
-    let desk = Desk::new().with_usual_hub_cache();
-    desk.write("released.jsonl", FORMAT_1);
-    let folder = desk.run("models path bart-large-mnli").ok().stdout.trim().to_owned();
-    desk.run(&format!("recluster released.jsonl --nli '{folder}' --out bart.jsonl")).ok();
+    let sandbox = Sandbox::new().with_usual_hub_cache();
+    sandbox.write("released.jsonl", FORMAT_1);
+    let folder = sandbox.run("models path bart-large-mnli").ok().stdout.trim().to_owned();
+    sandbox.run(&format!("recluster released.jsonl --nli '{folder}' --out bart.jsonl")).ok();
 
-    let rows = results(&desk.read("bart.jsonl"));
+    let rows = results(&sandbox.read("bart.jsonl"));
     let (mut pairs, mut found) = (Vec::new(), Vec::new());
     for row in rows.iter().filter(|row| row["status"] == "ok") {
         let text = |index: &Value| {
@@ -89,8 +90,8 @@ fn an_exported_bart_gives_transformers_probabilities_from_a_folder_and_from_the_
         }
     }
     assert!(pairs.len() >= 5);
-    desk.write("pairs.json", json!(pairs).to_string());
-    desk.write(
+    sandbox.write("pairs.json", json!(pairs).to_string());
+    sandbox.write(
         "reference.py",
         "import json, transformers\n\
          revision = 'd7645e127eaf1aefc7862fd59a17a5aa8558b8ce'\n\
@@ -98,7 +99,7 @@ fn an_exported_bart_gives_transformers_probabilities_from_a_folder_and_from_the_
          for a, b in json.load(open('pairs.json')):\n \
          print(*(x['score'] for x in judge({'text': a, 'text_pair': b}) if x['label'] == 'entailment'))",
     );
-    let expected = desk
+    let expected = sandbox
         .run_shell(&format!("OMP_NUM_THREADS=1 {} reference.py", python.display()))
         .ok()
         .lines();
@@ -115,7 +116,7 @@ fn an_exported_bart_gives_transformers_probabilities_from_a_folder_and_from_the_
         file("tokenizer.json", "tokenizer.json"),
     ];
     let hub = Hub::serving(files.into(), &[]);
-    let elsewhere = Desk::for_own_models().with("HF_ENDPOINT", hub.url());
+    let elsewhere = Sandbox::for_own_models().with("HF_ENDPOINT", hub.url());
     elsewhere.write("released.jsonl", FORMAT_1);
     elsewhere.run("recluster released.jsonl --nli hf.co/owner/repo --out bart.jsonl").ok();
     assert_eq!(results(&elsewhere.read("bart.jsonl")), rows);

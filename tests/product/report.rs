@@ -3,16 +3,16 @@
 use serde_json::{Value, json};
 
 use crate::support::logs::{FORMAT_1, log, row};
-use crate::support::{Desk, assert_near, column};
+use crate::support::{Sandbox, assert_near, column};
 
-fn desk_with(rows: impl IntoIterator<Item = Value>) -> Desk {
-    let desk = Desk::homeless();
-    desk.write("run.jsonl", log(rows));
-    desk
+fn sandbox_with(rows: impl IntoIterator<Item = Value>) -> Sandbox {
+    let sandbox = Sandbox::homeless();
+    sandbox.write("run.jsonl", log(rows));
+    sandbox
 }
 
-fn figures(desk: &Desk, flags: &str) -> Value {
-    desk.run(&format!("report run.jsonl --format json {flags}")).ok().json()["runs"][0].take()
+fn figures(sandbox: &Sandbox, flags: &str) -> Value {
+    sandbox.run(&format!("report run.jsonl --format json {flags}")).ok().json()["runs"][0].take()
 }
 
 fn worked_example() -> Vec<Value> {
@@ -28,7 +28,7 @@ fn worked_example() -> Vec<Value> {
 
 #[test]
 fn the_worked_example_gives_its_figures() {
-    let run = figures(&desk_with(worked_example()), "");
+    let run = figures(&sandbox_with(worked_example()), "");
     assert_eq!(
         (&run["questions"], &run["accuracy"], &run["cluster_gap"]),
         (&json!(4), &json!(0.5), &json!(2.5))
@@ -45,19 +45,19 @@ fn the_worked_example_gives_its_figures() {
 #[test]
 fn all_right_or_all_wrong_gives_no_auroc_and_says_why() {
     for answer in ["right", "wrong"] {
-        let desk = desk_with([row(answer, 0.9), row(answer, 0.1)]);
-        assert_eq!(figures(&desk, "")["scores"]["cleanse"]["auroc"], Value::Null);
-        desk.run("report run.jsonl").ok().prints(&format!("Every answer is {answer}"));
-        desk.run("report run.jsonl --format html").ok();
+        let sandbox = sandbox_with([row(answer, 0.9), row(answer, 0.1)]);
+        assert_eq!(figures(&sandbox, "")["scores"]["cleanse"]["auroc"], Value::Null);
+        sandbox.run("report run.jsonl").ok().prints(&format!("Every answer is {answer}"));
+        sandbox.run("report run.jsonl --format html").ok();
     }
 }
 
 #[test]
 fn a_null_score_is_left_out_counted_and_never_most_certain() {
-    let desk = desk_with(worked_example().into_iter().chain([row("wrong", Value::Null)]));
-    let cleanse = &figures(&desk, "")["scores"]["cleanse"];
+    let sandbox = sandbox_with(worked_example().into_iter().chain([row("wrong", Value::Null)]));
+    let cleanse = &figures(&sandbox, "")["scores"]["cleanse"];
     assert_eq!((&cleanse["auroc"]["value"], &cleanse["left_out"]), (&json!(0.875), &json!(1)));
-    let ids = column(figures(&desk, "--questions")["cases"].as_array().unwrap(), "id");
+    let ids = column(figures(&sandbox, "--questions")["cases"].as_array().unwrap(), "id");
     assert_eq!(ids, json!(["q4", "q3", "q2", "q1", "q0"]));
 }
 
@@ -70,7 +70,7 @@ fn intervals_resample_passages_so_that_copies_do_not_narrow_them() {
             row["passage"] = shares_passage.then(|| n.to_string()).into();
             vec![row; copies]
         });
-        let auroc = figures(&desk_with(rows), "")["scores"]["cleanse"]["auroc"].take();
+        let auroc = figures(&sandbox_with(rows), "")["scores"]["cleanse"]["auroc"].take();
         auroc["high"].as_f64().unwrap() - auroc["low"].as_f64().unwrap()
     };
     assert!((interval(9, true) - interval(1, true)).abs() < 1e-9);
@@ -79,7 +79,7 @@ fn intervals_resample_passages_so_that_copies_do_not_narrow_them() {
 
 #[test]
 fn answers_are_graded_again_by_rule_or_by_labels() {
-    let desk = desk_with([
+    let sandbox = sandbox_with([
         row("The right", 0.9),
         row("I think it is right", 0.8),
         row("wrong", 0.1),
@@ -89,35 +89,37 @@ fn answers_are_graded_again_by_rule_or_by_labels() {
     for (flags, accuracy) in
         [("", 0.25), ("--rouge 0.5", 0.5), ("--correct exact", 0.5), ("--correct contains", 0.75)]
     {
-        assert_eq!(figures(&desk, flags)["accuracy"], accuracy, "{flags}");
+        assert_eq!(figures(&sandbox, flags)["accuracy"], accuracy, "{flags}");
     }
-    let listed = desk.run("report run.jsonl --questions --format csv").ok().stdout;
-    desk.write("labels.csv", listed.replace(",false,", ",TRUE,"));
-    assert_eq!(figures(&desk, "--labels labels.csv")["accuracy"], 1.0);
-    desk.write("labels.jsonl", r#"{"id": "q3", "correct": false}"#);
-    assert_eq!(figures(&desk, "--labels labels.jsonl")["accuracy"], 0.0);
-    desk.write("labels.csv", "id,correct\nq0,maybe");
-    desk.run("report run.jsonl --labels labels.csv")
+    let listed = sandbox.run("report run.jsonl --questions --format csv").ok().stdout;
+    sandbox.write("labels.csv", listed.replace(",false,", ",TRUE,"));
+    assert_eq!(figures(&sandbox, "--labels labels.csv")["accuracy"], 1.0);
+    sandbox.write("labels.jsonl", r#"{"id": "q3", "correct": false}"#);
+    assert_eq!(figures(&sandbox, "--labels labels.jsonl")["accuracy"], 0.0);
+    sandbox.write("labels.csv", "id,correct\nq0,maybe");
+    sandbox
+        .run("report run.jsonl --labels labels.csv")
         .exits(1)
         .says("labels.csv, row 2: \"maybe\" is no verdict");
-    desk.write("labels.csv", "id,correct\nother,yes");
-    desk.run("report run.jsonl --labels labels.csv").exits(1).says("no id in the labels");
+    sandbox.write("labels.csv", "id,correct\nother,yes");
+    sandbox.run("report run.jsonl --labels labels.csv").exits(1).says("no id in the labels");
 }
 
 #[test]
 fn questions_with_no_reference_are_listed_least_certain_first() {
-    let desk = desk_with([("sure", 0.9), ("lost", 0.1), ("torn", 0.5)].map(|(answer, cleanse)| {
-        let mut row = row(answer, cleanse);
-        row["references"] = json!([]);
-        row
-    }));
-    let table = desk.run("report run.jsonl").ok().stdout;
+    let sandbox =
+        sandbox_with([("sure", 0.9), ("lost", 0.1), ("torn", 0.5)].map(|(answer, cleanse)| {
+            let mut row = row(answer, cleanse);
+            row["references"] = json!([]);
+            row
+        }));
+    let table = sandbox.run("report run.jsonl").ok().stdout;
     assert!(
         ["lost", "torn", "sure"].map(|answer| table.find(answer).unwrap()).is_sorted(),
         "{table}"
     );
     assert_eq!(
-        column(figures(&desk, "")["ungraded"].as_array().unwrap(), "answer"),
+        column(figures(&sandbox, "")["ungraded"].as_array().unwrap(), "answer"),
         json!(["lost", "torn", "sure"])
     );
 }
@@ -125,12 +127,12 @@ fn questions_with_no_reference_are_listed_least_certain_first() {
 #[test]
 fn answers_stay_text_in_every_format() {
     const CONTROLS: [char; 3] = ['\x1b', '\u{9b}', '\u{202e}'];
-    let desk = desk_with(
+    let sandbox = sandbox_with(
         ["=1+1", "<script>", "50% & $5_x", "\x1b[2J\u{9b}\u{202e}", "![a](b)|"]
             .map(|answer| row(answer, 0.5)),
     );
     let listed =
-        |format: &str| desk.run(&format!("report run.jsonl --questions --format {format}")).ok();
+        |format: &str| sandbox.run(&format!("report run.jsonl --questions --format {format}")).ok();
     listed("csv").prints(",'=1+1,").prints(",50% & $5_x,");
     listed("markdown")
         .prints("| &lt;script> |")
@@ -140,27 +142,29 @@ fn answers_stay_text_in_every_format() {
     for format in ["table", "csv", "markdown", "latex", "json"] {
         assert!(!listed(format).stdout.contains(CONTROLS), "{format}");
     }
-    assert!(!desk.run("report run.jsonl --format html").ok().stdout.contains(CONTROLS));
+    assert!(!sandbox.run("report run.jsonl --format html").ok().stdout.contains(CONTROLS));
 }
 
 #[test]
 fn runs_stand_side_by_side_and_latex_captions_stand_alone() {
-    let desk = desk_with(worked_example());
-    desk.write("other.jsonl", desk.read("run.jsonl").replace("smollm2-135m:F16", "other_model"));
-    let markdown = desk.run("report run.jsonl other.jsonl --format markdown").ok();
+    let sandbox = sandbox_with(worked_example());
+    sandbox
+        .write("other.jsonl", sandbox.read("run.jsonl").replace("smollm2-135m:F16", "other_model"));
+    let markdown = sandbox.run("report run.jsonl other.jsonl --format markdown").ok();
     markdown
         .prints(r"| Score | smollm2-135m:F16 | other\_model |")
         .prints("| Cleanse | 87.5 / 70.7 | 87.5 / 70.7 |");
-    desk.run("report run.jsonl --out table.tex").ok();
+    sandbox.run("report run.jsonl --out table.tex").ok();
     let caption = "smollm2-135m:F16 with nli-deberta-v3-small on 4 questions of quiz.csv (prompt short, 4 samples, \
                    seed 0). Graded by ROUGE-L \\textgreater{} 0.7.";
-    let latex = desk.read("table.tex");
+    let latex = sandbox.read("table.tex");
     assert_eq!(latex.matches(caption).count(), latex.matches("\\caption").count(), "{latex}");
     let csv =
-        desk.run("report run.jsonl other.jsonl --format csv").ok().prints(",cleanse,0,0.875,");
+        sandbox.run("report run.jsonl other.jsonl --format csv").ok().prints(",cleanse,0,0.875,");
     assert_eq!(csv.stdout.lines().count(), 1 + 2 * 32);
     assert_eq!(
-        desk.run("report run.jsonl other.jsonl --format svg")
+        sandbox
+            .run("report run.jsonl other.jsonl --format svg")
             .ok()
             .stdout
             .matches("Cleanse")
@@ -171,11 +175,11 @@ fn runs_stand_side_by_side_and_latex_captions_stand_alone() {
 
 #[test]
 fn a_log_of_format_1_opens_whole() {
-    let desk = Desk::homeless();
-    desk.write("run.jsonl", FORMAT_1);
+    let sandbox = Sandbox::homeless();
+    sandbox.write("run.jsonl", FORMAT_1);
     let rows = crate::support::logs::results(FORMAT_1);
     let count = |grade: bool| rows.iter().filter(|row| row["correct"] == grade).count();
-    let run = figures(&desk, "");
+    let run = figures(&sandbox, "");
     assert_eq!(
         (&run["questions"], &run["failed"], &run["warnings"]),
         (&json!(rows.len()), &json!(1), &json!([]))
@@ -185,19 +189,19 @@ fn a_log_of_format_1_opens_whole() {
 
 #[test]
 fn other_files_newer_formats_and_damage_are_refused_by_name() {
-    let desk = desk_with(worked_example());
-    let good = desk.read("run.jsonl");
+    let sandbox = sandbox_with(worked_example());
+    let good = sandbox.read("run.jsonl");
     for (text, message) in [
         ("question,answer\n".to_owned(), "bad.jsonl is no run log"),
         (good.replacen("\"format\":1", "\"format\":2", 1), "update cleanse"),
         (good.replacen("\"id\":\"q1\"", "oops", 1), "bad.jsonl, line 3"),
         (good.repeat(2), "a second header"),
     ] {
-        desk.write("bad.jsonl", text);
-        desk.run("report bad.jsonl").exits(1).says(message);
+        sandbox.write("bad.jsonl", text);
+        sandbox.run("report bad.jsonl").exits(1).says(message);
     }
-    desk.write("copy.jsonl", &good);
-    desk.run("report run.jsonl --out run.jsonl").exits(2);
-    desk.run("report run.jsonl --out copy.jsonl").exits(1).says("is a run log");
-    assert_eq!([desk.read("run.jsonl"), desk.read("copy.jsonl")], [good.clone(), good]);
+    sandbox.write("copy.jsonl", &good);
+    sandbox.run("report run.jsonl --out run.jsonl").exits(2);
+    sandbox.run("report run.jsonl --out copy.jsonl").exits(1).says("left alone");
+    assert_eq!([sandbox.read("run.jsonl"), sandbox.read("copy.jsonl")], [good.clone(), good]);
 }

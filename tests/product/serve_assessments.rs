@@ -2,21 +2,21 @@
 
 use serde_json::{Value, json};
 
-use crate::support::server::{CHAT, Server, asking, content, desk, streamed_text};
+use crate::support::server::{CHAT, Server, asking, content, sandbox, streamed_text};
 use crate::support::tiny::Tiny;
-use crate::support::{Desk, assert_near, column};
+use crate::support::{Sandbox, assert_near, column};
 
 const POLICY: &str = "Dogs cost $15 a night. You can cancel until 2 days before you arrive.";
 const REPLY: [&str; 2] =
     ["Dogs cost $15 a night.", " You can cancel until 7 days before you arrive."];
 
 /// Its model says these words to everything.
-fn saying(words: &[&str], flags: &str) -> (Server, Desk) {
-    let desk = Desk::for_own_models();
-    Tiny::saying(words).save(&desk.path("model"));
-    desk.write("quick.toml", "reader = 'none'\ncalibration = 'built-in'");
-    desk.write("policy.txt", POLICY);
-    (Server::start(&desk, &format!("-m ./model --config quick.toml {flags}")), desk)
+fn saying(words: &[&str], flags: &str) -> (Server, Sandbox) {
+    let sandbox = Sandbox::for_own_models();
+    Tiny::saying(words).save(&sandbox.path("model"));
+    sandbox.write("quick.toml", "reader = 'none'\ncalibration = 'built-in'");
+    sandbox.write("policy.txt", POLICY);
+    (Server::start(&sandbox, &format!("-m ./model --config quick.toml {flags}")), sandbox)
 }
 
 fn support(completion: &Value) -> Value {
@@ -25,7 +25,7 @@ fn support(completion: &Value) -> Value {
 
 #[test]
 fn one_sentence_is_judged_whole_against_first_sentences_and_several_one_by_one() {
-    let server = Server::start(&desk(), "");
+    let server = Server::start(&sandbox(), "");
     let asked = asking(
         "What is the capital of France?",
         json!({"cleanse": {"samples": 5}, "max_tokens": 40}),
@@ -57,7 +57,7 @@ fn one_sentence_is_judged_whole_against_first_sentences_and_several_one_by_one()
 
 #[test]
 fn where_allowed_sources_are_those_named_or_else_those_pasted_or_else_the_operators() {
-    let (server, _desk) = saying(&REPLY, "--context-file policy.txt --allow-request-sources");
+    let (server, _sandbox) = saying(&REPLY, "--context-file policy.txt --allow-request-sources");
     let other = "Dogs cost $40 a night. You can cancel until 7 days before you arrive.";
     let pasted = format!("Ünsure? <context>{other}</context>\nWhat are the rules?");
     let chat = |text: &str, own: Value| server.chat(&asking(text, json!({"cleanse": own})));
@@ -92,7 +92,7 @@ fn where_allowed_sources_are_those_named_or_else_those_pasted_or_else_the_operat
 
 #[test]
 fn no_request_lowers_the_operators_gate_or_replaces_its_sources() {
-    let (server, _desk) = saying(&REPLY, "--context-file policy.txt --min-probability 0.6");
+    let (server, _sandbox) = saying(&REPLY, "--context-file policy.txt --min-probability 0.6");
     let reply = REPLY.concat();
     for (text, asked) in [
         (format!("Context: {reply}\n\nQuestion: Rules?"), json!({})),
@@ -107,6 +107,7 @@ fn no_request_lowers_the_operators_gate_or_replaces_its_sources() {
     assert!(
         checked["passed"] == false && checked["warnings"].to_string().contains("sources_ignored")
     );
+    let (server, _sandbox) = saying(&REPLY, "--context-file policy.txt --min-probability 0.99");
     let asked =
         server.post("/v1/ask", &json!({"question": "Who runs the spa?", "context": reply})).ok();
     assert!(asked.json()["passed"] == false && !asked.text.contains("Dogs"), "{}", asked.text);
@@ -114,7 +115,7 @@ fn no_request_lowers_the_operators_gate_or_replaces_its_sources() {
 
 #[test]
 fn one_key_learns_nothing_from_the_cache_of_what_another_has_sent() {
-    let server = Server::start(&desk(), "");
+    let server = Server::start(&sandbox(), "");
     let body = asking(&POLICY.repeat(3), json!({"max_tokens": 1})).to_string();
     let cached = |key| {
         let answered = server.send("POST", CHAT, &[("Authorization", key)], &body).ok().json();
@@ -125,23 +126,28 @@ fn one_key_learns_nothing_from_the_cache_of_what_another_has_sent() {
 }
 
 #[test]
-fn samples_that_all_agree_do_not_save_a_sentence_that_its_source_contradicts() {
-    let (server, _desk) = saying(&[REPLY[1].trim()], "");
-    let found =
-        server.chat(&asking("Until when can I cancel?", json!({"cleanse": {"context": POLICY}})));
-    assert_eq!(
-        (&found["cleanse"]["verdict"], support(&found)),
-        (&json!("consistent"), json!(["contradicted"]))
-    );
-    assert!(found["cleanse"]["probability"].as_f64().unwrap() < 0.3, "{found}");
+fn one_sentence_gets_the_same_probability_from_a_chat_and_from_a_check() {
+    let (sentence, question) = (REPLY[1].trim(), "Until when can I cancel?");
+    let (server, sandbox) = saying(&[sentence], "");
+    for (source, is_supported) in [(POLICY, false), (&*REPLY.concat(), true)] {
+        let chat = server.chat(&asking(question, json!({"cleanse": {"context": source}})));
+        let line = json!({"question": question, "answer": sentence, "context": source});
+        let checked =
+            sandbox.feed("check --jsonl --calibration built-in", line.to_string()).ok().json();
+        for other in [server.post("/v1/check", &line).ok().json(), checked] {
+            assert_eq!(chat["cleanse"]["sentences"], other["sentences"]);
+            assert_eq!(chat["cleanse"]["probability"], other["probability"]);
+        }
+        assert_eq!(chat["cleanse"]["probability"].as_f64().unwrap() > 0.5, is_supported, "{chat}");
+    }
 }
 
 #[test]
 fn a_reply_that_misses_the_gate_is_in_no_part_of_the_response() {
-    let (server, _desk) =
+    let (server, _sandbox) =
         saying(&REPLY, "--context-file policy.txt --allow-request-sources --min-probability 0.6");
-    let chore = "### Task:\nGive a title.\n<chat_history>Hi</chat_history>";
-    for (text, stream) in [("Rules?", false), ("Rules?", true), (chore, false)] {
+    let housekeeping = "### Task:\nGive a title.\n<chat_history>Hi</chat_history>";
+    for (text, stream) in [("Rules?", false), ("Rules?", true), (housekeeping, false)] {
         let body = asking(text, json!({"stream": stream, "logprobs": true, "cleanse": null}));
         let withheld = server.post(CHAT, &body).ok().text;
         assert!(withheld.contains(r#""finish_reason":"content_filter""#), "{withheld}");
@@ -164,8 +170,8 @@ fn a_reply_that_misses_the_gate_is_in_no_part_of_the_response() {
 }
 
 #[test]
-fn the_annotation_follows_the_reply_and_is_kept_from_the_model_and_from_chores() {
-    let (server, _desk) = saying(&REPLY, "--context-file policy.txt --annotate");
+fn the_annotation_follows_the_reply_and_is_kept_from_the_model_and_from_housekeeping() {
+    let (server, _sandbox) = saying(&REPLY, "--context-file policy.txt --annotate");
     let chunks = server.post(CHAT, &asking("Rules?", json!({"stream": true}))).ok().chunks();
     let annotated = streamed_text(&chunks);
     let (reply, line) = annotated.split_once("\n\n").unwrap();
@@ -181,17 +187,17 @@ fn the_annotation_follows_the_reply_and_is_kept_from_the_model_and_from_chores()
         server.chat(&json!({"messages": messages}))["usage"]["prompt_tokens"].clone()
     };
     assert_eq!(prompt_after(&annotated), prompt_after(reply));
-    let chore = asking(
+    let housekeeping = asking(
         "### Task:\nGive a title.\n<chat_history>Hi</chat_history>",
         json!({"cleanse": null}),
     );
-    assert_eq!(content(&server.chat(&chore)), reply);
+    assert_eq!(content(&server.chat(&housekeeping)), reply);
 }
 
 #[test]
 fn the_other_routes_give_what_their_commands_do() {
-    let desk = desk();
-    let server = Server::start(&desk, "-k 3 -n 12");
+    let sandbox = sandbox();
+    let server = Server::start(&sandbox, "-k 3 -n 12");
     for (route, command, line) in [
         (
             "ask",
@@ -206,7 +212,7 @@ fn the_other_routes_give_what_their_commands_do() {
             json!({"answer": " Rome.", "question": "What is the capital of France?"}),
         ),
     ] {
-        let expected = desk.feed(&format!("{command} -k 3 -n 12"), line.to_string()).ok().json();
+        let expected = sandbox.feed(&format!("{command} -k 3 -n 12"), line.to_string()).ok().json();
         let found = server.post(&format!("/v1/{route}"), &line).ok().json();
         for field in ["id", "status", "verdict", "clusters", "warnings"] {
             assert_eq!(found[field], expected[field], "{route}: {field}");

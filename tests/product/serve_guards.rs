@@ -5,8 +5,8 @@ use std::net::{TcpListener, TcpStream};
 
 use serde_json::json;
 
-use crate::support::Desk;
-use crate::support::server::{CHAT, Server, asking, desk};
+use crate::support::Sandbox;
+use crate::support::server::{CHAT, Server, asking, sandbox};
 
 fn rest_of(mut stream: TcpStream) -> String {
     let mut text = String::new();
@@ -16,9 +16,9 @@ fn rest_of(mut stream: TcpStream) -> String {
 
 #[test]
 fn an_open_address_needs_a_key_and_a_bad_setting_stops_it_before_any_model_loads() {
-    let desk = Desk::homeless();
-    desk.write("blank.txt", "# none yet\n\n");
-    desk.write("spaced.txt", "one\ntwo words\n");
+    let sandbox = Sandbox::homeless();
+    sandbox.write("blank.txt", "# none yet\n\n");
+    sandbox.write("spaced.txt", "one\ntwo words\n");
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     for (flags, code, saying) in [
         ("--host 0.0.0.0", 2, "give --api-key-file, or --allow-no-key"),
@@ -29,16 +29,16 @@ fn an_open_address_needs_a_key_and_a_bad_setting_stops_it_before_any_model_loads
         (&format!("--port {}", taken.local_addr().unwrap().port()), 1, "choose another --port"),
         ("--port 0 -m missing.gguf", 1, "missing.gguf"),
     ] {
-        desk.run(&format!("serve --offline {flags}")).exits(code).says(saying);
+        sandbox.run(&format!("serve --offline {flags}")).exits(code).says(saying);
     }
 }
 
 #[test]
 fn keys_hosts_and_origins_are_checked() {
-    let desk = desk();
-    desk.write("keys.txt", "\u{feff}first-key\r\n# a comment\r\nsecond-key\r\n");
+    let sandbox = sandbox();
+    sandbox.write("keys.txt", "\u{feff}first-key\r\n# a comment\r\nsecond-key\r\n");
     let server = Server::start(
-        &desk,
+        &sandbox,
         "--api-key-file keys.txt --allow-host desk.test --allow-origin https://app.test/",
     );
     let models = |name, value: &str| {
@@ -87,9 +87,9 @@ fn keys_hosts_and_origins_are_checked() {
 
 #[test]
 fn a_body_that_is_too_large_or_too_slow_is_refused_and_no_prompt_is_printed() {
-    let desk = desk();
-    desk.write("brief.toml", "[server]\nclient_timeout = 1");
-    let mut server = Server::start(&desk, "--config brief.toml");
+    let sandbox = sandbox();
+    sandbox.write("brief.toml", "[server]\nclient_timeout = 1");
+    let mut server = Server::start(&sandbox, "--config brief.toml");
     let start = format!("POST {CHAT} HTTP/1.1\r\nHost: {}\r\n", server.address);
     let [unfinished, slow, announced] =
         ["", "Content-Length: 9\r\n\r\n{", "Content-Length: 999999999\r\n\r\n{"]
@@ -118,9 +118,9 @@ fn a_body_that_is_too_large_or_too_slow_is_refused_and_no_prompt_is_printed() {
 fn it_says_so_while_the_models_load() {
     // This hub accepts a connection, and never answers.
     let hub = TcpListener::bind("127.0.0.1:0").unwrap();
-    let desk =
-        Desk::homeless().with("HF_ENDPOINT", format!("http://{}", hub.local_addr().unwrap()));
-    let server = Server::loading(&desk, "");
+    let sandbox =
+        Sandbox::homeless().with("HF_ENDPOINT", format!("http://{}", hub.local_addr().unwrap()));
+    let server = Server::loading(&sandbox, "");
     for answered in [server.get("/health"), server.post(CHAT, &asking("Hi", json!({})))] {
         answered.fails(503, "loading");
         assert!(answered.header("retry-after").is_some());

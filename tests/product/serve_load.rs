@@ -6,7 +6,7 @@ use std::net::TcpStream;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use crate::support::server::{CHAT, Server, asking, content, desk};
+use crate::support::server::{CHAT, Server, asking, content, sandbox};
 use crate::support::wait_until;
 
 /// A reward for repeating keeps the model from ever ending.
@@ -33,7 +33,7 @@ fn reused(completion: &Value) -> u64 {
 
 #[test]
 fn requests_at_once_get_what_each_gets_alone_beside_bad_ones_and_a_long_one() {
-    let server = Server::start(&desk(), "--parallel 6");
+    let server = Server::start(&sandbox(), "--parallel 6");
     let lands = ["France", "Italy", "Japan", "Spain"];
     let ask = |land| {
         let text = format!("What is the capital of {land}?");
@@ -63,7 +63,7 @@ fn requests_at_once_get_what_each_gets_alone_beside_bad_ones_and_a_long_one() {
 
 #[test]
 fn a_common_start_and_earlier_turns_are_not_read_again() {
-    let server = Server::start(&desk(), "");
+    let server = Server::start(&sandbox(), "");
     let notes = (1..40).map(|day| format!("On day {day} the ferry ran late.")).join(" ");
     let user = |text: &str| json!({"role": "user", "content": text});
     let chat =
@@ -90,7 +90,7 @@ fn a_common_start_and_earlier_turns_are_not_read_again() {
 
 #[test]
 fn a_full_queue_refuses_and_a_client_that_leaves_frees_its_place() {
-    let server = Server::start(&desk(), "--parallel 1 --queue 1");
+    let server = Server::start(&sandbox(), "--parallel 1 --queue 1");
     for stream in [true, false] {
         let body = endless(json!({"stream": stream, "max_tokens": null}));
         let running = server.begin(CHAT, &body);
@@ -114,7 +114,7 @@ fn a_full_queue_refuses_and_a_client_that_leaves_frees_its_place() {
 
 #[test]
 fn a_check_of_many_minutes_holds_up_no_chat() {
-    let server = Server::start(&desk(), "");
+    let server = Server::start(&sandbox(), "");
     let text = |from: usize| {
         (from..from + 300).map(|day| format!("The ferry ran on day {day} and {from}.")).join(" ")
     };
@@ -130,7 +130,7 @@ fn a_check_of_many_minutes_holds_up_no_chat() {
 
 #[test]
 fn sigterm_lets_running_and_waiting_requests_finish_and_takes_no_more() {
-    let mut server = Server::start(&desk(), "--parallel 1");
+    let mut server = Server::start(&sandbox(), "--parallel 1");
     let body = endless(json!({"stream": true, "max_tokens": 150}));
     let running = until_first_text(server.begin(CHAT, &body));
     let waiting = BufReader::new(server.begin(CHAT, &body));

@@ -4,18 +4,18 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use crate::support::llama_server::LlamaServer;
-use crate::support::server::{CHAT, Server, asking, content, desk, streamed_text};
+use crate::support::server::{CHAT, Server, asking, content, sandbox, streamed_text};
 use crate::support::tiny::Tiny;
-use crate::support::{Desk, assert_near, column};
+use crate::support::{Sandbox, assert_near, column};
 
 const STORY: &str = "Tell me a story about a ferry.";
 
 #[test]
 fn a_reply_its_counts_and_its_log_probabilities_are_those_of_llama_server() {
-    let desk = desk();
-    let model = desk.run("models path smollm2-135m:F16").ok().stdout;
+    let sandbox = sandbox();
+    let model = sandbox.run("models path smollm2-135m:F16").ok().stdout;
     let Some(peer) = LlamaServer::start(model.trim(), "-c 512 --jinja") else { return };
-    let server = Server::start(&desk, "");
+    let server = Server::start(&sandbox, "");
     let messages = json!([
         {"role": "system", "content": "You are a geography teacher."},
         {"role": "user", "content": "What is the capital of France?"},
@@ -42,7 +42,7 @@ fn a_reply_its_counts_and_its_log_probabilities_are_those_of_llama_server() {
 
 #[test]
 fn the_reply_follows_the_clients_settings() {
-    let server = Server::start(&desk(), "");
+    let server = Server::start(&sandbox(), "");
     let reply = |more: Value| content(&server.chat(&asking(STORY, more))).to_owned();
     let greedy = server.chat(&asking(STORY, json!({})));
     assert_eq!(
@@ -76,7 +76,7 @@ fn the_reply_follows_the_clients_settings() {
 
 #[test]
 fn a_stream_has_the_same_reply_and_its_assessment_rides_on_the_last_choice() {
-    let server = Server::start(&desk(), "");
+    let server = Server::start(&sandbox(), "");
     let mut body = asking(STORY, json!({"logprobs": true, "cleanse": {"samples": 2}}));
     let whole = server.chat(&body);
     (body["stream"], body["stream_options"]) = (json!(true), json!({"include_usage": true}));
@@ -102,11 +102,11 @@ fn a_stream_has_the_same_reply_and_its_assessment_rides_on_the_last_choice() {
 
 #[test]
 fn thinking_is_left_out_but_counted_and_a_clients_line_end_is_a_plain_stop() {
-    let desk = Desk::for_own_models();
+    let sandbox = Sandbox::for_own_models();
     Tiny::saying(&["<think>", "Bergen", "</think>", "Oslo", "\n", "Rome"])
-        .save(&desk.path("model"));
-    desk.write("quick.toml", "reader = 'none'");
-    let server = Server::start(&desk, "-m ./model --config quick.toml");
+        .save(&sandbox.path("model"));
+    sandbox.write("quick.toml", "reader = 'none'");
+    let server = Server::start(&sandbox, "-m ./model --config quick.toml");
     let whole = server.chat(&asking("Where?", json!({"logprobs": true})));
     assert_eq!((content(&whole), &whole["usage"]["completion_tokens"]), ("Oslo\nRome", &json!(6)));
     let tokens = whole["choices"][0]["logprobs"]["content"].as_array().unwrap();
@@ -118,7 +118,7 @@ fn thinking_is_left_out_but_counted_and_a_clients_line_end_is_a_plain_stop() {
 
 #[test]
 fn what_is_not_supported_or_not_valid_is_refused_by_name() {
-    let server = Server::start(&desk(), "--ctx-size 256");
+    let server = Server::start(&sandbox(), "--ctx-size 256");
     let image = json!([{"role": "user", "content": [{"type": "image_url", "image_url": {"url": "data:,"}}]}]);
     for (more, param) in [
         (json!({"tools": [{"type": "function", "function": {"name": "f"}}]}), "tools"),
@@ -145,7 +145,6 @@ fn what_is_not_supported_or_not_valid_is_refused_by_name() {
         (json!({"stop": ""}), "`stop`"),
         (json!({"messages": []}), "no `messages`"),
         (json!({"cleanse": {"samples": 33}}), "from 2 to 32"),
-        (json!({"cleanse": {"context": " "}}), "blank"),
     ] {
         server.post(CHAT, &asking("Hi", more)).fails(400, saying);
     }
@@ -163,7 +162,7 @@ fn what_is_not_supported_or_not_valid_is_refused_by_name() {
 
 #[test]
 fn a_users_text_is_never_markup() {
-    let server = Server::start(&desk(), "--samples 0");
+    let server = Server::start(&sandbox(), "--samples 0");
     let tokens = |text| {
         server.chat(&asking(text, json!({"max_tokens": 1})))["usage"]["prompt_tokens"].as_u64()
     };

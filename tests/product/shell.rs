@@ -1,6 +1,6 @@
 //! Help, completions, the manual, colours and `--quiet`.
 
-use crate::support::Desk;
+use crate::support::Sandbox;
 
 const COMMANDS: [&str; 12] = [
     "ask",
@@ -19,20 +19,20 @@ const COMMANDS: [&str; 12] = [
 
 #[test]
 fn every_command_has_an_example_in_its_help_and_a_manual_page() {
-    let desk = Desk::homeless();
-    desk.run("man").ok().prints(".TH cleanse 1");
-    desk.run("man --out pages").ok();
+    let sandbox = Sandbox::homeless();
+    sandbox.run("man").ok().prints(".TH cleanse 1");
+    sandbox.run("man --out pages").ok();
     for command in COMMANDS {
-        let help = desk.run(&format!("{command} --help")).ok().stdout;
+        let help = sandbox.run(&format!("{command} --help")).ok().stdout;
         assert!(help.split_once("Example").unwrap().1.contains(&format!("cleanse {command}")));
-        assert!(desk.read(&format!("pages/cleanse-{command}.1")).contains("Example"));
+        assert!(sandbox.read(&format!("pages/cleanse-{command}.1")).contains("Example"));
     }
-    assert!(!desk.path("pages/cleanse-sweep.1").exists());
+    assert!(!sandbox.path("pages/cleanse-benchmark.1").exists());
 }
 
 #[test]
 fn bash_completes_commands_and_flags() {
-    let desk = Desk::homeless();
+    let sandbox = Sandbox::homeless();
     let complete = |words: &[&str]| {
         let (last, line) = (words.len() - 1, words.join(" "));
         let (word, previous) = (words[last], words[last - 1]);
@@ -40,8 +40,8 @@ fn bash_completes_commands_and_flags() {
             "eval \"$(cleanse completions bash)\"; COMP_WORDS=({line}); COMP_CWORD={last}\n\
              _cleanse cleanse {word} {previous}; echo \"${{COMPREPLY[*]}}\""
         );
-        desk.write("complete.bash", script);
-        desk.run_shell("bash complete.bash").ok().stdout
+        sandbox.write("complete.bash", script);
+        sandbox.run_shell("bash complete.bash").ok().stdout
     };
     assert_eq!(complete(&["cleanse", "s"]), "score serve\n");
     assert_eq!(complete(&["cleanse", "ask", "--min-p"]), "--min-probability\n");
@@ -49,10 +49,10 @@ fn bash_completes_commands_and_flags() {
 
 #[test]
 fn a_terminal_gets_colours_unless_no_color_is_set() {
-    let desk = Desk::homeless().with("TERM", "xterm");
+    let sandbox = Sandbox::homeless().with("TERM", "xterm");
     let in_a_terminal = |setting: &str, arguments: &str| {
         let spawn = "import pty, sys; pty.spawn(sys.argv[1:])";
-        desk.run_shell(&format!("env {setting} python3 -c '{spawn}' cleanse {arguments}")).stdout
+        sandbox.run_shell(&format!("env {setting} python3 -c '{spawn}' cleanse {arguments}")).stdout
     };
     for arguments in ["doctor", "--help", "ask Why -m no-such-model"] {
         assert!(in_a_terminal("-u NO_COLOR", arguments).contains('\x1b'), "{arguments}");
@@ -63,11 +63,11 @@ fn a_terminal_gets_colours_unless_no_color_is_set() {
 
 #[test]
 fn quiet_leaves_only_results_warnings_and_errors() {
-    let desk = Desk::new();
-    desk.write("q.csv", "question,answer\nWhat is the capital of France?,Paris\n");
-    desk.run("eval q.csv -k 2 --out loud.jsonl").ok().says("Next:");
-    assert_eq!(desk.run("eval q.csv -k 2 --out run.jsonl --quiet").ok().stderr, "");
-    let cut_off = desk.run("-q ask 'Tell me a story' -k 4 -n 3").ok().prints("agree");
+    let sandbox = Sandbox::new();
+    sandbox.write("q.csv", "question,answer\nWhat is the capital of France?,Paris\n");
+    sandbox.run("eval q.csv -k 2 --out loud.jsonl").ok().says("Next:");
+    assert_eq!(sandbox.run("eval q.csv -k 2 --out run.jsonl --quiet").ok().stderr, "");
+    let cut_off = sandbox.run("-q ask 'Tell me a story' -k 4 -n 3").ok().prints("agree");
     assert!(cut_off.stderr.starts_with("warning:") && !cut_off.stderr.contains("probability"));
-    desk.run("eval none.csv --out run.jsonl -q").exits(1).says("error:");
+    sandbox.run("eval none.csv --out run.jsonl -q").exits(1).says("error:");
 }

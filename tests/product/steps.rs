@@ -6,7 +6,7 @@ use cleanse::{Assessment, Detector, Event, Question, Ticket};
 use itertools::Itertools;
 
 use crate::library::small;
-use crate::support::Desk;
+use crate::support::Sandbox;
 use crate::support::gguf::Gguf;
 
 /// Gives each question's pieces of text and its assessment. `after_step` sees the pieces so far.
@@ -59,9 +59,9 @@ fn a_question_that_is_cancelled_midway_leaves_the_others_greedy_answer_unchanged
 #[test]
 fn questions_together_get_the_samples_that_each_gets_alone_with_its_own_sampling() {
     for architecture in ["llama", "gemma3", "lfm2", "mamba"] {
-        let desk = Desk::homeless();
-        desk.write("model.gguf", Gguf::random(architecture, 2).bytes());
-        let builder = small().model(desk.path("model.gguf").to_str().unwrap()).prompt("paper");
+        let sandbox = Sandbox::homeless();
+        sandbox.write("model.gguf", Gguf::random(architecture, 2).bytes());
+        let builder = small().model(sandbox.path("model.gguf").to_str().unwrap()).prompt("paper");
         let mut detector = builder.calibration("none").build().unwrap();
         let requests = (0..6).map(|index| {
             let mut sampling = detector.sampling();

@@ -3,22 +3,22 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use cleanse_base::settings::{NliDevice, Settings};
+use cleanse_method::assessment::{Assessment, Devices};
+use cleanse_method::evidence::Answer;
+use cleanse_method::question::Question;
+use cleanse_method::stats::cosine;
 use itertools::Itertools;
 use statrs::statistics::Statistics;
 
 use super::{Finding, State};
 use crate::detector::Detector;
 use crate::detector::files::Files;
-use crate::method::assessment::{Assessment, Devices};
-use crate::method::evidence::Answer;
-use crate::method::question::Question;
-use crate::method::stats::cosine;
-use crate::settings::{NliDevice, Settings};
 
 #[derive(Clone, Copy)]
 struct Tolerance {
     least_cosine: f64,
-    /// It bounds the mean distance between the two log-probabilities of a token.
+    /// Bounds the mean distance between the two log-probabilities of a token.
     logprob_gap: f64,
 }
 
@@ -68,10 +68,6 @@ struct Speed {
     per_question: Duration,
 }
 
-pub fn findings(files: &Files, settings: &Settings) -> Result<Vec<Finding>> {
-    Ok(run(files, settings)?.findings())
-}
-
 impl Check {
     fn findings(&self) -> Vec<Finding> {
         let speed = |speed: &Speed| {
@@ -116,14 +112,15 @@ impl Check {
     }
 }
 
-fn run(files: &Files, settings: &Settings) -> Result<Check> {
+pub fn findings(files: &Files, settings: &Settings) -> Result<Vec<Finding>> {
     // Every token is to be computed now.
     let mut files = files.clone();
     files.cell_folder = None;
     let mut detector = Detector::load(&files, settings, true)?;
     let (found, device) = (together(&mut detector)?, speed(&mut detector)?);
-    let (is_gpu, fallback) = (detector.uses_gpu(), detector.entailer()?.fallback.take());
-    let uses_own_kernel = detector.model.uses_own_kernel || detector.entailer()?.uses_own_kernel;
+    let (is_gpu, fallback) = (detector.uses_gpu()?, detector.entailer()?.fallback.clone());
+    let uses_own_kernel =
+        detector.entailer()?.device.uses_own_kernel || detector.setup.writer.device.uses_own_kernel;
     drop(detector);
 
     let mut on_cpu = settings.clone();
@@ -135,6 +132,7 @@ fn run(files: &Files, settings: &Settings) -> Result<Check> {
     let (grouped, alone) = (together(&mut detector)?, alone(&mut detector)?);
 
     let similarity = |(a, b): (&Answer, &Answer)| Some(cosine(a.vector()?, b.vector()?));
+    let cosines = found.iter().zip(&alone).map(|pair| similarity(pair).unwrap_or(0.0));
     let logprobs =
         |answers: &[Answer]| answers.iter().flat_map(Answer::logprobs).copied().collect_vec();
     let gaps = logprobs(&found).into_iter().zip(logprobs(&alone)).map(|(a, b)| (a - b).abs());
@@ -144,19 +142,18 @@ fn run(files: &Files, settings: &Settings) -> Result<Check> {
         false if uses_own_kernel || device.devices.nli != cpu.devices.nli => Tested::OwnArithmetic,
         false => Tested::Nothing,
     };
-    Ok(Check {
+    let check = Check {
         device,
         cpu,
         tested,
         fallback,
         tolerance: if files.facts()?.bits_per_weight < 16.0 { FOR_QUANTIZED } else { FOR_FLOATS },
         samples: found.len(),
-        least_cosine: (found.iter().zip(&alone))
-            .map(|pair| similarity(pair).unwrap_or(0.0))
-            .fold(1.0, f64::min),
+        least_cosine: cosines.fold(1.0, f64::min),
         logprob_gap: gaps.map(f64::from).mean(),
         same_clusters: found.iter().zip(&grouped).filter(|(a, b)| a.cluster == b.cluster).count(),
-    })
+    };
+    Ok(check.findings())
 }
 
 fn questions() -> impl Iterator<Item = (Question, [&'static str; 4])> {
@@ -191,12 +188,7 @@ fn speed(detector: &mut Detector) -> Result<Speed> {
 mod tests {
     use super::*;
 
-    fn states(
-        tested: Tested,
-        least_cosine: f64,
-        logprob_gap: f64,
-        same_clusters: usize,
-    ) -> Vec<State> {
+    fn states(tested: Tested, least_cosine: f64, logprob_gap: f64, same: usize) -> Vec<State> {
         let devices = Devices { llm: "GPU".into(), nli: "CPU".into() };
         let speed = || Speed { devices: devices.clone(), per_question: Duration::ZERO };
         let check = Check {
@@ -208,7 +200,7 @@ mod tests {
             samples: 4,
             least_cosine,
             logprob_gap,
-            same_clusters,
+            same_clusters: same,
         };
         check.findings()[2..].iter().map(|finding| finding.state).collect()
     }

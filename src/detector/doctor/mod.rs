@@ -17,7 +17,7 @@ pub enum State {
     Ready,
     /// Something is missing, unproven or not at its best, but a run can go on.
     Note,
-    /// It would stop a run, or make its results wrong.
+    /// Something would stop a run, or make its results wrong.
     Problem,
 }
 
@@ -26,8 +26,4 @@ impl Finding {
         let (state, text) = found.unwrap_or_else(|error| (State::Problem, format!("{error:#}")));
         Self { subject, state, text }
     }
-}
-
-pub fn is_healthy(findings: &[Finding]) -> bool {
-    findings.iter().all(|finding| finding.state != State::Problem)
 }

@@ -3,21 +3,22 @@
 use std::path::Path;
 
 use anyhow::Result;
+use cleanse_base::settings::{Settings, user_file};
+use cleanse_llama as llama;
+use cleanse_llama::ggml::{self, GgufHeader};
+use cleanse_onnx as onnx;
+use cleanse_store::Store;
+use cleanse_store::graphics::{self, Card};
+use cleanse_store::machine::{self, size};
 use itertools::Itertools;
 
-use super::{Finding, State};
-use crate::engine::llama::ggml::{self, GgufHeader};
-use crate::engine::{llama, onnx};
-use crate::models::Store;
-use crate::models::graphics::{self, Card};
-use crate::models::machine::{self, size};
-use crate::progress::Silent;
-use crate::settings::{Settings, user_file};
+use super::Finding;
+use super::State::{self, Note, Ready};
 
 pub fn findings(settings: &Settings) -> Result<Vec<Finding>> {
-    let store = Store::new(None, settings, &Silent)?;
+    let store = Store::new(None, settings)?;
     let all = [
-        ("settings", Ok(settings_file())),
+        ("settings", Ok((Ready, settings_file()))),
         ("home", home(store.home())),
         ("devices", devices(settings)),
         ("CPU features", cpu_features()),
@@ -28,25 +29,20 @@ pub fn findings(settings: &Settings) -> Result<Vec<Finding>> {
     Ok(all.map(|(subject, found)| Finding::about(subject, found)).into())
 }
 
-fn settings_file() -> (State, String) {
-    (
-        State::Ready,
-        match user_file() {
-            Some(path) if path.exists() => path.display().to_string(),
-            Some(path) => format!("built in; yours can go in {}", path.display()),
-            None => "built in".to_owned(),
-        },
-    )
+fn settings_file() -> String {
+    match user_file() {
+        Some(path) if path.exists() => path.display().to_string(),
+        Some(path) => format!("built in; yours can go in {}", path.display()),
+        None => "built in".to_owned(),
+    }
 }
 
 fn home(home: &Path) -> Result<(State, String)> {
     let existing = home.ancestors().find(|folder| folder.exists()).unwrap_or(home);
     let (name, free) = (home.display(), size(fs4::available_space(existing)?));
     Ok(match tempfile::tempfile_in(existing) {
-        Ok(_) => (State::Ready, format!("{name}, {free} free")),
-        Err(error) => {
-            (State::Note, format!("{name} takes no new models: {error}\n  set CLEANSE_HOME"))
-        }
+        Ok(_) => (Ready, format!("{name}, {free} free")),
+        Err(error) => (Note, format!("{name} takes no new models: {error}\n  set CLEANSE_HOME")),
     })
 }
 
@@ -55,40 +51,27 @@ fn devices(settings: &Settings) -> Result<(State, String)> {
     let (names, threads) = (llama::device_names()?.join(", "), settings.engine.thread_count());
     let found = format!("{names}; {threads} threads{}", memory.unwrap_or_default());
     let has_gpu_backend = cfg!(any(feature = "cuda", feature = "vulkan"));
-    Ok(match (llama::has_gpu()?, has_gpu_backend, graphics::best_card()) {
-        (true, _, _) | (false, false, None) => (State::Ready, found),
-        (false, true, _) => (
-            State::Note,
-            format!(
-                "{found}\n  this build is for a GPU and finds none; install your card's driver"
-            ),
-        ),
-        (false, false, Some(Card { maker, backend })) => (
-            State::Note,
-            format!(
-                "{found}\n  there is an {maker} GPU, which this build cannot use; for one that can, run \
+    let advice = match (llama::has_gpu()?, has_gpu_backend, graphics::best_card()) {
+        (true, _, _) | (false, false, None) => return Ok((Ready, found)),
+        (false, true, _) => "this build is for a GPU and finds none; install your card's driver",
+        (false, false, Some(Card { maker, backend })) => &format!(
+            "there is an {maker} GPU, which this build cannot use; for one that can, run \
              `CLEANSE_BACKEND={backend} scripts/run doctor`, or give cargo `--features {backend}`"
-            ),
         ),
-    })
+    };
+    Ok((Note, format!("{found}\n  {advice}")))
 }
 
 fn cpu_features() -> Result<(State, String)> {
     ggml::backend()?;
     let used = ggml::cpu_features();
-    let unused = offered_features()
-        .into_iter()
-        .filter(|(name, has)| *has && !used.iter().any(|f| f == name));
-    Ok(match unused.map(|(name, _)| name).join(" ") {
-        unused if unused.is_empty() => (State::Ready, used.join(" ")),
-        unused => (
-            State::Note,
-            format!(
-                "{}\n  this CPU also has {unused}; build with scripts/run to use them",
-                used.join(" ")
-            ),
-        ),
-    })
+    let offered = offered_features().into_iter().filter_map(|(name, has)| has.then_some(name));
+    let unused = offered.filter(|name| !used.iter().any(|feature| feature == name)).join(" ");
+    let used = used.join(" ");
+    if unused.is_empty() {
+        return Ok((Ready, used));
+    }
+    Ok((Note, format!("{used}\n  this CPU also has {unused}; build with scripts/run to use them")))
 }
 
 /// Lists the instructions that matter most for speed, by llama.cpp's names, and whether this CPU has them.
@@ -108,7 +91,7 @@ fn runtime(store: &Store<'_>, settings: &Settings) -> Result<(State, String)> {
         return Ok(missing("the library", settings.first_nli(), " (needs Python 3 with pip)"));
     };
     onnx::start_runtime(&library)?;
-    Ok((State::Ready, library.display().to_string()))
+    Ok((Ready, library.display().to_string()))
 }
 
 fn language_model(store: &Store<'_>, settings: &Settings) -> Result<(State, String)> {
@@ -118,7 +101,7 @@ fn language_model(store: &Store<'_>, settings: &Settings) -> Result<(State, Stri
         return Ok(missing(&name, &settings.model, ""));
     }
     GgufHeader::of_decoder(&path)?;
-    Ok((State::Ready, format!("{name}, {}", size(ggml::file_bytes(&path)))))
+    Ok((Ready, format!("{name}, {}", size(ggml::file_bytes(&path)))))
 }
 
 fn entailment_model(store: &Store<'_>, settings: &Settings) -> Result<(State, String)> {
@@ -126,19 +109,12 @@ fn entailment_model(store: &Store<'_>, settings: &Settings) -> Result<(State, St
     if !wanted.path().exists() {
         return Ok(missing(&wanted.name(), settings.first_nli(), ""));
     }
-    let (folder, _) = wanted.fetch()?;
-    Ok((
-        State::Ready,
-        format!("{}, {}", wanted.name(), size(crate::models::size_of_folder(&folder))),
-    ))
+    let bytes = cleanse_store::size_of_folder(&wanted.fetch()?.0);
+    Ok((Ready, format!("{}, {}", wanted.name(), size(bytes))))
 }
 
 fn missing(what: &str, name_to_pull: &str, condition: &str) -> (State, String) {
-    (
-        State::Note,
-        format!(
-            "{what} is not on this machine yet\n  \
-         the first question fetches it{condition}, and so does `cleanse models pull {name_to_pull}`"
-        ),
-    )
+    let pull = format!("`cleanse models pull {name_to_pull}`");
+    let advice = format!("the first question fetches it{condition}, and so does {pull}");
+    (Note, format!("{what} is not on this machine yet\n  {advice}"))
 }

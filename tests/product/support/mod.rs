@@ -20,7 +20,7 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_cleanse");
 
 /// A working folder whose settings choose the small real models. Tests run side by side, so each
 /// computes on one thread.
-pub struct Desk {
+pub struct Sandbox {
     folder: TempDir,
     variables: Vec<(&'static str, String)>,
 }
@@ -31,58 +31,59 @@ pub struct Ran {
     pub stderr: String,
 }
 
-impl Desk {
+impl Sandbox {
     pub fn new() -> Self {
         let home = std::env::var_os("CLEANSE_HOME").map(PathBuf::from);
         let home = home.unwrap_or_else(|| dirs::cache_dir().unwrap().join("cleanse"));
-        let desk = Self { folder: TempDir::new().unwrap(), variables: Vec::new() };
+        let sandbox = Self { folder: TempDir::new().unwrap(), variables: Vec::new() };
         let settings = "model = 'smollm2-135m:F16'\nnli = 'nli-deberta-v3-small'\n\
                         [sampling]\nmax_tokens = 12\n[engine]\nthreads = 1";
-        desk.configure(settings);
+        sandbox.configure(settings);
         // macOS finds the settings through the home folder, and other tools keep theirs in it.
-        let user = desk.path(if cfg!(target_os = "macos") { "" } else { "user" });
-        let config = desk.path("config");
-        let desk =
-            desk.with("CLEANSE_HOME", home.display()).with("XDG_CONFIG_HOME", config.display());
+        let user = sandbox.path(if cfg!(target_os = "macos") { "" } else { "user" });
+        let config = sandbox.path("config");
+        let sandbox =
+            sandbox.with("CLEANSE_HOME", home.display()).with("XDG_CONFIG_HOME", config.display());
         // Neither the user's login nor the user's models take part.
-        let others = desk.path("other-tools");
+        let others = sandbox.path("other-tools");
         let stores = ["HF_HOME", "OLLAMA_MODELS", "LLAMA_CACHE"].into_iter();
-        let desk = stores.fold(desk, |desk, variable| desk.with(variable, others.display()));
-        desk.with("HOME", user.display())
+        let sandbox =
+            stores.fold(sandbox, |sandbox, variable| sandbox.with(variable, others.display()));
+        sandbox.with("HOME", user.display())
     }
 
-    /// Makes a desk with an empty `CLEANSE_HOME` of its own.
+    /// Makes a sandbox with an empty `CLEANSE_HOME` of its own.
     pub fn homeless() -> Self {
-        let desk = Self::new();
-        let home = desk.path("home");
-        desk.with("CLEANSE_HOME", home.display())
+        let sandbox = Self::new();
+        let home = sandbox.path("home");
+        sandbox.with("CLEANSE_HOME", home.display())
     }
 
-    /// Makes a desk with an empty home, and the entailment model and runtime of the usual one.
+    /// Makes a sandbox with an empty home, and the entailment model and runtime of the usual one.
     pub fn for_own_models() -> Self {
         let nli =
             PathBuf::from(Self::new().run("models pull nli-deberta-v3-small").ok().stdout.trim());
-        let desk = Self::homeless();
-        desk.configure(&format!("nli = {:?}\ncalibration = 'none'\n[engine]\nthreads = 1", nli));
+        let sandbox = Self::homeless();
+        sandbox.configure(&format!("nli = {:?}\ncalibration = 'none'\n[engine]\nthreads = 1", nli));
         let library = format!("libonnxruntime{}", std::env::consts::DLL_SUFFIX);
         let folders = nli.ancestors().nth(3).unwrap().read_dir().unwrap().flatten();
         let libraries = folders
             .filter(|folder| folder.file_name().to_string_lossy().starts_with("onnxruntime-1."))
             .map(|folder| folder.path().join(&library));
         match libraries.filter(|library| library.exists()).max() {
-            Some(library) => desk.with("ORT_DYLIB_PATH", library.display()),
-            None => desk,
+            Some(library) => sandbox.with("ORT_DYLIB_PATH", library.display()),
+            None => sandbox,
         }
     }
 
-    /// Makes the same desk, with a random model in `model.gguf`.
+    /// Makes the same sandbox, with a random model in `model.gguf`.
     pub fn with_random_model(architecture: &'static str, blocks: u32) -> Self {
-        let desk = Self::for_own_models();
-        desk.write("model.gguf", gguf::Gguf::random(architecture, blocks).bytes());
-        desk
+        let sandbox = Self::for_own_models();
+        sandbox.write("model.gguf", gguf::Gguf::random(architecture, blocks).bytes());
+        sandbox
     }
 
-    /// Lets transformers find the models that it has downloaded before, outside any desk.
+    /// Lets transformers find the models that it has downloaded before, outside any sandbox.
     pub fn with_usual_hub_cache(self) -> Self {
         let caches = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
         let caches = caches.unwrap_or_else(|| dirs::home_dir().unwrap().join(".cache"));
@@ -117,7 +118,7 @@ impl Desk {
 
     /// Prepares a shell command line in which `cleanse` is the program under test.
     pub fn shell(&self, line: &str) -> Command {
-        // scripts/check-arm names a script here, which starts the program in an emulator.
+        // scripts/hardware/arm names a script here, which starts the program in an emulator.
         let program = std::env::var("CLEANSE_UNDER_TEST").unwrap_or(BINARY.to_owned());
         let path = format!(
             "{}:{}",

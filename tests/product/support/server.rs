@@ -7,7 +7,7 @@ use std::process::{Child, ChildStderr, Command};
 use serde_json::{Value, json};
 use ureq::http::{HeaderMap, Request};
 
-use super::{Desk, wait_until};
+use super::{Sandbox, wait_until};
 
 pub const CHAT: &str = "/v1/chat/completions";
 
@@ -23,11 +23,11 @@ pub struct Answered {
     pub text: String,
 }
 
-/// A desk whose server loads no reader, and cuts replies late.
-pub fn desk() -> Desk {
-    let desk = Desk::new();
-    desk.configure("model = 'smollm2-135m:F16'\nnli = 'nli-deberta-v3-small'\nreader = 'none'\n[engine]\nthreads = 1");
-    desk
+/// A sandbox whose server loads no reader, and cuts replies late.
+pub fn sandbox() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.configure("model = 'smollm2-135m:F16'\nnli = 'nli-deberta-v3-small'\nreader = 'none'\n[engine]\nthreads = 1");
+    sandbox
 }
 
 /// A greedy request of one message, with no samples unless `more` says otherwise.
@@ -41,8 +41,8 @@ pub fn asking(text: &str, more: Value) -> Value {
 }
 
 impl Server {
-    pub fn start(desk: &Desk, flags: &str) -> Self {
-        let mut server = Self::loading(desk, flags);
+    pub fn start(sandbox: &Sandbox, flags: &str) -> Self {
+        let mut server = Self::loading(sandbox, flags);
         wait_until(|| {
             assert_eq!(server.process.try_wait().unwrap(), None, "the server has ended");
             server.get("/health").status == 200
@@ -51,9 +51,9 @@ impl Server {
     }
 
     /// It listens, but may not have its models yet.
-    pub fn loading(desk: &Desk, flags: &str) -> Self {
+    pub fn loading(sandbox: &Sandbox, flags: &str) -> Self {
         let mut process =
-            desk.shell(&format!("exec cleanse serve --port 0 {flags}")).spawn().unwrap();
+            sandbox.shell(&format!("exec cleanse serve --port 0 {flags}")).spawn().unwrap();
         let (mut stderr, mut line) =
             (BufReader::new(process.stderr.take().unwrap()), String::new());
         stderr.read_line(&mut line).unwrap();

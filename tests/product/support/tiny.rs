@@ -73,7 +73,7 @@ impl Tiny {
         Self { config, tokenizer, tokenizer_config, tensors }
     }
 
-    /// Rebuilds a line of `decoders.jsonl`, by the rule in `scripts/decoder_references.py`.
+    /// Rebuilds a line of `decoders.jsonl`, by the rule in `scripts/references/decoder_references.py`.
     pub fn described_by(case: &Value) -> Self {
         let shapes: BTreeMap<String, Vec<usize>> =
             serde_json::from_value(case["shapes"].clone()).unwrap();

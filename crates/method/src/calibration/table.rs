@@ -1,0 +1,235 @@
+//! The one way from scores to a probability: the first row of a table whose conditions hold.
+
+use std::path::Path;
+use std::sync::{Arc, LazyLock};
+
+use anyhow::Result;
+use cleanse_base::settings::{CalibrationChoice, Language};
+use itertools::Itertools;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Budget, Calibration, Scope};
+use crate::evidence::Extras;
+use crate::grade::MARKED_SPANS;
+use crate::long::sentence::{DOUBTFUL, Sentence, Unchecked};
+use crate::score::ScoreValues;
+
+static BUILT_IN: LazyLock<Arc<Table>> = LazyLock::new(|| {
+    let text = include_str!("../../../../calibrations/built-in.toml");
+    Arc::new(toml::from_str(text).expect("the built-in table is valid"))
+});
+
+/// The built-in formulas, or a user's calibration as its one row.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Table {
+    /// 1 if a reply's sentences go wrong independently, and 0 if all go wrong together.
+    pub independence: f64,
+    pub rows: Vec<Calibration>,
+}
+
+/// What a formula rates.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Subject {
+    /// The model's short answer.
+    #[default]
+    OwnAnswer,
+    /// A chat's reply of one sentence.
+    ChatSentence,
+    SuppliedAnswer,
+    SuppliedSamples,
+    /// Whether a passage answers its question at all.
+    Answerable,
+    /// Whether an answer means what a reference does.
+    Grade,
+    /// These five are of one sentence, by what it was set against.
+    AgainstProse,
+    AgainstRecords,
+    AgainstNothing,
+    AgainstSamples,
+    AgainstOwnSamples,
+}
+
+/// The conditions of a built-in row.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct When {
+    pub subject: Subject,
+    pub passage: Option<bool>,
+    /// A row for sentences is exact only for English ones under this entailment model.
+    pub nli: Option<String>,
+}
+
+/// All that a row is chosen by, beside the scores.
+#[derive(Debug, Clone, Default)]
+pub struct Situation {
+    pub subject: Subject,
+    /// The answer is a sentence of a reply, even if it was judged whole.
+    pub is_sentence: bool,
+    pub has_passage: bool,
+    pub has_history: bool,
+    pub language: Language,
+    pub scope: Scope,
+}
+
+#[derive(Clone)]
+pub struct Rating {
+    pub probability: f64,
+    pub grader: String,
+    /// Why the probability is only approximate, if it is.
+    pub caveat: Option<String>,
+}
+
+impl Situation {
+    pub fn of(subject: Subject) -> Self {
+        Self { subject, ..Self::default() }
+    }
+}
+
+impl Table {
+    pub fn built_in() -> Arc<Self> {
+        Arc::clone(&BUILT_IN)
+    }
+
+    pub fn chosen(choice: CalibrationChoice<'_>) -> Result<Option<Arc<Self>>> {
+        Ok(match choice {
+            CalibrationChoice::None => None,
+            CalibrationChoice::BuiltIn => Some(Self::built_in()),
+            CalibrationChoice::File(path) => Some(Arc::new(Self::of_user(path)?)),
+        })
+    }
+
+    fn of_user(path: &Path) -> Result<Self> {
+        Ok(Self { independence: BUILT_IN.independence, rows: vec![Calibration::read(path)?] })
+    }
+
+    /// The user's calibration, if this is one.
+    pub fn users(&self) -> Option<&Calibration> {
+        self.rows.first().filter(|row| row.when.is_none())
+    }
+
+    pub fn budget(&self) -> Option<Budget> {
+        self.users()?.budget
+    }
+
+    /// The models and settings of its rows that hold only for some.
+    pub fn scope(&self) -> Option<&Scope> {
+        self.rows.iter().find_map(|row| row.fitted_for.as_ref())
+    }
+
+    /// What must be measured for any row that may apply.
+    pub fn needs(&self, situation: &Situation) -> Extras {
+        let rows = self.rows_for(situation.subject).chain(self.rows_for(Subject::Answerable));
+        Extras::for_all(rows.filter(|row| row.misfit(situation).is_none()).map(Calibration::needs))
+    }
+
+    /// Applies the first row that holds and has all its scores. The error says why none does.
+    pub fn rate(&self, situation: &Situation, scores: &impl ScoreValues) -> Result<Rating, String> {
+        if situation.subject == Subject::AgainstNothing {
+            return Ok(Rating { probability: 0.0, grader: MARKED_SPANS.to_owned(), caveat: None });
+        }
+        let mut passed_over = None;
+        for row in self.rows_for(situation.subject) {
+            let passage = row.when.as_ref().and_then(|when| when.passage);
+            if passage.is_some_and(|wanted| wanted != situation.has_passage) {
+                continue;
+            }
+            let lack = || {
+                let nulls =
+                    row.formula.scores().filter(|score| score.value(scores).is_none()).join(", ");
+                format!("the calibration needs {nulls}, which this answer lacks")
+            };
+            match (row.misfit(situation), row.formula.probability(scores)) {
+                (None, Some(probability)) => {
+                    let caveat = row.caveat(situation, passed_over);
+                    return Ok(Rating {
+                        probability,
+                        grader: row.fitted_on.grader.clone(),
+                        caveat,
+                    });
+                }
+                (misfit, _) => passed_over = passed_over.or(misfit).or_else(|| Some(lack())),
+            }
+        }
+        let unrated = "a model's own long answer cannot be rated without sources; its samples only show where it wavers";
+        Err(passed_over.unwrap_or_else(|| unrated.to_owned()))
+    }
+
+    /// The probability that no sentence is wrong, which is `None` unless there are claims and each
+    /// has its own. Text that was not checked can only lower it, so beside such text only a low one
+    /// is given.
+    pub fn of_reply(&self, sentences: &[Sentence]) -> Option<f64> {
+        let claims = sentences.iter().filter(|sentence| sentence.is_claim());
+        let whole =
+            joined(claims.map(Sentence::probability).collect::<Option<_>>()?, self.independence)?;
+        let mut unchecked = sentences.iter().filter_map(Sentence::unchecked);
+        (whole < DOUBTFUL || unchecked.all(|why| why == Unchecked::Thinking)).then_some(whole)
+    }
+
+    fn rows_for(&self, subject: Subject) -> impl Iterator<Item = &Calibration> {
+        self.rows
+            .iter()
+            .filter(move |row| row.when.as_ref().is_none_or(|when| when.subject == subject))
+    }
+}
+
+/// The least of the probabilities, times the product of the others to the power of `independence`.
+pub fn joined(mut probabilities: Vec<f64>, independence: f64) -> Option<f64> {
+    probabilities.sort_by(f64::total_cmp);
+    let (least, others) = probabilities.split_first()?;
+    Some(least * others.iter().product::<f64>().powf(independence))
+}
+
+impl Calibration {
+    /// Why it does not hold in this situation, if it does not.
+    pub fn misfit(&self, situation: &Situation) -> Option<String> {
+        let (fitted_for, scope) = (self.fitted_for.as_ref()?, &situation.scope);
+        let differences = fitted_for.differences(scope);
+        let how = match (self.fitted_on.sentences, situation.is_sentence) {
+            (true, false) => "on sentences, for `check` and `ask --long`".to_owned(),
+            (false, true) => "on short answers, not on sentences".to_owned(),
+            // Of the conditions, only the entailment model bears on the scores of every sentence.
+            (true, true) if fitted_for.conditions.nli_sha256 == scope.conditions.nli_sha256 => {
+                return None;
+            }
+            (true, true) => {
+                format!("for the NLI model {}, not {}", fitted_for.names.nli, scope.names.nli)
+            }
+            _ if self.when.is_some() => {
+                let history =
+                    situation.has_history.then(|| "on other kinds of question".to_owned());
+                let how = differences.first().map(|first| format!("for {first}")).or(history)?;
+                return Some(format!("the built-in calibration was fitted {how}"));
+            }
+            _ if !differences.is_empty() => format!("for {}", differences.join("; ")),
+            _ => return situation.subject.unlike_own_answer(),
+        };
+        Some(format!("the calibration was fitted {how}"))
+    }
+
+    /// `passed_over` says why the rows before this one did not hold.
+    fn caveat(&self, situation: &Situation, passed_over: Option<String>) -> Option<String> {
+        match self.when.as_ref().filter(|_| self.fitted_for.is_none())?.nli.as_ref() {
+            None => situation.subject.unlike_own_answer().or(passed_over),
+            Some(_) if situation.language == Language::Other => {
+                Some("it was fitted on English replies".to_owned())
+            }
+            Some(nli) => (*nli != situation.scope.names.nli)
+                .then(|| format!("it was fitted for the NLI model {nli}")),
+        }
+    }
+}
+
+impl Subject {
+    fn unlike_own_answer(self) -> Option<String> {
+        let what = match self {
+            Self::ChatSentence => "short answers, not on a chat's replies",
+            Self::SuppliedAnswer => "the model's own output, not on a supplied answer",
+            Self::SuppliedSamples => "the model's own output, not on supplied samples",
+            _ => return None,
+        };
+        Some(format!("the calibration was fitted on {what}"))
+    }
+}

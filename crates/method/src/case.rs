@@ -1,0 +1,184 @@
+//! What is to be judged. Every command only builds a case.
+
+use anyhow::Result;
+use cleanse_base::error::ensure_or;
+use cleanse_base::settings::{MAX_SAMPLES, Sampling};
+use itertools::Itertools;
+
+use crate::calibration::Subject;
+use crate::chat::{Chat, MOST_SAMPLES, Origin};
+use crate::grade::rouge;
+use crate::long::claims::{self, Kind};
+use crate::long::reply::Reply;
+use crate::prompt::reasoning;
+use crate::question::{Question, check_count, check_length};
+use crate::text;
+use crate::traits::Client;
+
+/// The entailment model's time grows with the square of a text's length.
+const MOST_WORDS: usize = 1000;
+/// Each sentence costs a call of that model for the sources, or one for each sample.
+const MOST_CHARACTERS: usize = 20_000;
+const MOST_SENTENCES: usize = 400;
+/// A sentence that is judged whole has at most so many words, and so many with its question.
+const WHOLE_SENTENCE: [usize; 2] = [40, 150];
+
+#[derive(Clone)]
+pub struct Case {
+    /// Its passages are the sources.
+    pub question: Question,
+    /// With `None`, the writer draws any that are needed.
+    pub samples: Option<Vec<String>>,
+    pub form: Form,
+    pub client: Client,
+}
+
+#[derive(Clone)]
+pub enum Form {
+    /// A short phrase: the question's own answer if it has one, and else the writer's.
+    Short(Sampling),
+    /// The writer answers freely.
+    Long,
+    /// A supplied text of any length, as it was given.
+    Reply(String),
+    /// The writer goes on with these messages. Each source has its origin.
+    Chat(Box<Chat>, Vec<Origin>),
+}
+
+impl Case {
+    fn new(question: Question, form: Form) -> Self {
+        Self { question, samples: None, form, client: Client::default() }
+    }
+
+    pub fn short(question: Question, sampling: Sampling) -> Self {
+        Self::new(question, Form::Short(sampling))
+    }
+
+    pub fn with_samples(self, samples: &[impl AsRef<str>]) -> Self {
+        let samples = samples.iter().map(|sample| sample.as_ref().trim().to_owned());
+        Self { samples: Some(samples.collect()), ..self }
+    }
+
+    pub fn long(mut question: Question) -> Self {
+        let form = question.answer.take().map_or(Form::Long, Form::Reply);
+        Self::new(question, form)
+    }
+
+    pub fn reply(Reply { text, question, sources, samples }: Reply) -> Self {
+        let has_samples = samples.iter().any(|sample| !sample.trim().is_empty());
+        let case = Self::new(question.with_contexts(sources), Form::Reply(text));
+        Self { samples: has_samples.then_some(samples), ..case }
+    }
+
+    pub fn chat(chat: Chat) -> Self {
+        let (question, origins) = chat.question();
+        Self::new(question, Form::Chat(Box::new(chat), origins))
+    }
+
+    pub fn supplied_answer(&self) -> Option<&str> {
+        match &self.form {
+            Form::Reply(text) => Some(text),
+            _ => self.question.answer.as_deref(),
+        }
+    }
+
+    pub fn has_sources(&self) -> bool {
+        !self.question.passages.is_empty()
+    }
+
+    /// Only a reply that came with its sources or samples does not.
+    pub fn needs_writer(&self) -> bool {
+        !matches!(self.form, Form::Reply(_)) || !self.has_sources() && self.samples.is_none()
+    }
+
+    /// Whether this answer to it is judged whole, and not by sentence. Sources always judge free
+    /// text by sentence. Without them, one short statement is set against samples as a phrase is.
+    pub fn is_judged_whole(&self, answer: &str, refusals: &[String]) -> bool {
+        let question = self.question.text();
+        let is_short_statement = || {
+            let words = rouge::split(answer).len();
+            words <= WHOLE_SENTENCE[0]
+                && words + rouge::split(question).len() <= WHOLE_SENTENCE[1]
+                && reasoning::answer_in(answer) == answer.trim()
+                && matches!(&claims::of(answer, question, refusals)[..], [only] if only.kind == Kind::Statement)
+        };
+        match self.form {
+            Form::Short(_) => true,
+            Form::Long => false,
+            Form::Reply(_) | Form::Chat(..) => {
+                !self.has_sources()
+                    && self.samples.is_none()
+                    && !question.is_empty()
+                    && is_short_statement()
+            }
+        }
+    }
+
+    /// What its answer is to a formula, if it is judged whole.
+    pub fn subject(&self) -> Subject {
+        match (&self.form, &self.samples, self.supplied_answer()) {
+            (Form::Chat(..), ..) => Subject::ChatSentence,
+            (_, Some(_), _) => Subject::SuppliedSamples,
+            (_, None, Some(_)) => Subject::SuppliedAnswer,
+            (_, None, None) => Subject::OwnAnswer,
+        }
+    }
+
+    /// Each supplied text without its thinking, and the field that it came in.
+    pub fn supplied(&self) -> Vec<(&'static str, &str)> {
+        let answer = self.supplied_answer().map(|text| ("`answer`", text));
+        let samples = self.samples.iter().flatten().map(|text| ("one of `samples`", text.as_str()));
+        let all = answer.into_iter().chain(samples);
+        all.map(|(field, text)| (field, reasoning::answer_in(text)))
+            .unique_by(|&(_, text)| text)
+            .collect()
+    }
+
+    /// Checks all the limits that need no model.
+    pub fn check(&self) -> Result<()> {
+        match &self.form {
+            Form::Long => self.question.check(),
+            Form::Chat(chat, _) => chat.check(),
+            Form::Reply(text) => self.check_reply(text),
+            Form::Short(sampling) => {
+                self.question.check()?;
+                sampling.check()?;
+                self.check_sample_count(MAX_SAMPLES)?;
+                check_length("samples", self.samples.iter().flatten())?;
+                self.supplied().into_iter().try_for_each(|(field, text)| check_words(field, text))
+            }
+        }
+    }
+
+    pub fn check_sample_count(&self, most: usize) -> Result<()> {
+        let count = self.samples.as_ref().map_or(0, Vec::len);
+        check_count("there are", count, "samples", most, "leave some out")
+    }
+
+    fn check_reply(&self, reply: &str) -> Result<()> {
+        ensure_or!(BadInput, !reply.trim().is_empty(), "the reply to check is empty");
+        ensure_or!(
+            BadInput,
+            !(self.needs_writer() && self.question.text.is_empty()),
+            "there is nothing to check the reply against\n  \
+             give its sources, or samples, or the question so that a model can draw samples"
+        );
+        let samples =
+            self.samples.iter().flatten().map(|sample| ("one of `samples`", sample.as_str()));
+        for (field, text) in [("the reply", reply)].into_iter().chain(samples) {
+            let (lead, length) = (format!("{field} has"), text.chars().count());
+            check_count(&lead, length, "characters", MOST_CHARACTERS, "check it in parts")?;
+        }
+        self.check_sample_count(MOST_SAMPLES)?;
+        check_length("question", [&self.question.text])?;
+        check_length("context", &self.question.passages)?;
+        let sentences = text::all_segments(reply).len();
+        check_count("the reply has", sentences, "sentences", MOST_SENTENCES, "check it in parts")?;
+        if self.needs_writer() { self.question.check() } else { Ok(()) }
+    }
+}
+
+pub fn check_words(field: &str, text: &str) -> Result<()> {
+    let advice = "shorten it: the method is for short answers";
+    check_count(&format!("{field} has"), rouge::split(text).len(), "words", MOST_WORDS, advice)
+}

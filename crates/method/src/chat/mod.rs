@@ -1,0 +1,160 @@
+//! A conversation as a chat client sends it, and how its next reply is to be written.
+
+mod decoding;
+pub mod pasted;
+
+use anyhow::Result;
+use cleanse_base::error::ensure_or;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::question::{Question, Turn, check_count, check_length};
+use crate::text::code_points;
+pub use decoding::Decoding;
+
+/// Every sentence of a reply is set against each sample.
+pub const MOST_SAMPLES: usize = 32;
+const MOST_MESSAGES: usize = 512;
+
+/// Messages whose next reply is to be written and judged. The model reads them as they are.
+///
+/// ```
+/// # use cleanse_method::chat as cleanse;
+/// use cleanse::{Chat, Message};
+///
+/// let chat = Chat::new([Message::User("How long do I have to return it?".into())])
+///     .with_sources(["You can return unused items within 30 days."]);
+/// assert_eq!(chat.messages().len(), 1);
+/// ```
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Chat {
+    messages: Vec<Message>,
+    /// With `None`, they are looked for in the messages.
+    sources: Option<(Origin, Vec<String>)>,
+    #[doc(hidden)]
+    pub samples: Option<usize>,
+    #[doc(hidden)]
+    pub decoding: Decoding,
+}
+
+/// One message of a [`Chat`].
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(tag = "role", content = "content", rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Message {
+    /// Instructions to the model.
+    System(String),
+    /// What the person said.
+    User(String),
+    /// What the model replied.
+    Assistant(String),
+}
+
+/// Where a source of a chat's reply came from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "origin", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Origin {
+    /// Came with the chat.
+    Request,
+    /// One of the server's own.
+    Settings,
+    /// Pasted into a message.
+    Messages {
+        /// Which message it is in, counted from 0.
+        message: usize,
+        /// Where it starts there, in code points.
+        start: usize,
+        /// Where it ends.
+        end: usize,
+    },
+}
+
+impl Message {
+    /// What was said.
+    pub fn text(&self) -> &str {
+        let (Self::System(text) | Self::User(text) | Self::Assistant(text)) = self;
+        text
+    }
+}
+
+impl Chat {
+    /// Documents that were pasted into the messages become the reply's sources.
+    pub fn new(messages: impl IntoIterator<Item = Message>) -> Self {
+        Self { messages: messages.into_iter().collect(), ..Self::default() }
+    }
+
+    /// Names the sources, in place of any that were pasted. The reply is checked against them, but
+    /// the model is not shown them.
+    #[must_use]
+    pub fn with_sources(self, sources: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.with_sources_from(Origin::Request, sources.into_iter().map(Into::into).collect())
+    }
+
+    /// Sets how many samples to draw: 0, or 2 to 32.
+    #[must_use]
+    pub fn with_samples(self, count: usize) -> Self {
+        Self { samples: Some(count), ..self }
+    }
+
+    /// Sets how the reply is written. The samples follow the detector's settings all the same.
+    #[must_use]
+    pub fn with_decoding(self, decoding: Decoding) -> Self {
+        Self { decoding, ..self }
+    }
+
+    /// The messages as they were given.
+    pub fn messages(&self) -> &[Message] {
+        &self.messages
+    }
+
+    #[doc(hidden)]
+    pub fn with_sources_from(self, origin: Origin, texts: Vec<String>) -> Self {
+        Self { sources: Some((origin, texts)), ..self }
+    }
+
+    #[doc(hidden)]
+    pub fn check(&self) -> Result<()> {
+        let count = self.messages.len();
+        ensure_or!(BadInput, count > 0, "there are no `messages`\n  send at least one");
+        check_count("there are", count, "messages", MOST_MESSAGES, "leave out the oldest")?;
+        check_length("messages", self.messages.iter().map(Message::text))?;
+        check_length("context", self.sources.iter().flat_map(|(_, texts)| texts))?;
+        let is_allowed = matches!(self.samples, None | Some(0 | 2..=MOST_SAMPLES));
+        ensure_or!(BadInput, is_allowed, "`samples` must be 0, or from 2 to {MOST_SAMPLES}");
+        self.decoding.check()
+    }
+
+    /// What is asked last, with the reply's sources as its passages, and where each came from.
+    #[doc(hidden)]
+    pub fn question(&self) -> (Question, Vec<Origin>) {
+        let (origins, sources): (Vec<_>, Vec<_>) = match &self.sources {
+            Some((origin, texts)) => texts.iter().map(|text| (*origin, text.as_str())).unzip(),
+            None => self.pasted().into_iter().unzip(),
+        };
+        let asked = self.messages.iter().rposition(|said| matches!(said, Message::User(_)));
+        let Some(asked) = asked else {
+            return (Question::default().with_contexts(sources), origins);
+        };
+        let exchange = match &self.messages[..asked] {
+            [.., Message::User(before), Message::Assistant(reply)] => {
+                vec![Turn::User(pasted::question(before).into()), Turn::Assistant(reply.clone())]
+            }
+            _ => Vec::new(),
+        };
+        let question = Question::new(pasted::question(self.messages[asked].text()));
+        (question.with_history(exchange).with_contexts(sources), origins)
+    }
+
+    /// Blank documents count only if there are no others.
+    fn pasted(&self) -> Vec<(Origin, &str)> {
+        let all = self.messages.iter().enumerate().flat_map(|(message, said)| {
+            pasted::documents(said).into_iter().map(move |span| {
+                let [start, end] = code_points(said.text(), &span);
+                (Origin::Messages { message, start, end }, &said.text()[span])
+            })
+        });
+        let (blank, filled): (Vec<_>, Vec<_>) = all.partition(|(_, text)| text.is_empty());
+        if filled.is_empty() { blank } else { filled }
+    }
+}

@@ -1,0 +1,105 @@
+//! What was measured of each sentence of a reply. A log keeps this, so it can be rated again.
+
+use std::collections::BTreeMap;
+use std::ops::Index;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::claims::Kind;
+use super::sentence::{Place, Support};
+use crate::calibration::Subject;
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct BySentence {
+    pub subject: Subject,
+    pub sentences: Vec<SentenceEvidence>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct SentenceEvidence {
+    /// Offsets count the reply's code points.
+    pub start: usize,
+    pub end: usize,
+    pub kind: Kind,
+    pub scores: SentenceScores,
+    /// The place that holds most of it, and every place that was read for it.
+    pub closest: Option<Place>,
+    pub read: Vec<Place>,
+    /// The entailment model is sure that the sources do not say it, in a plain case.
+    pub is_ruled_out: bool,
+    /// What is said of it, should it prove doubtful.
+    pub objection: Objection,
+    pub agreeing: usize,
+    /// What each sample that contradicts it says instead.
+    pub dissent: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Objection {
+    pub support: Option<Support>,
+    pub source: Option<Place>,
+    pub reason: String,
+}
+
+/// `docs/method.md` defines these. The name in JSON is the variant's, in snake case.
+#[derive(Debug, Clone, Copy, strum::IntoStaticStr, strum::VariantNames)]
+#[strum(serialize_all = "snake_case")]
+pub enum SentenceScore {
+    Support,
+    Conflict,
+    CloseConflict,
+    Closeness,
+    NewWords,
+    NewWordCount,
+    NewPairs,
+    NewNumber,
+    NewName,
+    ChangedNumber,
+    ChangedName,
+    ReversedField,
+    NullField,
+    Agreement,
+    SentenceCleanse,
+    Backing,
+    Dissent,
+    Recurrence,
+    PairRecurrence,
+    LoneParticulars,
+    MeanSurprise,
+    MostSurprise,
+    Length,
+    Nearby,
+    Place,
+}
+
+/// A sentence's scores. One that was judged whole has an answer's scores here.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("properties" = named_scores()))]
+pub struct SentenceScores(pub BTreeMap<String, f64>);
+
+fn named_scores() -> BTreeMap<&'static str, schemars::Schema> {
+    let names = <SentenceScore as strum::VariantNames>::VARIANTS.iter();
+    names.map(|&name| (name, schemars::json_schema!({"type": "number"}))).collect()
+}
+
+impl SentenceScores {
+    pub fn add(&mut self, scores: impl IntoIterator<Item = (SentenceScore, f64)>) {
+        for (score, value) in scores {
+            self.0.insert(<&str>::from(score).to_owned(), value);
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl Index<SentenceScore> for SentenceScores {
+    type Output = f64;
+
+    fn index(&self, score: SentenceScore) -> &f64 {
+        &self.0[<&str>::from(score)]
+    }
+}

@@ -1,0 +1,142 @@
+//! A graph from `convert/`, changed in memory at each start so that a CPU runs it faster.
+
+use std::collections::{HashMap, HashSet};
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use prost::Message;
+
+use super::proto::{GraphProto, ModelProto, NodeProto, OperatorSet};
+use super::{GRAPH_NAME, Name, WEIGHTS_FILE};
+
+/// The kernel's operators, in `operators.rs`, have these names.
+pub const OWN_DOMAIN: &str = "cleanse";
+pub const ATTENTION: &str = "Attention";
+pub const LINEAR: &str = "Linear";
+pub const LAYER: &str = "layer";
+
+pub struct Rewrite {
+    model: ModelProto,
+    pub(super) graph: GraphProto,
+    weights: PathBuf,
+}
+
+/// A linear layer of the graph.
+pub struct Linear {
+    pub(super) node: usize,
+    pub rows: usize,
+    pub columns: usize,
+    /// Where its weights and its biases start in the file.
+    offsets: [u64; 2],
+}
+
+impl Rewrite {
+    /// Gives `None` for a graph from elsewhere.
+    pub fn open(path: &Path) -> Result<Option<Self>> {
+        let weights = path.with_file_name(WEIGHTS_FILE);
+        if !weights.exists() {
+            return Ok(None);
+        }
+        let mut model = ModelProto::decode(&*std::fs::read(path)?)?;
+        let graph = model.graph.take().filter(|graph| graph.name == GRAPH_NAME);
+        Ok(graph.map(|graph| Self { model, graph, weights }))
+    }
+
+    pub fn linears(&self) -> Result<Vec<Linear>> {
+        let constants: HashMap<_, _> =
+            self.graph.initializer.iter().map(|constant| (&constant.name, constant)).collect();
+        let linear = |(node, product): (usize, &NodeProto)| {
+            let [_, weights, biases] = product.input.as_array()?;
+            let &[rows, columns] = constants.get(weights)?.dims.as_array()?;
+            let offset = |name| {
+                let entries = &constants.get(name)?.external_data;
+                entries.iter().find(|entry| entry.key == "offset")?.value.parse().ok()
+            };
+            let (rows, columns) = (rows.try_into().ok()?, columns.try_into().ok()?);
+            Some(Linear { node, rows, columns, offsets: [offset(weights)?, offset(biases)?] })
+        };
+        let products =
+            self.graph.node.iter().enumerate().filter(|(_, node)| node.op_type == "Gemm");
+        products.map(|product| linear(product).context("a product lacks its weights")).collect()
+    }
+
+    /// Gives its weights and its biases. They are read, since mapping them would add to the memory.
+    pub fn read(&self, linear: &Linear) -> Result<[Vec<f32>; 2]> {
+        let mut file = File::open(&self.weights)?;
+        let mut read = |offset: u64, count: usize| -> Result<Vec<f32>> {
+            let mut values = vec![0.0; count];
+            file.seek(SeekFrom::Start(offset))?;
+            file.read_exact(bytemuck::cast_slice_mut(&mut values))?;
+            Ok(values)
+        };
+        let [weights, biases] = linear.offsets;
+        Ok([read(weights, linear.rows * linear.columns)?, read(biases, linear.rows)?])
+    }
+
+    /// Makes the node one of this operator. It keeps its inputs and its output.
+    pub(super) fn turn(&mut self, node: usize, domain: &str, kind: &str) -> &mut NodeProto {
+        if self.model.opset_import.iter().all(|known| known.domain != domain) {
+            self.model.opset_import.push(OperatorSet { domain: domain.to_owned(), version: 1 });
+        }
+        let node = &mut self.graph.node[node];
+        (node.domain, node.op_type, node.attribute) =
+            (domain.to_owned(), kind.to_owned(), Vec::new());
+        node
+    }
+
+    /// Hands it to an operator that holds the weights itself, and knows them by this number.
+    pub fn hand_over(&mut self, linear: &Linear, number: usize) {
+        let node = self.turn(linear.node, OWN_DOMAIN, LINEAR);
+        node.input.truncate(1);
+        node.attribute.push(super::Attribute::Int(number as i64).named(LAYER));
+    }
+
+    /// Makes one node of each of DeBERTa's attentions, as `deberta.rs` builds them.
+    pub fn fuse_attention(&mut self) {
+        let makers: HashMap<_, _> =
+            self.graph.node.iter().map(|node| (&node.output[0], node)).collect();
+        let input = |of: &Name, kind: &str, index: usize| {
+            makers.get(of).filter(|maker| maker.op_type == kind)?.input.get(index).cloned()
+        };
+        let operands = |mixed: &Name| {
+            let masked = input(&input(mixed, "MatMul", 0)?, "Softmax", 0)?;
+            let three_terms = input(&masked, "Add", 0)?;
+            let two_terms = input(&three_terms, "Add", 0)?;
+            let (to_content, to_position) =
+                (input(&two_terms, "Add", 0)?, input(&two_terms, "Add", 1)?);
+            let from_position = input(&input(&three_terms, "Add", 1)?, "Transpose", 0)?;
+            let transposed = |product: &Name| input(&input(product, "MatMul", 1)?, "Transpose", 0);
+            Some(vec![
+                input(&to_content, "MatMul", 0)?,
+                transposed(&to_content)?,
+                input(mixed, "MatMul", 1)?,
+                transposed(&input(&from_position, "GatherElements", 0)?)?,
+                transposed(&input(&to_position, "GatherElements", 0)?)?,
+                input(&masked, "Add", 1)?,
+                input(&input(&to_position, "GatherElements", 1)?, "Expand", 0)?,
+            ])
+        };
+        let found: Vec<_> = self.graph.node.iter().map(|node| operands(&node.output[0])).collect();
+        for (node, operands) in found.into_iter().enumerate() {
+            if let Some(operands) = operands {
+                self.turn(node, OWN_DOMAIN, ATTENTION).input = operands;
+            }
+        }
+    }
+
+    /// Leaves out what is no longer used. The result still refers to the weights beside the file.
+    pub fn into_bytes(self) -> Vec<u8> {
+        let Self { model, mut graph, .. } = self;
+        let mut used: HashSet<_> = graph.output.iter().map(|output| output.name.clone()).collect();
+        for node in graph.node.iter().rev() {
+            if used.contains(&node.output[0]) {
+                used.extend(node.input.iter().cloned());
+            }
+        }
+        graph.node.retain(|node| used.contains(&node.output[0]));
+        graph.initializer.retain(|constant| used.contains(&constant.name));
+        ModelProto { graph: Some(graph), ..model }.encode_to_vec()
+    }
+}

@@ -1,0 +1,245 @@
+//! The entailment model and the reader on ONNX Runtime. Only this crate knows `ort` and ONNX's format.
+
+#![warn(clippy::undocumented_unsafe_blocks)]
+
+pub mod convert;
+mod cuda;
+mod encoder;
+pub mod graph;
+mod operators;
+pub mod packed;
+pub mod reader;
+mod runtime;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use cleanse_base::settings::{Engine, NliDevice};
+use cleanse_base::text_file::read_json;
+use cleanse_base::threads::side_by_side;
+use cleanse_method::traits::{EntailmentModel, Judgement, Pair};
+use itertools::Itertools;
+use ort::session::Session;
+use ort::value::{DynValue, Tensor};
+use serde::Deserialize;
+use tokenizers::Encoding;
+
+pub use cuda::has_cuda;
+use encoder::Encoder;
+use packed::Buckets;
+pub use reader::SpanFinder;
+pub use runtime::start as start_runtime;
+use runtime::{Precision, Source};
+
+pub struct Classifier {
+    session: Session,
+    precision: Precision,
+    /// This session is opened for the first call that is too close for that precision.
+    exact: Option<Session>,
+    source: Source,
+    encoder: Encoder,
+    /// Only a graph from `convert/deberta.rs` has these. It takes several pairs at once.
+    buckets: Option<Buckets>,
+    entailment: usize,
+    contradiction: Option<usize>,
+    pub device: NliDevice,
+    /// This says why it computes on the CPU, if something else was tried.
+    pub fallback: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Config {
+    #[serde(default)]
+    id2label: BTreeMap<usize, String>,
+    max_position_embeddings: Option<usize>,
+}
+
+type Inputs = Vec<(String, DynValue)>;
+
+impl Classifier {
+    /// `folder` holds `config.json` and `tokenizer.json`; `library` is ONNX Runtime's.
+    pub fn load(folder: &Path, graph: &Path, library: &Path, engine: &Engine) -> Result<Self> {
+        let on = |device| {
+            let (library, graph) = (library.to_owned(), graph.to_owned());
+            Self::load_from(folder, Source { library, graph, engine: engine.clone(), device })
+        };
+        let device = runtime::device_for(library, engine)?;
+        if device == NliDevice::Cpu {
+            return on(device);
+        }
+        // Some failures show only when the graph runs.
+        let trial = [Pair::plain("It works.", "It runs.")];
+        let error = match on(device).and_then(|mut model| model.judge(&trial).map(|_| model)) {
+            Ok(model) => return Ok(model),
+            Err(error) => format!("{error:#}").split_whitespace().join(" "),
+        };
+        let advice = match device {
+            NliDevice::Cuda => {
+                "install NVIDIA's driver, CUDA 12 or 13 and cuDNN 9, or set --nli-device cpu"
+            }
+            _ => "set --nli-device cpu",
+        };
+        ensure!(
+            engine.nli_device == NliDevice::Auto,
+            "the entailment model cannot use {device}: {error}\n  {advice}"
+        );
+        let fallback = format!(
+            "the entailment model is on the CPU, because {device} failed: {error}\n  {advice}"
+        );
+        Ok(Self { fallback: Some(fallback), ..on(NliDevice::Cpu)? })
+    }
+
+    fn load_from(folder: &Path, source: Source) -> Result<Self> {
+        let config_file = folder.join("config.json");
+        let config: Config = read_json(&config_file)?;
+        let entailment =
+            config.entailment_label().with_context(|| config_file.display().to_string())?;
+        // DeBERTa's tokenizer takes as long to load as its weights.
+        let (session, tokenizer) = side_by_side(
+            || source.open(false),
+            || Encoder::read_tokenizer(&folder.join("tokenizer.json")),
+        );
+        let (session, precision) = session?;
+        let is_packed = session.inputs().iter().any(|input| input.name() == packed::input::TOKENS);
+        let buckets = is_packed.then(|| read_json(&config_file)).transpose()?;
+        // RoBERTa's count includes two positions that hold no token.
+        let trained = config.max_position_embeddings.unwrap_or(512).min(512);
+        // Relative positions have no last one, so DeBERTa can take long answers whole.
+        let most = if is_packed { 4 * trained } else { trained };
+        Ok(Self {
+            session,
+            precision,
+            exact: None,
+            device: source.device,
+            source,
+            encoder: Encoder { tokenizer: tokenizer?, preferred: trained, most },
+            buckets,
+            entailment,
+            contradiction: config.label("contradiction"),
+            fallback: None,
+        })
+    }
+
+    pub fn place(&self) -> String {
+        format!("{}{}", self.device, if self.precision == Precision::Int8 { " (int8)" } else { "" })
+    }
+
+    pub fn uses_own_kernel(&self) -> bool {
+        self.source.engine.own_kernel && self.device == NliDevice::Cpu && self.buckets.is_some()
+    }
+
+    /// Whether rounding could have decided the pair. Each margin is some times the largest error seen.
+    fn is_close(&self, logits: &[f32]) -> bool {
+        let margin = match self.precision {
+            Precision::Float => return false,
+            Precision::Int16 => 0.05,
+            Precision::Int8 => 2.5,
+        };
+        let others = logits.iter().enumerate().filter(|&(label, _)| label != self.entailment);
+        let rival = others.map(|(_, &logit)| logit).fold(f32::NEG_INFINITY, f32::max);
+        (logits[self.entailment] - rival).abs() < margin
+    }
+
+    /// Judges the close calls again in float32, so that the faster arithmetic changes no decision.
+    fn deciding_logits(&mut self, pairs: &[Encoding]) -> Result<Vec<Vec<f32>>> {
+        let mut logits = self.logits(pairs, false)?;
+        let close = logits.iter().positions(|pair| self.is_close(pair)).collect_vec();
+        if !close.is_empty() && self.exact.is_none() {
+            self.exact = Some(self.source.open(true)?.0);
+        }
+        let again = self.logits(&close.iter().map(|&at| pairs[at].clone()).collect_vec(), true)?;
+        for (at, exact) in close.into_iter().zip(again) {
+            logits[at] = exact;
+        }
+        Ok(logits)
+    }
+
+    fn logits(&mut self, pairs: &[Encoding], is_exact: bool) -> Result<Vec<Vec<f32>>> {
+        let batches = match self.buckets {
+            Some(_) => packed::batches(pairs),
+            None => pairs.chunks(1).collect(),
+        };
+        let mut logits = Vec::new();
+        for batch in batches {
+            let inputs = match &self.buckets {
+                Some(buckets) => buckets.inputs(batch)?,
+                None => self.standard_inputs(&batch[0])?,
+            };
+            let session = self.exact.as_mut().filter(|_| is_exact).unwrap_or(&mut self.session);
+            let (count, outputs) =
+                (batch.len(), session.run(inputs).context("the entailment model failed")?);
+            let (_, values) = outputs[0].try_extract_tensor::<f32>()?;
+            ensure!(
+                values.len() / count > self.entailment,
+                "the entailment model gives fewer logits than config.json has labels"
+            );
+            logits.extend(values.chunks_exact(values.len() / count).map(<[f32]>::to_vec));
+        }
+        Ok(logits)
+    }
+
+    /// A classifier exported from transformers takes these. One pair at a time needs no padding.
+    fn standard_inputs(&self, pair: &Encoding) -> Result<Inputs> {
+        let input = |name: &str| {
+            let values = match name {
+                "input_ids" => pair.get_ids(),
+                "attention_mask" => pair.get_attention_mask(),
+                "token_type_ids" => pair.get_type_ids(),
+                _ => bail!(
+                    "the entailment model has an unknown input, {name}\n  export it with scripts/export-nli"
+                ),
+            };
+            let values = values.iter().map(|&value| i64::from(value)).collect_vec();
+            Ok((name.to_owned(), Tensor::from_array(([1, values.len()], values))?.into_dyn()))
+        };
+        self.session.inputs().iter().map(|outlet| input(outlet.name())).collect()
+    }
+}
+
+impl EntailmentModel for Classifier {
+    fn judge(&mut self, pairs: &[Pair<'_>]) -> Result<Vec<Judgement>> {
+        let encoded: Vec<Encoding> =
+            pairs.iter().map(|pair| self.encoder.encode(pair)).try_collect()?;
+        let logits = self.deciding_logits(&encoded)?;
+        let judge = |logits: &Vec<f32>| {
+            ensure!(
+                logits.iter().all(|x| x.is_finite()),
+                "the entailment model's logits hold NaN or infinity"
+            );
+            let share =
+                |logit: &f32| logits.iter().map(|other| (other - logit).exp()).sum::<f32>().recip();
+            let entailment = &logits[self.entailment];
+            let contradiction =
+                self.contradiction.and_then(|label| logits.get(label)).map_or(0.0, share);
+            let entails = logits.iter().all(|other| other <= entailment);
+            Ok(Judgement { probability: share(entailment), contradiction, entails })
+        };
+        logits.iter().map(judge).collect()
+    }
+
+    fn check_length(&self, pair: &Pair<'_>) -> Result<()> {
+        self.encoder.encode(pair).map(drop)
+    }
+
+    fn is_multilingual(&self) -> bool {
+        self.encoder.is_multilingual()
+    }
+}
+
+impl Config {
+    fn label(&self, name: &str) -> Option<usize> {
+        let found = self.id2label.iter().find(|(_, label)| label.eq_ignore_ascii_case(name));
+        found.map(|(&index, _)| index)
+    }
+
+    fn entailment_label(&self) -> Result<usize> {
+        self.label("entailment").ok_or_else(|| {
+            let labels = self.id2label.values().join(", ");
+            anyhow!("no label is \"entailment\" in id2label ({labels})\n  choose an NLI model, or name its labels")
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests;

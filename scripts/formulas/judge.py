@@ -1,0 +1,73 @@
+"""Prints how well the probabilities in the logs of scripts/formulas/fit match the grades."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+from features import Row, is_answerable, read, with_labels
+from sklearn.metrics import roc_auc_score
+
+RESAMPLES = 1000
+
+
+def resamples(rows: list[Row], outcomes: list[bool]) -> list[np.ndarray]:
+    """Each draws whole passages, and gives how often it drew each row."""
+    _, groups = np.unique([row.get("passage") or row["id"] for row in rows], return_inverse=True)
+    count = groups.max() + 1
+    draws = np.random.default_rng(0).multinomial(count, [1 / count] * count, RESAMPLES)
+    weights = [draw[groups] for draw in draws]
+    # A resample of a few questions may have only right answers, or only wrong ones.
+    return [some for some in weights if 0 < some @ np.array(outcomes) < some.sum()]
+
+
+def auroc(rows: list[Row], outcomes: list[bool], field: str) -> str:
+    values, draws = [row[field] for row in rows], resamples(rows, outcomes)
+    again = [roc_auc_score(outcomes, values, sample_weight=some) for some in draws]
+    low, high = 100 * np.percentile(again, [2.5, 97.5])
+    return f"{100 * roc_auc_score(outcomes, values):.1f} [{low:.1f}, {high:.1f}]"
+
+
+def calibration_error(rows: list[Row]) -> float:
+    gaps = [row["probability"] - row["correct_meaning"] for row in rows]
+    bins = np.array_split(np.argsort([row["probability"] for row in rows]), 5)
+    return float(np.mean([abs(np.mean(np.take(gaps, some))) for some in bins]))
+
+
+def print_header() -> None:
+    print("| (%) | questions | with a probability | right | AUROC | calibration error |")
+    print("| --- | --: | --: | --: | --: | --: |")
+
+
+def print_row(title: str, rows: list[Row]) -> None:
+    rated = [row for row in rows if row["probability"] is not None]
+    right = [row["correct_meaning"] for row in rated]
+    shares = [len(rated) / len(rows), sum(right) / len(right), calibration_error(rated)]
+    given, accuracy, error = (f"{100 * share:.1f}" for share in shares)
+    ranking = auroc(rated, right, "probability")
+    print(f"| {title} | {len(rows)} | {given} | {accuracy} | {ranking} | {error} |")
+
+
+def main(logs: Path) -> None:
+    runs = {
+        log.stem.removeprefix("judge-"): read(log) for log in sorted(logs.glob("judge-*.jsonl"))
+    }
+    runs["squad and triviaqa"] = runs["squad"] + runs["triviaqa"]
+    runs["supplied"] = with_labels(logs, "judge")
+    for log in sorted(logs.glob("chat-judge-*.jsonl")):
+        runs[log.stem.replace("-judge-", ", ")] = read(log)
+    print_header()
+    for title, rows in runs.items():
+        print_row(title, rows)
+
+    rows = [row for row in runs["squad2"] if row["answerable"] is not None]
+    ranking = auroc(rows, list(map(is_answerable, rows)), "answerable")
+    print(f"\n`answerable` on {len(rows)} questions of SQuAD 2.0: AUROC {ranking}")
+    for title, wanted in [("unanswerable", False), ("answerable", True)]:
+        some = [row for row in runs["squad2"] if is_answerable(row) == wanted]
+        sure = sum((row["probability"] or 0) >= 0.8 for row in some)
+        told = sum(row["answerable"] is not None and row["answerable"] < 0.5 for row in some)
+        print(f"Of {len(some)} {title}, {sure} get 80% or more, and {told} may not be answered.")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

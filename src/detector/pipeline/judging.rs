@@ -1,0 +1,99 @@
+//! From an answer and its samples to evidence.
+
+use std::time::Instant;
+
+use anyhow::Result;
+use cleanse_base::settings::Language;
+use cleanse_method::assessment::{Code, Warning};
+use cleanse_method::calibration::Subject;
+use cleanse_method::cluster::Clustering;
+use cleanse_method::evidence::{Answer, Evidence, Extras, Grounding, Measurements};
+use cleanse_method::long::judging::gather;
+use cleanse_method::passage::{self, Reading};
+use cleanse_method::restating;
+use cleanse_method::traits::{Found, Task};
+
+use super::{Plan, Run};
+use crate::detector::link::LinkedJudge;
+
+impl Run<'_> {
+    pub(super) async fn judge(
+        &mut self,
+        mut answers: Vec<Answer>,
+        plan: &Plan,
+    ) -> Result<Evidence> {
+        let (judge, settings) =
+            (&LinkedJudge(self.link, plan.entailer.clone()), &self.setup.settings);
+        let (question, answer) = (&self.case.question.clone(), answers.remove(0));
+        let is_supplied = self.case.supplied_answer().is_some();
+        if !plan.is_whole {
+            let mut evidence =
+                Evidence { answer, samples: answers, measurements: Measurements::default() };
+            let found =
+                gather(question, &evidence, is_supplied, &settings.verdict.refusals, judge).await?;
+            evidence.measurements.by_sentence = Some(found);
+            return Ok(evidence);
+        }
+        let is_chat = plan.situation.subject == Subject::ChatSentence;
+        let extras = if is_chat { Extras::default() } else { self.setup.extras(&plan.situation) };
+        let (mut evidence, takes_shortcuts) =
+            (Evidence::new(answer, answers), settings.takes_shortcuts());
+        let (known, all_pairs) = (&self.setup.known, extras.all_pairs);
+        Clustering { question: question.text(), judge, known, takes_shortcuts, all_pairs }
+            .group(&mut evidence)
+            .await?;
+        if self.case.samples.is_some() && !is_supplied {
+            evidence = evidence.adopt_most_agreed();
+        } else if (is_supplied || is_chat) && takes_shortcuts {
+            restating::place_answer(&mut evidence, question.text(), judge).await?;
+        }
+        let (answer, found) = (&evidence.answer.text, &mut evidence.measurements);
+        (found.grounding, found.echo) =
+            (Grounding::of(question, answer), passage::echo(question.text(), answer));
+        if extras.reading
+            && let Some(reading) = Reading::of(question, answer, judge).await?
+        {
+            found.reading = Some(Reading { found: self.read(plan.situation.language)?, ..reading });
+        }
+        if extras.self_check && !answer.is_empty() {
+            found.p_true = Some(self.p_true(answer, plan.situation.language).await?);
+        }
+        Ok(evidence)
+    }
+
+    /// A reader that cannot be had costs only its scores, so that offline use goes on working.
+    fn read(&mut self, language: Language) -> Result<Option<Found>> {
+        let (question, passage) =
+            (self.case.question.text(), self.case.question.context.as_deref().unwrap_or_default());
+        if language == Language::Other || !passage::asks_for_a_span(question) {
+            return Ok(None);
+        }
+        let mut models = self.link.models();
+        let reader = models.judges.reader().unwrap_or_else(|reason| {
+            let warning = Warning::new(Code::NoReader, reason);
+            self.warnings.extend((!self.warnings.contains(&warning)).then_some(warning));
+            None
+        });
+        let started = Instant::now();
+        let found = reader.map_or(Ok(None), |reader| {
+            reader.find(&passage::as_addressed(question, passage), passage)
+        });
+        self.link.wants().judging_time += started.elapsed();
+        found
+    }
+
+    /// P(True) (Kadavath et al., 2022): how readily the model calls its own answer correct.
+    async fn p_true(&mut self, answer: &str, language: Language) -> Result<f64> {
+        let check = &self.setup.settings.self_check;
+        let prompt = self.setup.prompter(language)?.follow_up(
+            &self.case.question,
+            answer,
+            &check.question,
+        )?;
+        self.order(prompt, Task::Replay([&check.yes[..], &check.no].concat()))?;
+        let replies = self.written(false).await?;
+        let chance = |reply: &Answer| f64::from(reply.logprobs.iter().sum::<f32>()).exp();
+        let total = |replies: &[Answer]| replies.iter().map(chance).sum::<f64>();
+        Ok(total(&replies[..check.yes.len()]) / total(&replies))
+    }
+}

@@ -1,0 +1,140 @@
+//! The one pipeline: a case goes to the writer, then to judging, and becomes evidence and then an
+//! assessment.
+
+mod judging;
+mod writing;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use cleanse_base::settings::{Language, Sampling};
+use cleanse_method::assessment::{Assessment, Devices, Timings, Warning, assess, milliseconds};
+use cleanse_method::calibration::Situation;
+use cleanse_method::case::{Case, Form};
+use cleanse_method::evidence::Evidence;
+use cleanse_method::language;
+use cleanse_method::traits::{Continuations, Round};
+
+use super::judges::Entailer;
+use super::link::Link;
+use super::setup::{NO_MODEL, Setup};
+
+/// One case on its way.
+struct Run<'a> {
+    case: Case,
+    setup: &'a Setup,
+    link: &'a Link,
+    /// Each task that the writer has done for it, without the answers.
+    tasks: Vec<Continuations>,
+    warnings: Vec<Warning>,
+}
+
+/// How an answer is to be judged.
+struct Plan {
+    is_whole: bool,
+    entailer: Arc<Entailer>,
+    situation: Situation,
+}
+
+pub async fn run(case: Case, setup: &Setup, link: &Link) -> Result<(Assessment, Evidence)> {
+    case.check()?;
+    let mut run = Run { case, setup, link, tasks: Vec::new(), warnings: Vec::new() };
+    let mut answers = run.write().await?;
+    loop {
+        // A chat may ask for no samples, and its reply then has nothing to be judged by.
+        let is_unjudged = matches!(run.case.form, Form::Chat(..))
+            && !run.case.has_sources()
+            && answers[1..].iter().all(|sample| sample.text.is_empty());
+        let plan = run.plan(&answers[0].text, is_unjudged)?;
+        let mut evidence = run.judge(answers, &plan).await?;
+        if !setup.keeps_vectors {
+            evidence.answers_mut().for_each(|answer| answer.vector = None);
+        }
+        let assessment = run.assess(&evidence, &plan, is_unjudged);
+        let has_more = run.tasks.last().is_some_and(|task| task.round == Round::First);
+        if !has_more
+            || assessment.is_settled()
+            || !link.models().writer()?.draw_the_rest(link.ticket)
+        {
+            return Ok((assessment, evidence));
+        }
+        answers = run.written(false).await?;
+    }
+}
+
+impl Run<'_> {
+    fn sampling(&self) -> Sampling {
+        if let Form::Short(sampling) = self.case.form {
+            sampling
+        } else {
+            self.setup.settings.sampling
+        }
+    }
+
+    fn plan(&self, answer: &str, is_unjudged: bool) -> Result<Plan> {
+        let (Self { case, setup, .. }, settings) = (self, &self.setup.settings);
+        let is_whole = is_unjudged || case.is_judged_whole(answer, &settings.verdict.refusals);
+        let language: Language = if is_whole {
+            language::under(settings, &case.question)
+        } else {
+            language::of_reply(settings, answer)
+        };
+        let is_sentence = !matches!(case.form, Form::Short(_));
+        let load = |name| self.link.models().judges.entailer(name);
+        let entailer = load(if is_whole {
+            settings.nli_for(language)
+        } else {
+            settings.nli_for_sentences(language)
+        })?;
+        // A user's calibration for sentences names the model that judges most of them.
+        let is_of_sentences = is_sentence && setup.users_calibration().is_some();
+        let named = if is_of_sentences {
+            load(settings.nli_for_sentences(language))?
+        } else {
+            Arc::clone(&entailer)
+        };
+        let situation = Situation {
+            subject: case.subject(),
+            is_sentence,
+            has_passage: case.question.context.is_some(),
+            has_history: !case.question.history.is_empty(),
+            language,
+            scope: setup.scope(&named, language, self.sampling())?,
+        };
+        Ok(Plan { is_whole, entailer, situation })
+    }
+
+    fn assess(&self, evidence: &Evidence, plan: &Plan, is_unjudged: bool) -> Assessment {
+        let (Self { case, tasks, .. }, Setup { settings, table, writer, .. }) = (self, self.setup);
+        let mut assessment =
+            assess(&case.question, evidence, &settings.verdict, table.as_deref(), &plan.situation);
+        if plan.is_whole && plan.situation.is_sentence && !is_unjudged {
+            assessment.as_one_sentence(case.supplied_answer().unwrap_or(&evidence.answer.text));
+        }
+        if let Form::Chat(_, origins) = &case.form {
+            assessment.as_of_a_chat(origins.clone());
+        }
+        if !is_unjudged {
+            plan.entailer.warn(&mut assessment, plan.situation.language);
+        }
+        let first = tasks.first();
+        assessment
+            .warnings
+            .extend(first.iter().flat_map(|_| &writer.warnings).chain(&self.warnings).cloned());
+        let llm = first.map_or(NO_MODEL, |_| &writer.device.name).to_owned();
+        assessment.devices = Some(Devices { llm, nli: plan.entailer.device.name.clone() });
+        assessment.prompt_tokens =
+            first.filter(|_| self.setup.keeps_vectors).map(|task| task.prompt_tokens.clone());
+        // A second round's times include those of the first.
+        let is_outdated = |task: &&Continuations| task.round == Round::First && tasks.len() > 1;
+        let counted = tasks.iter().filter(|task| !is_outdated(task));
+        assessment.timings = Timings {
+            prefill_ms: milliseconds(counted.clone().map(|task| task.prefill).sum()),
+            decode_ms: milliseconds(counted.map(|task| task.decode).sum()),
+            nli_ms: milliseconds(self.link.wants().judging_time),
+            reused_tokens: first.map(|task| task.reused_tokens),
+            peak_memory_mb: None,
+        };
+        assessment
+    }
+}

@@ -1,0 +1,170 @@
+//! From a case to its answer and samples. The writer supplies what the case lacks.
+
+use anyhow::Result;
+use cleanse_base::error::ErrorKind;
+use cleanse_base::settings::Sampling;
+use cleanse_method::assessment::{Code, Warning};
+use cleanse_method::case::Form;
+use cleanse_method::chat::Chat;
+use cleanse_method::evidence::{Answer, Finish};
+use cleanse_method::judge::pause;
+use cleanse_method::prompt::{Prompter, reasoning};
+use cleanse_method::sources::Sources;
+use cleanse_method::traits::{Pair, Prompt, Task};
+use itertools::Itertools;
+
+use super::{Plan, Run};
+use crate::detector::{Event, Written};
+
+/// Sources that do not fit the model are excerpted, with so many pieces around each close one.
+const REACHES: [usize; 3] = [6, 2, 0];
+
+impl Run<'_> {
+    /// The answer comes first, and then its samples.
+    pub(super) async fn write(&mut self) -> Result<Vec<Answer>> {
+        if let Form::Chat(chat, _) = self.case.form.clone() {
+            return self.write_chat(&chat).await;
+        }
+        if !self.case.needs_writer() {
+            pause().await;
+            let samples = self.case.samples.iter().flatten().map(|text| reasoning::answer_in(text));
+            return Ok(self
+                .case
+                .supplied_answer()
+                .into_iter()
+                .chain(samples)
+                .map(Answer::supplied)
+                .collect());
+        }
+        let answer = self.case.supplied_answer().unwrap_or_default();
+        if self.case.is_judged_whole(answer, &self.setup.settings.verdict.refusals) {
+            self.write_short(&self.plan(answer, false)?).await
+        } else {
+            self.write_long().await
+        }
+    }
+
+    async fn write_short(&mut self, plan: &Plan) -> Result<Vec<Answer>> {
+        let (question, mut sampling) = (&self.case.question, self.sampling());
+        let prompt = self.setup.prompter(plan.situation.language)?.ask(question)?;
+        // The two longest texts make the longest pair that clustering could ask for.
+        let mut longest =
+            self.case.supplied().into_iter().k_largest_by_key(2, |(_, text)| text.len());
+        if let Some((field, premise)) = longest.next() {
+            let fits = plan
+                .entailer
+                .model()
+                .check_length(&Pair::plain(premise, longest.next().unwrap_or_default().1));
+            fits.map_err(|error| {
+                ErrorKind::TooLong.error(format!("{field} is too long: {error:#}"))
+            })?;
+        }
+        let answer =
+            self.case.supplied_answer().and_then(|text| question.clone().with_answer(text).answer);
+        match (self.case.samples.clone(), answer) {
+            (Some(samples), answer) => {
+                self.order(
+                    prompt,
+                    Task::Replay([vec![answer.unwrap_or_default()], samples].concat()),
+                )?;
+                self.written(false).await
+            }
+            (None, Some(answer)) => {
+                self.order(prompt.clone(), Task::Replay(vec![answer]))?;
+                let supplied = self.written(false).await?;
+                self.order(prompt, Task::Draw(sampling))?;
+                Ok(supplied
+                    .into_iter()
+                    .chain(self.written(false).await?.into_iter().skip(1))
+                    .collect())
+            }
+            (None, None) => {
+                // P(True) is a further task, which must wait for all the samples.
+                sampling.until_settled &= self.setup.may_settle();
+                let strays_from =
+                    self.setup.settings.takes_shortcuts().then(|| question.text.clone());
+                self.order(prompt, Task::Answer { sampling, strays_from })?;
+                self.written(true).await
+            }
+        }
+    }
+
+    /// Sources decide where there are any, so no samples are drawn then.
+    async fn write_long(&mut self) -> Result<Vec<Answer>> {
+        let (question, mut sampling) =
+            (self.case.question.clone(), self.setup.settings.long_sampling());
+        if self.case.has_sources() {
+            sampling.samples = 0;
+        }
+        let order =
+            |question| self.order(self.long_prompter()?.ask(&question)?, Task::Draw(sampling));
+        let is_too_long = |ordered: &Result<()>| {
+            ordered.as_ref().is_err_and(|error| ErrorKind::of(error) == ErrorKind::TooLong)
+        };
+        let mut ordered = order(question.clone());
+        if self.case.has_sources() && is_too_long(&ordered) {
+            let sources = Sources::of(&question.passages).await;
+            for reach in REACHES {
+                if is_too_long(&ordered) {
+                    ordered = order(
+                        question.clone().with_contexts([sources.excerpt(question.text(), reach)]),
+                    );
+                }
+            }
+            let message = "the sources do not fit the model, so it read only the parts closest to \
+                the question; its sentences were checked against all of them";
+            self.warnings.push(Warning::new(Code::SourcesExcerpted, message));
+        }
+        ordered?;
+        // Beside a supplied reply, the model's own answer is one more sample.
+        let supplied = self.case.supplied_answer().map(Answer::supplied);
+        let written = self.written(supplied.is_none()).await?;
+        Ok(supplied.into_iter().chain(written).collect())
+    }
+
+    async fn write_chat(&mut self, chat: &Chat) -> Result<Vec<Answer>> {
+        let (limits, decoding) = (&self.setup.settings.chat, chat.decoding.clone());
+        let samples =
+            if self.case.has_sources() { 0 } else { chat.samples.unwrap_or(limits.samples) };
+        let asked = decoding.max_tokens.filter(|&asked| asked <= limits.max_tokens);
+        let mut sampling =
+            Sampling { samples, max_tokens: asked.unwrap_or(limits.max_tokens), ..self.sampling() };
+        sampling.until_settled &= chat.samples.is_none() && self.setup.may_settle();
+        if asked.is_some() {
+            sampling.max_thinking_tokens = 0;
+        }
+        let prompt = self.long_prompter()?.chat(chat.messages(), &decoding.stop)?;
+        self.order(prompt, Task::Reply { decoding, sampling })?;
+        let (answers, task) = (self.written(true).await?, &self.tasks[0]);
+        let written = Written {
+            text: answers[0].text.clone(),
+            is_cut_off: answers[0].finish == Finish::Length,
+            prompt_tokens: task.prompt_tokens.len(),
+            reused_tokens: task.reused_tokens,
+            reply_tokens: task.reply_tokens,
+        };
+        self.link.wants().events.push(Event::Written(self.link.ticket, written));
+        pause().await;
+        Ok(answers)
+    }
+
+    pub(super) fn order(&self, prompt: Prompt, task: Task) -> Result<()> {
+        self.link.order(&Prompt { client: self.case.client, ..prompt }, task)
+    }
+
+    pub(super) async fn written(&mut self, shows_text: bool) -> Result<Vec<Answer>> {
+        let mut task = self.link.written(shows_text).await?;
+        let mut answers = std::mem::take(&mut task.answers);
+        if matches!(self.case.form, Form::Chat(..)) {
+            // Only the client's own stop ends a chat's line, so nothing is missing.
+            let lines = answers.iter_mut().filter(|answer| answer.finish == Finish::Newline);
+            lines.for_each(|answer| answer.finish = Finish::Stop);
+        }
+        self.tasks.push(task);
+        Ok(answers)
+    }
+
+    fn long_prompter(&self) -> Result<Prompter<'_>> {
+        Prompter::long(&self.setup.settings, self.setup.writer.chat_format.as_ref())
+    }
+}
