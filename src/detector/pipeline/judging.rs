@@ -24,7 +24,7 @@ impl Run<'_> {
     ) -> Result<Evidence> {
         let (judge, settings) =
             (&LinkedJudge(self.link, plan.entailer.clone()), &self.setup.settings);
-        let (question, answer) = (&self.case.question.clone(), answers.remove(0));
+        let (question, answer) = (&self.case.question, answers.remove(0));
         let is_supplied = self.case.supplied_answer().is_some();
         if !plan.is_whole {
             let mut evidence =

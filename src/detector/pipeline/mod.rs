@@ -32,6 +32,8 @@ struct Run<'a> {
 /// How an answer is to be judged.
 struct Plan {
     is_whole: bool,
+    /// A chat that has neither samples nor sources.
+    is_unjudged: bool,
     entailer: Arc<Entailer>,
     situation: Situation,
 }
@@ -50,7 +52,7 @@ pub async fn run(case: Case, setup: &Setup, link: &Link) -> Result<(Assessment, 
         if !setup.keeps_vectors {
             evidence.answers_mut().for_each(|answer| answer.vector = None);
         }
-        let assessment = run.assess(&evidence, &plan, is_unjudged);
+        let assessment = run.assess(&evidence, &plan);
         let has_more = run.tasks.last().is_some_and(|task| task.round == Round::First);
         if !has_more
             || assessment.is_settled()
@@ -101,20 +103,20 @@ impl Run<'_> {
             language,
             scope: setup.scope(&named, language, self.sampling())?,
         };
-        Ok(Plan { is_whole, entailer, situation })
+        Ok(Plan { is_whole, is_unjudged, entailer, situation })
     }
 
-    fn assess(&self, evidence: &Evidence, plan: &Plan, is_unjudged: bool) -> Assessment {
+    fn assess(&self, evidence: &Evidence, plan: &Plan) -> Assessment {
         let (Self { case, tasks, .. }, Setup { settings, table, writer, .. }) = (self, self.setup);
         let mut assessment =
             assess(&case.question, evidence, &settings.verdict, table.as_deref(), &plan.situation);
-        if plan.is_whole && plan.situation.is_sentence && !is_unjudged {
+        if plan.is_whole && plan.situation.is_sentence && !plan.is_unjudged {
             assessment.as_one_sentence(case.supplied_answer().unwrap_or(&evidence.answer.text));
         }
         if let Form::Chat(_, origins) = &case.form {
             assessment.as_of_a_chat(origins.clone());
         }
-        if !is_unjudged {
+        if !plan.is_unjudged {
             plan.entailer.warn(&mut assessment, plan.situation.language);
         }
         let first = tasks.first();

@@ -22,8 +22,8 @@ const REACHES: [usize; 3] = [6, 2, 0];
 impl Run<'_> {
     /// The answer comes first, and then its samples.
     pub(super) async fn write(&mut self) -> Result<Vec<Answer>> {
-        if let Form::Chat(chat, _) = self.case.form.clone() {
-            return self.write_chat(&chat).await;
+        if let Form::Chat(chat, _) = &self.case.form {
+            return self.write_chat(&chat.clone()).await;
         }
         if !self.case.needs_writer() {
             pause().await;
