@@ -76,8 +76,6 @@ def main(logs: Path) -> None:
     write_answers("small-triviaqa", read(logs / "fit-360m-triviaqa.jsonl"))
     write_answers("chat", read(logs / "chat-fit-triviaqa.jsonl"))
     write_answers("supplied", with_labels(logs, "fit"))
-    for name in ("prose", "changes", "records"):
-        write_sentences(name, read(logs / f"check-fit-{name}.jsonl"))
     write_sentences("biographies", read(logs / "check-fit-samples.jsonl"))
 
 

@@ -66,7 +66,11 @@ impl Args {
 
     fn detector(&self, questions: &[&Question]) -> Result<Detector> {
         match self.long {
-            true => flags::load(&self.model.settings()?.for_sentences(), self.results.vectors),
+            true => {
+                let settings =
+                    self.model.settings()?.for_sentences(!self.passages.names().is_empty());
+                flags::load(&settings, self.results.vectors)
+            }
             false => self.model.detector(self.results.vectors, questions),
         }
     }

@@ -68,7 +68,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Outcome> {
-        let settings = self.model.settings()?.for_sentences();
+        let settings = self.model.settings()?.for_sentences(false);
         let sources = self.passages.read(true)?;
         let file = self.file.as_deref().unwrap_or(STDIN.as_ref());
         match (self.jsonl, &self.out) {

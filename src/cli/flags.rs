@@ -41,6 +41,9 @@ pub struct MethodFlags {
     /// The entailment model that groups the answers; auto goes by the question's language
     #[arg(long, value_name = "NAME")]
     nli: Option<String>,
+    /// Check against sources with a smaller model, which takes a third of the time and misses more
+    #[arg(long, conflicts_with = "nli")]
+    fast: bool,
     /// short, paper, or one from your settings
     #[arg(long, value_name = "NAME")]
     prompt: Option<String>,
@@ -153,6 +156,7 @@ impl MethodFlags {
             ("nli", text(&self.nli)),
             ("prompt", text(&self.prompt)),
             ("long.prompt", text(&self.prompt)),
+            ("long.fast", self.fast.then(|| true.into())),
             ("long.samples", self.samples.map(Into::into)),
             ("long.max_tokens", self.max_tokens.map(Into::into)),
             ("calibration", text(&self.calibration)),

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use cleanse_base::json_text;
-use cleanse_base::settings::{Entry, Settings};
+use cleanse_base::settings::{EMBEDDER, Entry, Settings};
 use cleanse_llama::ggml;
 use cleanse_reports::render::terminal::{columns, prose};
 use cleanse_store::discovery::{self, Found};
@@ -45,10 +45,18 @@ pub fn list(store: &Store<'_>, settings: &Settings, as_json: bool) -> Result<Out
     for (name, entry) in &settings.readers {
         readers.push(Listed::small(name, "reader", entry, &store.reader(name)?));
     }
+    let embedders = vec![Listed::small(
+        EMBEDDER,
+        "embedder",
+        &settings.embedders[EMBEDDER],
+        &store.embedder()?,
+    )];
     let found = discovery::all();
     let others = found.iter().map(Listed::found).collect_vec();
     if as_json {
-        for model in language.iter().chain(&entailment).chain(&readers).chain(&others) {
+        for model in
+            language.iter().chain(&entailment).chain(&readers).chain(&embedders).chain(&others)
+        {
             print(json_text::line(model)?)?;
         }
         return Ok(Outcome::Done);
@@ -58,6 +66,7 @@ pub fn list(store: &Store<'_>, settings: &Settings, as_json: bool) -> Result<Out
         ("Language models (--model)", language, &default_model),
         ("Entailment models (--nli)", entailment, &settings.first_nli().to_owned()),
         ("Readers of passages", readers, &settings.reader().unwrap_or_default().to_owned()),
+        ("Embedders", embedders, &EMBEDDER.to_owned()),
     ] {
         let rows = models.iter().map(|model| model.row(chosen == model.name));
         print(format!("{title}\n{}\n", columns(rows, |_| false)))?;

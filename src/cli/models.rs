@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use cleanse_base::error::unknown_name;
-use cleanse_base::settings::Settings;
+use cleanse_base::settings::{EMBEDDER, Settings};
 use cleanse_store::machine::size;
 use cleanse_store::{ModelReference, Store, WantedNli};
 
@@ -99,6 +99,9 @@ fn small_model<'a>(
     if settings.readers.contains_key(name) {
         return store.reader(name).map(Some);
     }
+    if name == EMBEDDER {
+        return store.embedder().map(Some);
+    }
     if let Ok(wanted) = store.entailment_model(name) {
         let is_one = settings.nli_models.contains_key(name) || wanted.path().exists();
         return Ok(is_one.then_some(wanted));
@@ -106,7 +109,11 @@ fn small_model<'a>(
     if !ModelReference::parse(name, &settings.models).is_unknown() {
         return Ok(None);
     }
-    let names =
-        settings.models.keys().chain(settings.nli_models.keys()).chain(settings.readers.keys());
+    let names = settings
+        .models
+        .keys()
+        .chain(settings.nli_models.keys())
+        .chain(settings.readers.keys())
+        .chain(settings.embedders.keys());
     Err(unknown_name("model", name, names.map(String::as_str)))
 }

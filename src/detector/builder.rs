@@ -33,6 +33,12 @@ impl DetectorBuilder {
         self.set("nli", name.into())
     }
 
+    /// Whether to check against sources with the smaller model, which takes a third of the time and
+    /// misses more.
+    pub fn fast(self, fast: bool) -> Self {
+        self.set("long.fast", fast)
+    }
+
     /// `short`, `paper`, or a prompt from a settings file.
     pub fn prompt(self, name: impl Into<String>) -> Self {
         let name = name.into();
@@ -166,8 +172,8 @@ impl DetectorBuilder {
         build().map_err(Error::new)
     }
 
-    /// Makes a [`Checker`], which loads no language model. Its entailment model is fetched and
-    /// loaded by the first check.
+    /// Makes a [`Checker`], which loads no language model. Its small models are fetched and loaded
+    /// by the first check.
     ///
     /// # Errors
     ///

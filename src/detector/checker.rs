@@ -7,7 +7,7 @@ use cleanse_method::long::reply::Reply;
 use super::Detector;
 
 /// Checks replies against their sources, or against samples that come with them. It loads only an
-/// entailment model, on the first call. A [`Detector`](crate::Detector) can do the same, and can
+/// entailment model and the embedder, on the first call. A [`Detector`](crate::Detector) can do the same, and can
 /// draw the samples itself.
 ///
 /// ```no_run

@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use anyhow::Result;
 use cleanse_base::settings::{Engine, Language, NliDevice, Settings};
 use cleanse_method::assessment::{Assessment, Code};
-use cleanse_method::traits::{EntailmentModel, Reader};
-use cleanse_onnx::{Classifier, SpanFinder};
+use cleanse_method::traits::{EmbeddingModel, EntailmentModel, Reader};
+use cleanse_onnx::{Classifier, SentenceEncoder, SpanFinder};
 use cleanse_store::Store;
 
 use super::files::NliFiles;
@@ -37,6 +37,7 @@ pub struct Judges {
     pub(super) entailers: HashMap<String, Arc<Entailer>>,
     /// Loading is tried once, and the reason for a failure is kept.
     reader: Option<Result<Box<dyn Reader>, String>>,
+    pub(super) embedder: Option<Box<dyn EmbeddingModel>>,
     home: Option<PathBuf>,
     settings: Settings,
 }
@@ -82,7 +83,13 @@ impl Entailer {
 impl Judges {
     /// Without `home`, the usual one is used.
     pub fn new(home: Option<PathBuf>, settings: &Settings) -> Self {
-        Self { entailers: HashMap::new(), reader: None, home, settings: settings.clone() }
+        Self {
+            entailers: HashMap::new(),
+            reader: None,
+            embedder: None,
+            home,
+            settings: settings.clone(),
+        }
     }
 
     pub fn entailer(&mut self, name: &str) -> Result<Arc<Entailer>> {
@@ -91,6 +98,19 @@ impl Judges {
             self.entailers.insert(name.to_owned(), Entailer::load(&files, &self.settings.engine)?);
         }
         Ok(Arc::clone(&self.entailers[name]))
+    }
+
+    pub fn embedder(&mut self) -> Result<&mut Box<dyn EmbeddingModel>> {
+        let loaded = match self.embedder.take() {
+            Some(loaded) => loaded,
+            None => {
+                let store = self.store()?;
+                let ((folder, graph), runtime) =
+                    (store.embedder()?.fetch()?, store.fetch_runtime()?);
+                Box::new(SentenceEncoder::load(&folder, &graph, &runtime, &self.settings.engine)?)
+            }
+        };
+        Ok(self.embedder.insert(loaded))
     }
 
     /// Gives `None` if the settings want no reader, and a sentence for people if it cannot be had.
@@ -108,11 +128,15 @@ impl Judges {
         self.reader.as_mut().map(Result::as_mut).transpose().map_err(explain)
     }
 
-    /// Loads what English texts need and fetches the multilingual model, so that no later case
-    /// starts a download. Warns of each model that it will do without.
+    /// Loads what English replies with sources need and fetches the other models, so that no later
+    /// case starts a download. Warns of each model that it will do without.
     pub fn prepare_to_serve(&mut self) -> Result<()> {
         let settings = self.settings.clone();
-        self.entailer(settings.nli_for_sentences(settings.languages.questions))?;
+        let for_sentences =
+            |has_sources| settings.nli_for_sentences(settings.languages.questions, has_sources);
+        self.entailer(for_sentences(true))?;
+        NliFiles::fetch(&self.store()?, for_sentences(false))?;
+        self.embedder()?;
         self.reader().inspect_err(|lack| tracing::warn!("{lack}")).ok();
         if settings.languages.questions == Language::Auto
             && let Err(error) = NliFiles::fetch(&self.store()?, settings.nli_for(Language::Other))

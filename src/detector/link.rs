@@ -5,11 +5,13 @@ use std::collections::{HashMap, VecDeque};
 use std::future::poll_fn;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Poll, Waker};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use cleanse_method::judge::Judge;
-use cleanse_method::traits::{Continuations, Judgement, Pair, Prompt, Task, Ticket};
+use cleanse_method::judge::{Embedder, Examiner, Judge};
+use cleanse_method::traits::{
+    Continuations, Examined, Exhibit, Judgement, Meaning, Pair, Prompt, Task, Ticket,
+};
 use futures_util::future::BoxFuture;
 use itertools::Itertools;
 
@@ -33,6 +35,8 @@ pub(super) struct Wants {
     pub shows_text: bool,
     pub written: Option<Continuations>,
     pub pairs: VecDeque<WantedPair>,
+    /// A case that wants work of a small model that fills a turn alone says how many bytes it has.
+    pub turn: Option<usize>,
     /// No pair is judged twice for one case. Those that still wait have `None`.
     pub judged: HashMap<[u8; 32], Option<Judgement>>,
     pub judged_bytes: usize,
@@ -71,6 +75,16 @@ impl Link {
         self.until(|wants| wants.written.take()).await
     }
 
+    /// Does the work when the scheduler gives this case a turn.
+    async fn in_turn<T>(&self, bytes: usize, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.wants().turn = Some(bytes);
+        self.until(|wants| wants.turn.is_none().then_some(())).await?;
+        let started = Instant::now();
+        let outcome = work();
+        self.wants().judging_time += started.elapsed();
+        outcome
+    }
+
     async fn until<T>(&self, is_there: impl Fn(&mut Wants) -> Option<T>) -> Result<T> {
         poll_fn(|context| {
             let mut wants = self.wants();
@@ -93,6 +107,27 @@ impl Judge for LinkedJudge<'_> {
             }
         }
         Box::pin(self.0.until(move |wants| keys.iter().map(|key| wants.judged[key]).collect()))
+    }
+}
+
+impl Examiner for LinkedJudge<'_> {
+    fn examine(&self, exhibit: Exhibit) -> BoxFuture<'_, Result<Examined>> {
+        let bytes = exhibit.passages.len() + exhibit.hypothesis().len();
+        Box::pin(self.0.in_turn(bytes, move || self.1.model().examine(&exhibit)))
+    }
+}
+
+impl Embedder for Link {
+    fn embed_few(&self, texts: Vec<String>) -> BoxFuture<'_, Result<Vec<Meaning>>> {
+        // The embedder takes a quarter of an entailment model's time for a text.
+        let bytes = texts.iter().map(String::len).sum::<usize>() / 4;
+        Box::pin(self.in_turn(bytes, move || self.models().judges.embedder()?.embed(&texts)))
+    }
+}
+
+impl Wants {
+    pub fn waits_for_judges(&self) -> bool {
+        self.turn.is_some() || !self.pairs.is_empty()
     }
 }
 

@@ -111,17 +111,17 @@ impl Scheduler {
     /// Gives one turn to the writer or to the judges, who get equal time, and resumes every case.
     fn advance(&mut self) {
         let writes = self.jobs.iter().any(|job| job.link.wants().is_writing);
-        let judges = self.jobs.iter().any(|job| !job.link.wants().pairs.is_empty());
+        let judges = self.jobs.iter().any(|job| job.link.wants().waits_for_judges());
         let started = Instant::now();
         if !(writes && judges) {
             self.judges_lead = 0.0;
         }
-        if writes && self.judges_lead >= 0.0 {
+        let is_writers = writes && self.judges_lead >= 0.0;
+        if is_writers {
             self.write();
             self.judges_lead -= started.elapsed().max(LEAST_TURN).as_secs_f64();
         } else if judges {
-            judge(&self.next_batch());
-            self.judges_lead += started.elapsed().as_secs_f64();
+            self.serve_judges();
         }
         let has_ended = |Job { link, work }: &mut Job| {
             link.wants().wakers.drain(..).for_each(Waker::wake);
@@ -130,6 +130,10 @@ impl Scheduler {
             outcome.map(|outcome| self.events.push(done(link.ticket, outcome))).is_ready()
         };
         self.jobs.extract_if(.., has_ended).for_each(Job::end);
+        // A case that was given a whole turn has used it as it resumed.
+        if judges && !is_writers {
+            self.judges_lead += started.elapsed().as_secs_f64();
+        }
     }
 
     fn write(&mut self) {
@@ -155,11 +159,19 @@ impl Scheduler {
     }
 
     /// The case that has been served least comes first, so a short one never waits for a long one.
-    /// Cases that are about as far along fill its batch.
-    fn next_batch(&self) -> Vec<(&Link, WantedPair)> {
+    fn serve_judges(&self) {
         let waiting =
-            self.jobs.iter().map(|job| &job.link).filter(|link| !link.wants().pairs.is_empty());
+            self.jobs.iter().map(|job| &job.link).filter(|link| link.wants().waits_for_judges());
         let waiting = waiting.sorted_by_cached_key(|link| link.wants().judged_bytes).collect_vec();
+        let turn = waiting[0].wants().turn.take();
+        match turn {
+            Some(bytes) => waiting[0].wants().judged_bytes += bytes,
+            None => judge(&Self::batch_of(waiting)),
+        }
+    }
+
+    /// Cases that are about as far along as the first fill its batch.
+    fn batch_of(waiting: Vec<&Link>) -> Vec<(&Link, WantedPair)> {
         let entailer = Arc::clone(&waiting[0].wants().pairs[0].entailer);
         let room = if entailer.device.is_gpu { BATCH_BYTES_ON_A_GPU } else { BATCH_BYTES };
         let (level, mut bytes, mut batch) = (waiting[0].wants().judged_bytes + room, 0, Vec::new());

@@ -33,6 +33,15 @@ struct Judge {
     calls: Calls,
 }
 
+/// Every text claims something, and none is like another.
+struct Embedder;
+
+impl EmbeddingModel for Embedder {
+    fn embed(&mut self, texts: &[String]) -> Result<Vec<Meaning>> {
+        Ok(vec![Meaning::default(); texts.len()])
+    }
+}
+
 pub fn detector(scripts: &[&[&'static str]], settings: Settings) -> (Detector, Calls) {
     let (calls, mut judges) = (Calls::default(), Judges::new(None, &settings));
     let entailer = |name: &String, is_multilingual| {
@@ -50,9 +59,11 @@ pub fn detector(scripts: &[&[&'static str]], settings: Settings) -> (Detector, C
     judges.entailers = [
         entailer(&names.english_nli, false),
         entailer(&settings.long.english_nli, false),
+        entailer(&settings.long.sources_nli, false),
         entailer(&names.other_nli, true),
     ]
     .into();
+    judges.embedder = Some(Box::new(Embedder));
     let scripts = scripts.iter().map(|script| script.to_vec()).collect();
     let writer =
         Writer { scripts, tasks: VecDeque::new(), resting: HashMap::new(), calls: calls.clone() };

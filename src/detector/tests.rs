@@ -222,7 +222,7 @@ fn a_short_question_overtakes_a_long_check_which_stops_once_it_is_cancelled() {
 fn a_pair_that_fails_in_a_shared_batch_fails_only_its_own_case() {
     let (mut detector, _) = detector();
     for text in ["The tea holds poison.", "The tea holds milk."] {
-        detector.submit_reply(&Reply::new(text).with_sources(["The tea is hot."])).unwrap();
+        detector.submit_reply(&Reply::new(text).with_samples(["The tea holds water."])).unwrap();
     }
     let are_ok = events_until_idle(&mut detector)
         .into_iter()

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use cleanse_base::digest;
-use cleanse_base::settings::{Language, METHOD, Settings};
+use cleanse_base::settings::{METHOD, Settings};
 use cleanse_datasets::Item;
 use cleanse_datasets::plan::{Planned, Shard, plan};
 use cleanse_method::calibration::Calibration;
@@ -63,11 +63,14 @@ impl Checking<'_> {
         Ok(progress)
     }
 
-    /// That of most replies, whose entailment model the header names.
-    fn language(&self) -> Language {
-        let of = |marked: &Marked| language::of_reply(self.settings, &marked.reply.text);
+    /// The entailment model of most replies, which the header names.
+    fn nli(&self) -> &str {
+        let of = |Marked { reply, .. }: &Marked| {
+            let language = language::of_check(self.settings, &reply.text, &reply.sources);
+            self.settings.nli_for_sentences(language, !reply.sources.is_empty())
+        };
         let counts = self.replies.iter().map(of).counts().into_iter();
-        counts.max_by_key(|&(language, count)| (count, language as u8)).unwrap_or_default().0
+        counts.max_by_key(|&(name, count)| (count, name)).unwrap_or_default().0
     }
 
     fn header(
@@ -87,7 +90,7 @@ impl Checking<'_> {
             (model, prompt) = (&files.model_name, &settings.long.prompt);
         }
         let calibration_hash = detector.setup.users_calibration().map(Calibration::hash);
-        let nli = detector.entailer_named(settings.nli_for_sentences(self.language()))?;
+        let nli = detector.entailer_named(self.nli())?;
         let names = RunNames {
             model: model.into(),
             nli: nli.name.clone(),

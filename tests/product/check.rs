@@ -11,7 +11,7 @@ pub const HOTEL: &str = "Café Ødegård. Breakfast is served from 7 until 10. A
 /// No language model can be loaded here, so a check that wanted one would fail.
 pub fn sandbox() -> Sandbox {
     let sandbox = Sandbox::new();
-    sandbox.configure("model = '/no/such.gguf'\n[engine]\nthreads = 1");
+    sandbox.configure("model = '/no/such.gguf'\n[long]\nfast = true\n[engine]\nthreads = 1");
     sandbox.write("hotel.txt", HOTEL);
     sandbox
 }
@@ -68,6 +68,7 @@ fn changes_pronouns_several_documents_and_records_are_understood() {
             "contradicted",
         ),
         (json!("Café rules. Breakfast is included."), "Meva ✅", "unsupported"),
+        (json!(HOTEL), "ᚠᚢᚦ ᚨᚱᚲ", "unsupported"),
         (two, "The mill in Tartu was built in 1850.", "supported"),
         (record.clone(), "Café Ødegård has 4 stars.", "supported"),
         (record.clone(), "Café Ødegård has 3 stars.", "contradicted"),
@@ -116,7 +117,7 @@ fn the_terminal_marks_doubt_without_colour_and_the_gate_fails_closed() {
         .feed(check, "Breakfast is served until 10. A room costs $58 a night.\u{1b}[2J")
         .exits(3)
         .prints("Breakfast is served until 10. >>A room costs $58 a night.")
-        .prints("it has 58 where the source has 85")
+        .prints("it has $58 where the source has $85")
         .prints("hotel.txt: A room costs $85 a night.");
     assert!(!shown.stdout.contains('\u{1b}'));
     sandbox.feed(check, "A room costs $85 a night.").ok();
@@ -133,7 +134,7 @@ fn the_page_links_a_sentence_to_its_source_and_keeps_text_as_text() {
     }
     let page = sandbox.read("page.html");
     assert!(!page.contains("<img") && page.matches("&lt;img").count() >= 3, "{page}");
-    let marked = page.split_once("<mark id=\"").unwrap().1.split_once("</mark>").unwrap().0;
+    let marked = page.rsplit_once("<mark id=\"").unwrap().1.split_once("</mark>").unwrap().0;
     let (anchor, text) = marked.split_once('"').unwrap();
     assert!(
         text.ends_with(">A room costs $85 a night.")

@@ -105,7 +105,7 @@ fn calibrate_fits_sentences_and_check_then_uses_that_formula() {
     sandbox.write("marked.jsonl", marked(26));
     sandbox.run("check --jsonl marked.jsonl --out run.jsonl").ok();
     sandbox
-        .run("calibrate run.jsonl --scores changed_number --out mine.toml")
+        .run("calibrate run.jsonl --scores new_number --out mine.toml")
         .ok()
         .says("cleanse check --calibration mine.toml");
     let formula = toml::from_str::<Value>(&sandbox.read("mine.toml")).unwrap()["formula"].take();
@@ -113,7 +113,7 @@ fn calibrate_fits_sentences_and_check_then_uses_that_formula() {
         sandbox.feed("check --jsonl --calibration mine.toml", marked(2)).ok().lines().remove(1);
     for sentence in found["sentences"].as_array().unwrap() {
         let term = |key: &str| formula["terms"][0][key].as_f64().unwrap();
-        let score = sentence["scores"]["changed_number"].as_f64().unwrap();
+        let score = sentence["scores"]["new_number"].as_f64().unwrap();
         let log_odds = formula["intercept"].as_f64().unwrap()
             + term("weight") * (score - term("mean")) / term("spread");
         assert_near(&sentence["probability"], 1.0 / (1.0 + (-log_odds).exp()), 1e-9);

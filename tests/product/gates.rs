@@ -27,6 +27,7 @@ fn a_false_claim_passes_in_no_disguise_and_mere_courtesy_does() {
         "If you have any dogs they may enter the restaurant.",
         "Did you know that dogs may enter the restaurant?",
         "\n\n## Free spa for every guest",
+        "\n```\nRooms are free\n```",
         "Dogs may enter the restaurant.</think>Breakfast is served from 7 until 10.",
     ];
     let right = ["Hope this helps!", "\n\n## Breakfast\nBreakfast is served from 7 until 10."];
@@ -57,7 +58,6 @@ fn a_sources_pronoun_supports_only_the_one_that_it_stands_for() {
 fn unchecked_text_is_shown_in_every_output_and_passes_no_gate() {
     let (sandbox, check) = (sandbox(), "check - --context-file hotel.txt --min-probability 0");
     for (reply, why, reason) in [
-        (format!("{RIGHT}\n```\nRooms are free\n```"), "code", "code is not checked"),
         (format!("<think>Rooms are free.</think>{RIGHT}"), "thinking", "thinking is not checked"),
         (format!("{RIGHT} The text does not mention a sauna."), "denial", "unknown is not checked"),
     ] {
@@ -72,6 +72,20 @@ fn unchecked_text_is_shown_in_every_output_and_passes_no_gate() {
         assert!(found["sentences"].as_array().unwrap().iter().any(|one| one["unchecked"] == why));
         assert_eq!(found["probability"].is_null(), why != "thinking", "{found}");
     }
+}
+
+#[test]
+fn code_beside_samples_is_unchecked_and_passes_no_gate() {
+    let line = json!({"answer": format!("{RIGHT}\n```\nls\n```"), "samples": [RIGHT, RIGHT]});
+    let found = sandbox().feed("check --jsonl --min-probability 0", lines([line])).exits(3).json();
+    assert_eq!(found["sentences"][1]["unchecked"], "code");
+}
+
+#[test]
+fn what_the_user_claims_of_the_world_is_no_source() {
+    let question = "I know that I can bring my dog into the restaurant, and a room costs $20.";
+    let case = |answer| json!({"question": question, "context": HOTEL, "answer": answer, "correct": false});
+    assert_passes(&["You can bring your dog into the restaurant.", "A room costs $20."].map(case));
 }
 
 #[test]

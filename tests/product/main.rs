@@ -1,5 +1,6 @@
 //! The program and the library as users run them, on the real engines. One binary, to link once.
 
+mod accuracy;
 mod added_scores;
 mod against;
 mod architectures;

@@ -69,7 +69,9 @@ fn a_log_of_format_1_reclusters_to_its_own_scores() {
 fn an_exported_bart_gives_transformers_probabilities_from_a_folder_and_from_the_hub() {
     let Some(python) = tool("export/bin/python") else { return };
     let sandbox = Sandbox::new().with_usual_hub_cache();
-    sandbox.write("released.jsonl", FORMAT_1);
+    // The paper's prompt takes no shortcuts, so each pair is judged with its question.
+    let log = FORMAT_1.replace(r#""prompt":"short""#, r#""prompt":"paper""#);
+    sandbox.write("released.jsonl", &log);
     let folder = sandbox.run("models path bart-large-mnli").ok().stdout.trim().to_owned();
     sandbox.run(&format!("recluster released.jsonl --nli '{folder}' --out bart.jsonl")).ok();
 
@@ -117,7 +119,7 @@ fn an_exported_bart_gives_transformers_probabilities_from_a_folder_and_from_the_
     ];
     let hub = Hub::serving(files.into(), &[]);
     let elsewhere = Sandbox::for_own_models().with("HF_ENDPOINT", hub.url());
-    elsewhere.write("released.jsonl", FORMAT_1);
+    elsewhere.write("released.jsonl", log);
     elsewhere.run("recluster released.jsonl --nli hf.co/owner/repo --out bart.jsonl").ok();
     assert_eq!(results(&elsewhere.read("bart.jsonl")), rows);
 }

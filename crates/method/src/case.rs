@@ -8,11 +8,11 @@ use itertools::Itertools;
 use crate::calibration::Subject;
 use crate::chat::{Chat, MOST_SAMPLES, Origin};
 use crate::grade::rouge;
-use crate::long::claims::{self, Kind};
+use crate::long::claims::{self, Claims};
 use crate::long::reply::Reply;
 use crate::prompt::reasoning;
 use crate::question::{Question, check_count, check_length};
-use crate::text;
+
 use crate::traits::Client;
 
 /// The entailment model's time grows with the square of a text's length.
@@ -93,15 +93,8 @@ impl Case {
 
     /// Whether this answer to it is judged whole, and not by sentence. Sources always judge free
     /// text by sentence. Without them, one short statement is set against samples as a phrase is.
-    pub fn is_judged_whole(&self, answer: &str, refusals: &[String]) -> bool {
-        let question = self.question.text();
-        let is_short_statement = || {
-            let words = rouge::split(answer).len();
-            words <= WHOLE_SENTENCE[0]
-                && words + rouge::split(question).len() <= WHOLE_SENTENCE[1]
-                && reasoning::answer_in(answer) == answer.trim()
-                && matches!(&claims::of(answer, question, refusals)[..], [only] if only.kind == Kind::Statement)
-        };
+    pub fn is_judged_whole(&self, answer: &str, claims: &Claims) -> bool {
+        let (question, words) = (self.question.text(), rouge::split(answer).len());
         match self.form {
             Form::Short(_) => true,
             Form::Long => false,
@@ -109,7 +102,10 @@ impl Case {
                 !self.has_sources()
                     && self.samples.is_none()
                     && !question.is_empty()
-                    && is_short_statement()
+                    && words <= WHOLE_SENTENCE[0]
+                    && words + rouge::split(question).len() <= WHOLE_SENTENCE[1]
+                    && reasoning::answer_in(answer) == answer.trim()
+                    && claims.is_one_statement()
             }
         }
     }
@@ -172,7 +168,7 @@ impl Case {
         self.check_sample_count(MOST_SAMPLES)?;
         check_length("question", [&self.question.text])?;
         check_length("context", &self.question.passages)?;
-        let sentences = text::all_segments(reply).len();
+        let sentences = claims::segments(reply).len();
         check_count("the reply has", sentences, "sentences", MOST_SENTENCES, "check it in parts")?;
         if self.needs_writer() { self.question.check() } else { Ok(()) }
     }

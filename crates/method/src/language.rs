@@ -33,6 +33,15 @@ pub fn of_reply(settings: &Settings, reply: &str) -> Language {
     }
 }
 
+/// English sentences need the multilingual model too if most of their sources are not English.
+pub fn of_check(settings: &Settings, reply: &str, sources: &[String]) -> Language {
+    let is_other = |text: &str| of_reply(settings, text) == Language::Other;
+    let examined = sources.iter().step_by(sources.len().div_ceil(16).max(1));
+    let lead: f64 =
+        examined.map(|text| text.len() as f64 * if is_other(text) { 1.0 } else { -1.0 }).sum();
+    if lead > 0.0 { Language::Other } else { of_reply(settings, reply) }
+}
+
 /// A follow-up such as "Warum?" is too short to tell, so the user's earlier turns count too.
 pub fn of_question(question: &Question) -> Language {
     let earlier = question.history.iter().filter(|turn| matches!(turn, Turn::User(_)));

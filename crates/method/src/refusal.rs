@@ -1,14 +1,10 @@
 //! Whether a text declines to answer. It does if it opens by denying that the speaker or the
 //! sources know, say or can help. The entailment models were no good at telling this.
 
-use std::sync::LazyLock;
-
 use itertools::Itertools;
-use regex::Regex;
 
 use crate::grade::rouge;
 use crate::terms::is_among;
-use crate::text::pattern;
 
 /// Only these may stand before the denial, so that "He did not know" stays an answer.
 const OPENERS: &str = "i we m am re are is s it that this there the these those your they \
@@ -40,10 +36,6 @@ const SEQUELS: &str = "about in on of with from for by at to you that this it th
     provided given based without information enough specific details those these exactly as but";
 const NEGATED_VERBS: &str = "cannot don doesn isn couldn didn t";
 
-static JOINTS: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"[,;:()—–]| - |\b(?:but|because|although|though|since|so|while|yet)\b")
-});
-
 /// `phrases` are those of the settings. A title such as "I Cannot Tell a Lie" is an answer.
 pub fn is_refusal(text: &str, phrases: &[String]) -> bool {
     let listed = rouge::split(text);
@@ -52,28 +44,6 @@ pub fn is_refusal(text: &str, phrases: &[String]) -> bool {
         false => listed == rouge::split(phrase),
     });
     is_listed || denies_knowing(text) && !is_title(text)
-}
-
-/// What a sentence declines to speak of. Gives `None` if any of its clauses does something else, as
-/// in "I am not sure, but it opened in 1850".
-pub fn declined_topic(
-    sentence: &str,
-    phrases: &[String],
-    is_courtesy: impl Fn(&str) -> bool,
-) -> Option<String> {
-    let clauses = JOINTS.split(sentence).filter(|clause| !is_courtesy(clause));
-    let only_opens = |clause: &&str| rouge::split(clause).iter().all(|word| is_opener(word));
-    let clauses = clauses.skip_while(only_opens).collect_vec();
-    let declines = |clause: &&str| {
-        denies_knowing(clause) || is_refusal(clause, phrases) && topic(clause).is_empty()
-    };
-    (is_refusal(sentence, phrases) && !clauses.is_empty() && clauses.iter().all(declines))
-        .then(|| topic(&clauses.join(" ")))
-}
-
-/// What is left of a refusal without the words that make it one.
-pub fn topic(text: &str) -> String {
-    rouge::split(text).into_iter().filter(|word| !is_of_refusals(word)).join(" ")
 }
 
 fn is_of_refusals(word: &str) -> bool {

@@ -4,11 +4,13 @@ use std::time::Duration;
 
 use anyhow::Result;
 use cleanse_base::settings::Sampling;
+use ndarray::Array1;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::chat::Decoding;
 use crate::evidence::Answer;
+use crate::head::Marks;
 
 pub trait LanguageModel: Send {
     /// A base model has none.
@@ -37,6 +39,12 @@ pub trait EntailmentModel: Send {
     /// Gives one judgement for each pair, in order.
     fn judge(&mut self, pairs: &[Pair<'_>]) -> Result<Vec<Judgement>>;
 
+    /// Judges a claim, and marks its words if a head has been trained for this model.
+    fn examine(&mut self, exhibit: &Exhibit) -> Result<Examined> {
+        let judged = self.judge(&[Pair::plain(&exhibit.passages, &exhibit.hypothesis())])?;
+        Ok(Examined { judgement: judged[0], marks: None })
+    }
+
     /// Refuses, without computing, a pair that is too long to be judged.
     fn check_length(&self, _pair: &Pair<'_>) -> Result<()> {
         Ok(())
@@ -45,6 +53,40 @@ pub trait EntailmentModel: Send {
     fn is_multilingual(&self) -> bool {
         false
     }
+}
+
+pub trait EmbeddingModel: Send {
+    /// Gives one meaning for each text, in order.
+    fn embed(&mut self, texts: &[String]) -> Result<Vec<Meaning>>;
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Meaning {
+    /// Its length is 1.
+    pub vector: Array1<f32>,
+    /// These are from the head that tells what claims nothing.
+    pub marks: Marks,
+}
+
+/// A claim beside the passages that must support it.
+#[derive(Debug, Clone)]
+pub struct Exhibit {
+    pub passages: String,
+    /// What the claim is read after, such as its heading. It is empty, or ends with a space.
+    pub lead: String,
+    pub claim: String,
+}
+
+impl Exhibit {
+    pub fn hypothesis(&self) -> String {
+        format!("{}{}", self.lead, self.claim)
+    }
+}
+
+pub struct Examined {
+    pub judgement: Judgement,
+    /// Their spans count in the claim, without its lead.
+    pub marks: Option<Marks>,
 }
 
 /// A small model that marks a question's answer in a passage, and has learnt that there may be none.

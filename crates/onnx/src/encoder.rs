@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow};
 use cleanse_base::error::ensure_or;
-use cleanse_method::traits::Pair;
+use cleanse_method::traits::{Exhibit, Pair};
 use tokenizers::normalizers::{Replace, Sequence};
 use tokenizers::{Encoding, ModelWrapper, Tokenizer};
 
@@ -57,6 +57,28 @@ impl Encoder {
                 alone.get_offsets().iter().skip(excess.div_ceil(2)).map(|&(start, _)| start);
             question =
                 starts.filter(|&at| at > 0).find_map(|at| question.get(at..)).unwrap_or_default();
+        }
+    }
+
+    /// Passages that leave the claim no room lose their end.
+    pub fn exhibit(&self, exhibit: &Exhibit) -> Result<Encoding> {
+        let (mut passages, hypothesis) = (&*exhibit.passages, exhibit.hypothesis());
+        loop {
+            let pair = self
+                .tokenizer
+                .encode((passages, &*hypothesis), true)
+                .map_err(anyhow::Error::msg)?;
+            if pair.len() <= self.most {
+                return Ok(pair);
+            }
+            ensure_or!(
+                TooLong,
+                !passages.is_empty(),
+                "a sentence has {} tokens, and the entailment model holds {}\n  split it",
+                pair.len(),
+                self.most
+            );
+            passages = &passages[..passages.floor_char_boundary(passages.len() * 7 / 8)];
         }
     }
 

@@ -1,11 +1,13 @@
-//! The entailment model and the reader on ONNX Runtime. Only this crate knows `ort` and ONNX's format.
+//! The entailment model, the embedder and the reader on ONNX Runtime. Only this crate knows `ort` and ONNX's format.
 
 #![warn(clippy::undocumented_unsafe_blocks)]
 
 pub mod convert;
 mod cuda;
+mod embedder;
 mod encoder;
 pub mod graph;
+mod labels;
 mod operators;
 pub mod packed;
 pub mod reader;
@@ -14,19 +16,23 @@ mod runtime;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use cleanse_base::settings::{Engine, NliDevice};
 use cleanse_base::text_file::read_json;
 use cleanse_base::threads::side_by_side;
-use cleanse_method::traits::{EntailmentModel, Judgement, Pair};
+use cleanse_method::head::{Head, States};
+use cleanse_method::traits::{EntailmentModel, Examined, Exhibit, Judgement, Pair};
 use itertools::Itertools;
+use ndarray::{ArrayView2, Axis};
 use ort::session::Session;
 use ort::value::{DynValue, Tensor};
 use serde::Deserialize;
 use tokenizers::Encoding;
 
 pub use cuda::has_cuda;
+pub use embedder::SentenceEncoder;
 use encoder::Encoder;
+use labels::Labels;
 use packed::Buckets;
 pub use reader::SpanFinder;
 pub use runtime::start as start_runtime;
@@ -41,8 +47,8 @@ pub struct Classifier {
     encoder: Encoder,
     /// Only a graph from `convert/deberta.rs` has these. It takes several pairs at once.
     buckets: Option<Buckets>,
-    entailment: usize,
-    contradiction: Option<usize>,
+    labels: Labels,
+    head: Option<Head>,
     pub device: NliDevice,
     /// This says why it computes on the CPU, if something else was tried.
     pub fallback: Option<String>,
@@ -93,8 +99,9 @@ impl Classifier {
     fn load_from(folder: &Path, source: Source) -> Result<Self> {
         let config_file = folder.join("config.json");
         let config: Config = read_json(&config_file)?;
-        let entailment =
-            config.entailment_label().with_context(|| config_file.display().to_string())?;
+        let labels =
+            Labels::of(&config.id2label).with_context(|| config_file.display().to_string())?;
+        let hash = std::fs::read_to_string(folder.join(convert::SOURCE_HASH));
         // DeBERTa's tokenizer takes as long to load as its weights.
         let (session, tokenizer) = side_by_side(
             || source.open(false),
@@ -107,7 +114,7 @@ impl Classifier {
         let trained = config.max_position_embeddings.unwrap_or(512).min(512);
         // Relative positions have no last one, so DeBERTa can take long answers whole.
         let most = if is_packed { 4 * trained } else { trained };
-        Ok(Self {
+        let mut model = Self {
             session,
             precision,
             exact: None,
@@ -115,10 +122,16 @@ impl Classifier {
             source,
             encoder: Encoder { tokenizer: tokenizer?, preferred: trained, most },
             buckets,
-            entailment,
-            contradiction: config.label("contradiction"),
+            labels,
+            head: hash.ok().and_then(|hash| Head::for_entailment(&hash)),
             fallback: None,
-        })
+        };
+        if model.labels.are_guessed {
+            let judged =
+                model.judge(&labels::TRIAL.map(|claim| Pair::plain(labels::TRIAL[0], claim)))?;
+            model.labels.correct_by(judged[0], judged[1]);
+        }
+        Ok(model)
     }
 
     pub fn place(&self) -> String {
@@ -136,9 +149,10 @@ impl Classifier {
             Precision::Int16 => 0.05,
             Precision::Int8 => 2.5,
         };
-        let others = logits.iter().enumerate().filter(|&(label, _)| label != self.entailment);
+        let others =
+            logits.iter().enumerate().filter(|&(label, _)| label != self.labels.entailment);
         let rival = others.map(|(_, &logit)| logit).fold(f32::NEG_INFINITY, f32::max);
-        (logits[self.entailment] - rival).abs() < margin
+        (logits[self.labels.entailment] - rival).abs() < margin
     }
 
     /// Judges the close calls again in float32, so that the faster arithmetic changes no decision.
@@ -171,12 +185,36 @@ impl Classifier {
                 (batch.len(), session.run(inputs).context("the entailment model failed")?);
             let (_, values) = outputs[0].try_extract_tensor::<f32>()?;
             ensure!(
-                values.len() / count > self.entailment,
+                values.len() / count > self.labels.entailment,
                 "the entailment model gives fewer logits than config.json has labels"
             );
             logits.extend(values.chunks_exact(values.len() / count).map(<[f32]>::to_vec));
         }
         Ok(logits)
+    }
+
+    /// Judges the claim, and gives the vectors of its tokens if the graph shows them.
+    pub fn states(&mut self, exhibit: &Exhibit) -> Result<(Judgement, Option<States>)> {
+        let pair = self.encoder.exhibit(exhibit)?;
+        let Some(buckets) = &self.buckets else {
+            let logits = self.logits(&[pair], false)?;
+            return Ok((self.labels.judgement(&logits[0])?, None));
+        };
+        let inputs = buckets.inputs(std::slice::from_ref(&pair))?;
+        let outputs = self.session.run(inputs).context("the entailment model failed")?;
+        let judgement = self.labels.judgement(outputs[0].try_extract_tensor::<f32>()?.1)?;
+        let lead = exhibit.lead.len();
+        let is_own =
+            |&at: &usize| pair.token_to_sequence(at) == Some(1) && pair.get_offsets()[at].1 > lead;
+        let own = (0..pair.len()).filter(is_own).collect_vec();
+        let in_claim = |(start, end): (usize, usize)| start.saturating_sub(lead)..end - lead;
+        let spans = own.iter().map(|&at| in_claim(pair.get_offsets()[at])).collect();
+        let mut layers: Vec<_> = (1..outputs.len()).map(|at| matrix(&outputs[at])).try_collect()?;
+        let Some(last) = layers.pop().filter(|_| !own.is_empty()) else {
+            return Ok((judgement, None));
+        };
+        let tokens = ndarray::concatenate(Axis(1), &layers)?.select(Axis(0), &own);
+        Ok((judgement, Some(States { spans, tokens, whole: last.row(0).to_owned() })))
     }
 
     /// A classifier exported from transformers takes these. One pair at a time needs no padding.
@@ -201,21 +239,13 @@ impl EntailmentModel for Classifier {
     fn judge(&mut self, pairs: &[Pair<'_>]) -> Result<Vec<Judgement>> {
         let encoded: Vec<Encoding> =
             pairs.iter().map(|pair| self.encoder.encode(pair)).try_collect()?;
-        let logits = self.deciding_logits(&encoded)?;
-        let judge = |logits: &Vec<f32>| {
-            ensure!(
-                logits.iter().all(|x| x.is_finite()),
-                "the entailment model's logits hold NaN or infinity"
-            );
-            let share =
-                |logit: &f32| logits.iter().map(|other| (other - logit).exp()).sum::<f32>().recip();
-            let entailment = &logits[self.entailment];
-            let contradiction =
-                self.contradiction.and_then(|label| logits.get(label)).map_or(0.0, share);
-            let entails = logits.iter().all(|other| other <= entailment);
-            Ok(Judgement { probability: share(entailment), contradiction, entails })
-        };
-        logits.iter().map(judge).collect()
+        self.deciding_logits(&encoded)?.iter().map(|logits| self.labels.judgement(logits)).collect()
+    }
+
+    fn examine(&mut self, exhibit: &Exhibit) -> Result<Examined> {
+        let (judgement, states) = self.states(exhibit)?;
+        let marks = self.head.as_ref().zip(states).map(|(head, states)| head.mark(states));
+        Ok(Examined { judgement, marks })
     }
 
     fn check_length(&self, pair: &Pair<'_>) -> Result<()> {
@@ -227,18 +257,9 @@ impl EntailmentModel for Classifier {
     }
 }
 
-impl Config {
-    fn label(&self, name: &str) -> Option<usize> {
-        let found = self.id2label.iter().find(|(_, label)| label.eq_ignore_ascii_case(name));
-        found.map(|(&index, _)| index)
-    }
-
-    fn entailment_label(&self) -> Result<usize> {
-        self.label("entailment").ok_or_else(|| {
-            let labels = self.id2label.values().join(", ");
-            anyhow!("no label is \"entailment\" in id2label ({labels})\n  choose an NLI model, or name its labels")
-        })
-    }
+fn matrix(value: &DynValue) -> Result<ArrayView2<'_, f32>> {
+    let (shape, values) = value.try_extract_tensor::<f32>()?;
+    Ok(ArrayView2::from_shape((shape[0] as usize, shape[1] as usize), values)?)
 }
 
 #[cfg(test)]

@@ -49,6 +49,18 @@ pub fn batches(mut pairs: &[Encoding]) -> Vec<&[Encoding]> {
     batches
 }
 
+pub fn list(values: Vec<i64>) -> ort::Result<Tensor<i64>> {
+    Tensor::from_array(([values.len()], values))
+}
+
+/// Keeps the tokens of one text from attending to those of another.
+pub fn mask(texts: &[Encoding]) -> ort::Result<Tensor<f32>> {
+    let owners = texts.iter().enumerate().flat_map(|(at, text)| vec![at; text.len()]).collect_vec();
+    let terms =
+        owners.iter().cartesian_product(&owners).map(|(a, b)| if a == b { 0.0 } else { -1e30 });
+    Tensor::from_array(([owners.len(); 2], terms.collect_vec()))
+}
+
 impl Buckets {
     pub fn inputs(&self, pairs: &[Encoding]) -> Result<Inputs> {
         let tokens =
@@ -58,23 +70,22 @@ impl Buckets {
         let rows = (-reach..=reach).map(|distance| self.row(distance)).collect_vec();
         let window = (self.row(-reach)..=self.row(reach)).collect_vec();
 
-        let (mut mask, mut buckets) = (vec![-1e30_f32; length * length], vec![0; length * length]);
+        let mut buckets = vec![0; length * length];
         let (mut firsts, mut first) = (Vec::new(), 0);
         for pair in pairs {
             let span = first..first + pair.len();
             for (query, key) in span.clone().cartesian_product(span.clone()) {
-                mask[query * length + key] = 0.0;
                 buckets[query * length + key] = rows[reach as usize + query - key] - window[0];
             }
             firsts.push(first as i64);
             first = span.end;
         }
-        let list = |values: Vec<i64>| Tensor::from_array(([values.len()], values));
+
         Ok(vec![
             (input::TOKENS.into(), list(tokens)?.into_dyn()),
             (input::FIRSTS.into(), list(firsts)?.into_dyn()),
             (input::WINDOW.into(), list(window)?.into_dyn()),
-            (input::MASK.into(), Tensor::from_array(([length, length], mask))?.into_dyn()),
+            (input::MASK.into(), mask(pairs)?.into_dyn()),
             (input::BUCKETS.into(), Tensor::from_array(([length, length], buckets))?.into_dyn()),
         ])
     }

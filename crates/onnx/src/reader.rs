@@ -1,20 +1,21 @@
-//! The reader, on the graph that `convert/roberta.rs` builds.
+//! The reader, on the graph that `convert/bert.rs` builds.
 
 use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use cleanse_base::settings::{Engine, NliDevice};
+use cleanse_base::settings::Engine;
 use cleanse_base::text_file::read_json;
 use cleanse_method::traits::{Found, Reader};
 use itertools::Itertools;
 use ort::session::Session;
-use ort::value::Tensor;
+
 use serde::Deserialize;
 use tokenizers::{Encoding, Tokenizer};
 
 use super::encoder::Encoder;
-use super::runtime::Source;
+use super::packed::list;
+use super::runtime;
 
 /// These are the names of the graph's inputs, each with one number for each token.
 pub const TOKENS: &str = "tokens";
@@ -41,12 +42,9 @@ struct Marks {
 }
 
 impl SpanFinder {
-    /// The model is small enough to stay on the CPU.
     pub fn load(folder: &Path, graph: &Path, library: &Path, engine: &Engine) -> Result<Self> {
-        let engine = Engine { nli_int8: false, ..engine.clone() };
-        let (library, graph) = (library.to_owned(), graph.to_owned());
         Ok(Self {
-            session: Source { library, graph, engine, device: NliDevice::Cpu }.open(false)?.0,
+            session: runtime::on_the_cpu(graph, library, engine)?,
             tokenizer: Encoder::read_tokenizer(&folder.join("tokenizer.json"))?,
             marks: read_json(&folder.join("config.json"))?,
         })
@@ -60,7 +58,7 @@ impl SpanFinder {
     fn spans(&mut self, question: &[u32], window: &[u32]) -> Result<Vec<(Range<usize>, f32)>> {
         let Marks { bos_token_id: first, eos_token_id: end } = self.marks;
         let tokens = [&[first], question, &[end, end], window, &[end]].concat();
-        let list = |values: Vec<i64>| Tensor::from_array(([values.len()], values));
+
         let inputs = ort::inputs![
             TOKENS => list(tokens.iter().map(|&id| id.into()).collect())?,
             POSITIONS => list((0..tokens.len() as i64).collect())?,

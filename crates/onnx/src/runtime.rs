@@ -112,11 +112,13 @@ impl Source {
         let Engine { own_kernel, nli_int8, .. } = self.engine;
         // The gain was measured only there.
         let wants_int8 = nli_int8 && !is_exact && cfg!(target_arch = "x86_64");
-        if self.device != NliDevice::Cpu || !(own_kernel || wants_int8) {
-            return Ok(None);
-        }
+
         let Some(mut graph) = Rewrite::open(&self.graph)? else { return Ok(None) };
         let operators = OperatorDomain::new(OWN_DOMAIN)?.add(operators::attention())?;
+        graph.show_layers();
+        if self.device != NliDevice::Cpu || !(own_kernel || wants_int8) {
+            return Ok(Some((graph.into_bytes(), operators, Precision::Float)));
+        }
         if own_kernel {
             graph.fuse_attention();
         }
@@ -130,6 +132,13 @@ impl Source {
         }
         Ok(Some((graph.into_bytes(), operators, Precision::Float)))
     }
+}
+
+/// The reader and the embedder are small enough to stay there.
+pub fn on_the_cpu(graph: &Path, library: &Path, engine: &Engine) -> Result<Session> {
+    let engine = Engine { nli_int8: false, ..engine.clone() };
+    let (library, graph) = (library.to_owned(), graph.to_owned());
+    Ok(Source { library, graph, engine, device: NliDevice::Cpu }.open(false)?.0)
 }
 
 /// Both are kept at full precision: TF32 and the Neural Engine's float16 could change decisions.

@@ -76,7 +76,7 @@ fn a_close_call_in_8_bits_gets_the_logits_of_float32_and_a_clear_one_keeps_its_o
 fn mdeberta_matches_transformers_in_german_spanish_russian_and_chinese() {
     let model = load("mdeberta-v3-base", false);
     // This model's labels are in another order than those of the English models.
-    assert_eq!(model.entailment, 0);
+    assert_eq!(model.labels.entailment, 0);
     check_against(&reference_files::own("mdeberta-v3.jsonl"), model, "base", 0.01);
 }
 

@@ -1,4 +1,4 @@
-//! The name of an entailment model or a reader becomes a folder with an ONNX graph, `tokenizer.json`
+//! The name of an entailment model, a reader or the embedder becomes a folder with an ONNX graph, `tokenizer.json`
 //! and `config.json`.
 
 use std::fs;
@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, ensure};
 use cleanse_base::digest;
 use cleanse_base::error::ensure_or;
-use cleanse_base::settings::RemoteFile;
-use cleanse_onnx::convert::{deberta, roberta};
+use cleanse_base::settings::{EMBEDDER, RemoteFile};
+use cleanse_onnx::convert::{SOURCE_HASH, bert, deberta};
 use itertools::Itertools;
 
 use super::machine::check_disk;
@@ -20,14 +20,11 @@ use super::{ModelReference, Store, quietly, size_of_folder};
 const GRAPHS: [&str; 2] = ["model.onnx", "onnx/model.onnx"];
 const COMPANIONS: [&str; 2] = ["config.json", "tokenizer.json"];
 
-/// A converted model's folder keeps the hash of what it was made from, since the graph's own
-/// constants may differ in their last bit from one CPU to another.
-const SOURCE_HASH: &str = "source.sha256";
-
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
     Entailment,
     Reader,
+    Embedder,
 }
 
 /// A model whose name has been understood, but which may not be on disk yet.
@@ -48,10 +45,15 @@ impl Store<'_> {
         self.small_model(name, Role::Reader)
     }
 
+    pub fn embedder(&self) -> Result<WantedNli<'_>> {
+        self.small_model(EMBEDDER, Role::Embedder)
+    }
+
     fn small_model(&self, name: &str, role: Role) -> Result<WantedNli<'_>> {
         let (registry, kind) = match role {
             Role::Entailment => (&self.settings.nli_models, "entailment model"),
             Role::Reader => (&self.settings.readers, "reader"),
+            Role::Embedder => (&self.settings.embedders, "embedder"),
         };
         let source = Source::of(&ModelReference::whole(name, registry), registry, kind)?;
         ensure_or!(
@@ -131,7 +133,8 @@ impl WantedNli<'_> {
     fn converter(&self, folder: &Path) -> Result<fn(&Path, &Path) -> Result<()>> {
         match (self.role, cleanse_base::checkpoint::model_type(folder)?.as_str()) {
             (Role::Entailment, deberta::MODEL_TYPE) => Ok(deberta::to_onnx),
-            (Role::Reader, roberta::MODEL_TYPE) => Ok(roberta::to_onnx),
+            (Role::Reader, bert::READER_TYPE) => Ok(bert::reader_to_onnx),
+            (Role::Embedder, bert::EMBEDDER_TYPE) => Ok(bert::embedder_to_onnx),
             _ => Err(self.needs_export()),
         }
     }
@@ -158,6 +161,9 @@ impl WantedNli<'_> {
                 anyhow!("{name} has no ONNX file\n  make one with `scripts/export-nli {name}`")
             }
             Role::Reader => anyhow!("{name} is no RoBERTa in safetensors\n  choose another reader"),
+            Role::Embedder => {
+                anyhow!("{name} is no BERT in safetensors\n  remove it from your settings")
+            }
         }
     }
 }

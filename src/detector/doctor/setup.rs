@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use anyhow::Result;
-use cleanse_base::settings::{Settings, user_file};
+use cleanse_base::settings::{EMBEDDER, Settings, user_file};
 use cleanse_llama as llama;
 use cleanse_llama::ggml::{self, GgufHeader};
 use cleanse_onnx as onnx;
-use cleanse_store::Store;
 use cleanse_store::graphics::{self, Card};
 use cleanse_store::machine::{self, size};
+use cleanse_store::{Store, WantedNli};
 use itertools::Itertools;
 
 use super::Finding;
@@ -17,6 +17,7 @@ use super::State::{self, Note, Ready};
 
 pub fn findings(settings: &Settings) -> Result<Vec<Finding>> {
     let store = Store::new(None, settings)?;
+    let for_sources = settings.nli_for_sentences(settings.languages.questions, true);
     let all = [
         ("settings", Ok((Ready, settings_file()))),
         ("home", home(store.home())),
@@ -24,7 +25,12 @@ pub fn findings(settings: &Settings) -> Result<Vec<Finding>> {
         ("CPU features", cpu_features()),
         ("ONNX Runtime", runtime(&store, settings)),
         ("model", language_model(&store, settings)),
-        ("NLI model", entailment_model(&store, settings)),
+        (
+            "NLI model",
+            small_model(store.entailment_model(settings.first_nli()), settings.first_nli()),
+        ),
+        ("checking model", small_model(store.entailment_model(for_sources), for_sources)),
+        ("embedder", small_model(store.embedder(), EMBEDDER)),
     ];
     Ok(all.map(|(subject, found)| Finding::about(subject, found)).into())
 }
@@ -104,10 +110,10 @@ fn language_model(store: &Store<'_>, settings: &Settings) -> Result<(State, Stri
     Ok((Ready, format!("{name}, {}", size(ggml::file_bytes(&path)))))
 }
 
-fn entailment_model(store: &Store<'_>, settings: &Settings) -> Result<(State, String)> {
-    let wanted = store.entailment_model(settings.first_nli())?;
+fn small_model(wanted: Result<WantedNli<'_>>, name: &str) -> Result<(State, String)> {
+    let wanted = wanted?;
     if !wanted.path().exists() {
-        return Ok(missing(&wanted.name(), settings.first_nli(), ""));
+        return Ok(missing(&wanted.name(), name, ""));
     }
     let bytes = cleanse_store::size_of_folder(&wanted.fetch()?.0);
     Ok((Ready, format!("{}, {}", wanted.name(), size(bytes))))
@@ -115,6 +121,6 @@ fn entailment_model(store: &Store<'_>, settings: &Settings) -> Result<(State, St
 
 fn missing(what: &str, name_to_pull: &str, condition: &str) -> (State, String) {
     let pull = format!("`cleanse models pull {name_to_pull}`");
-    let advice = format!("the first question fetches it{condition}, and so does {pull}");
+    let advice = format!("its first use fetches it{condition}, and so does {pull}");
     (Note, format!("{what} is not on this machine yet\n  {advice}"))
 }

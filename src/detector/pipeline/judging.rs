@@ -8,7 +8,7 @@ use cleanse_method::assessment::{Code, Warning};
 use cleanse_method::calibration::Subject;
 use cleanse_method::cluster::Clustering;
 use cleanse_method::evidence::{Answer, Evidence, Extras, Grounding, Measurements};
-use cleanse_method::long::judging::gather;
+use cleanse_method::long::judging::{against_samples, against_sources};
 use cleanse_method::passage::{self, Reading};
 use cleanse_method::restating;
 use cleanse_method::traits::{Found, Task};
@@ -29,8 +29,13 @@ impl Run<'_> {
         if !plan.is_whole {
             let mut evidence =
                 Evidence { answer, samples: answers, measurements: Measurements::default() };
-            let found =
-                gather(question, &evidence, is_supplied, &settings.verdict.refusals, judge).await?;
+            let found = if self.case.has_sources() {
+                against_sources(question, &evidence.answer.text, &plan.claims, judge, self.link)
+                    .await?
+            } else {
+                against_samples(question.text(), &evidence, &plan.claims, is_supplied, judge)
+                    .await?
+            };
             evidence.measurements.by_sentence = Some(found);
             return Ok(evidence);
         }

@@ -13,6 +13,7 @@ use cleanse_method::calibration::Situation;
 use cleanse_method::case::{Case, Form};
 use cleanse_method::evidence::Evidence;
 use cleanse_method::language;
+use cleanse_method::long::claims::Claims;
 use cleanse_method::traits::{Continuations, Round};
 
 use super::judges::Entailer;
@@ -34,6 +35,8 @@ struct Plan {
     is_whole: bool,
     /// A chat that has neither samples nor sources.
     is_unjudged: bool,
+    /// A short answer has none.
+    claims: Claims,
     entailer: Arc<Entailer>,
     situation: Situation,
 }
@@ -47,7 +50,7 @@ pub async fn run(case: Case, setup: &Setup, link: &Link) -> Result<(Assessment, 
         let is_unjudged = matches!(run.case.form, Form::Chat(..))
             && !run.case.has_sources()
             && answers[1..].iter().all(|sample| sample.text.is_empty());
-        let plan = run.plan(&answers[0].text, is_unjudged)?;
+        let plan = run.plan(&answers[0].text, is_unjudged).await?;
         let mut evidence = run.judge(answers, &plan).await?;
         if !setup.keeps_vectors {
             evidence.answers_mut().for_each(|answer| answer.vector = None);
@@ -73,28 +76,26 @@ impl Run<'_> {
         }
     }
 
-    fn plan(&self, answer: &str, is_unjudged: bool) -> Result<Plan> {
+    async fn plan(&self, answer: &str, is_unjudged: bool) -> Result<Plan> {
         let (Self { case, setup, .. }, settings) = (self, &self.setup.settings);
-        let is_whole = is_unjudged || case.is_judged_whole(answer, &settings.verdict.refusals);
+        let is_sentence = !matches!(case.form, Form::Short(_));
+        let claims = if is_sentence && !is_unjudged {
+            Claims::of(answer, &case.question, self.link).await?
+        } else {
+            Claims::default()
+        };
+        let is_whole = is_unjudged || case.is_judged_whole(answer, &claims);
         let language: Language = if is_whole {
             language::under(settings, &case.question)
         } else {
-            language::of_reply(settings, answer)
+            language::of_check(settings, answer, &case.question.passages)
         };
-        let is_sentence = !matches!(case.form, Form::Short(_));
+        let for_sentences = settings.nli_for_sentences(language, case.has_sources());
         let load = |name| self.link.models().judges.entailer(name);
-        let entailer = load(if is_whole {
-            settings.nli_for(language)
-        } else {
-            settings.nli_for_sentences(language)
-        })?;
+        let entailer = load(if is_whole { settings.nli_for(language) } else { for_sentences })?;
         // A user's calibration for sentences names the model that judges most of them.
         let is_of_sentences = is_sentence && setup.users_calibration().is_some();
-        let named = if is_of_sentences {
-            load(settings.nli_for_sentences(language))?
-        } else {
-            Arc::clone(&entailer)
-        };
+        let named = if is_of_sentences { load(for_sentences)? } else { Arc::clone(&entailer) };
         let situation = Situation {
             subject: case.subject(),
             is_sentence,
@@ -103,7 +104,7 @@ impl Run<'_> {
             language,
             scope: setup.scope(&named, language, self.sampling())?,
         };
-        Ok(Plan { is_whole, is_unjudged, entailer, situation })
+        Ok(Plan { is_whole, is_unjudged, claims, entailer, situation })
     }
 
     fn assess(&self, evidence: &Evidence, plan: &Plan) -> Assessment {

@@ -36,12 +36,11 @@ impl Run<'_> {
                 .map(Answer::supplied)
                 .collect());
         }
-        let answer = self.case.supplied_answer().unwrap_or_default();
-        if self.case.is_judged_whole(answer, &self.setup.settings.verdict.refusals) {
-            self.write_short(&self.plan(answer, false)?).await
-        } else {
-            self.write_long().await
+        if matches!(self.case.form, Form::Long) {
+            return self.write_long().await;
         }
+        let plan = self.plan(self.case.supplied_answer().unwrap_or_default(), false).await?;
+        if plan.is_whole { self.write_short(&plan).await } else { self.write_long().await }
     }
 
     async fn write_short(&mut self, plan: &Plan) -> Result<Vec<Answer>> {

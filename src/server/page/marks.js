@@ -49,6 +49,13 @@ function evidence(sentence, assessment, sources) {
   return parts;
 }
 
+// A sentence's text, with its doubtful words in bold.
+function words(text, { start, end, spans = [] }) {
+  const cuts = [start, ...spans.flat(), end];
+  const parts = cuts.slice(1).map((cut, at) => slice(text, cuts[at], cut));
+  return parts.map((part, at) => (at % 2 ? element("strong", "", part) : part));
+}
+
 // `sources` are the texts that the sentences' places refer to.
 export function judged(text, assessment, sources) {
   const [marked, panel] = [element("div", "text"), element("div", "evidence")];
@@ -57,7 +64,7 @@ export function judged(text, assessment, sources) {
   let at = 0;
   for (const sentence of (assessment.sentences ?? []).filter((own) => own.scores || own.unchecked)) {
     // A real button cannot wrap from one line to the next.
-    const button = element("span", sentence.doubtful || sentence.unchecked ? "sentence doubtful" : "sentence", sentence.text);
+    const button = element("span", sentence.doubtful || sentence.unchecked ? "sentence doubtful" : "sentence", ...words(text, sentence));
     Object.assign(button, { role: "button", tabIndex: 0, ariaExpanded: "false" });
     if (sentence.doubtful) button.ariaLabel = `Doubtful: ${sentence.text}`;
     if (sentence.unchecked) button.ariaLabel = `Not checked: ${sentence.text}`;

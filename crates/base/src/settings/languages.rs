@@ -36,23 +36,29 @@ impl Settings {
     }
 
     /// The name of the entailment model for the sentences of long answers in this language.
-    pub fn nli_for_sentences(&self, language: Language) -> &str {
-        match (self.nli == BY_LANGUAGE, language) {
-            (true, Language::Auto | Language::English) => &self.long.english_nli,
-            _ => self.nli_for(language),
+    pub fn nli_for_sentences(&self, language: Language, has_sources: bool) -> &str {
+        if self.nli != BY_LANGUAGE || language == Language::Other {
+            self.nli_for(language)
+        } else if has_sources && !self.long.fast {
+            &self.long.sources_nli
+        } else {
+            &self.long.english_nli
         }
     }
 
     /// For a command that mostly judges sentences.
-    pub fn for_sentences(mut self) -> Self {
-        self.is_for_sentences = true;
+    pub fn for_sentences(mut self, has_sources: bool) -> Self {
+        self.for_sentences = Some(has_sources);
         self
     }
 
     /// The name of the entailment model that is loaded at the start.
     pub fn first_nli(&self) -> &str {
-        let name = if self.is_for_sentences { Self::nli_for_sentences } else { Self::nli_for };
-        name(self, self.languages.questions)
+        let language = self.languages.questions;
+        self.for_sentences.map_or_else(
+            || self.nli_for(language),
+            |has_sources| self.nli_for_sentences(language, has_sources),
+        )
     }
 
     /// A prompt with no system text, such as the paper's, stays as it is in every language.

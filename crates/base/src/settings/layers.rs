@@ -85,7 +85,7 @@ fn anchor_paths(table: &mut Table, folder: &Path) {
     anchor_models(table, &["model", "nli", "reader"]);
     for name in ["languages", "long"] {
         if let Some(Value::Table(inner)) = table.get_mut(name) {
-            anchor_models(inner, &["english_nli", "other_nli"]);
+            anchor_models(inner, &["english_nli", "other_nli", "sources_nli"]);
         }
     }
     if let Some(Value::String(path)) = table.get_mut("calibration")

@@ -25,6 +25,7 @@ pub use server::{Chats, Server};
 pub const MAX_SAMPLES: usize = 255;
 /// The revision of the method, as logs name it. One of another cannot be resumed.
 pub const METHOD: &str = "third";
+pub const EMBEDDER: &str = "minilm-multilingual";
 const NONE: &str = "none";
 pub const PAPER_PROMPT: &str = "paper";
 const BUILT_IN_CALIBRATION: &str = "built-in";
@@ -41,9 +42,10 @@ pub struct Settings {
     /// Earlier releases wrote this key, and their files must still open.
     #[serde(skip_serializing)]
     method: Option<String>,
-    /// The command mostly judges sentences, so their entailment model is the one to load at the start.
+    /// Set if the command mostly judges sentences, to whether they have sources. Their entailment
+    /// model is then the one to load at the start.
     #[serde(skip)]
-    is_for_sentences: bool,
+    for_sentences: Option<bool>,
     pub sampling: Sampling,
     pub long: Long,
     pub chat: Chats,
@@ -56,6 +58,7 @@ pub struct Settings {
     pub models: BTreeMap<String, Entry>,
     pub nli_models: BTreeMap<String, Entry>,
     pub readers: BTreeMap<String, Entry>,
+    pub embedders: BTreeMap<String, Entry>,
     pub data_sets: BTreeMap<String, DataSetEntry>,
 }
 
@@ -88,7 +91,9 @@ pub struct Sampling {
 #[serde(default, deny_unknown_fields)]
 pub struct Long {
     pub prompt: String,
+    pub sources_nli: String,
     pub english_nli: String,
+    pub fast: bool,
     samples: usize,
     max_tokens: usize,
 }
@@ -263,7 +268,9 @@ impl Settings {
         let are_threads_allowed = matches!(self.engine.threads, None | Some(1..=512));
         ensure_or!(Usage, are_threads_allowed, "--threads must be between 1 and 512");
         ensure_or!(Usage, self.engine.ctx_size != Some(0), "--ctx-size must be at least 1");
-        for (name, entry) in self.models.iter().chain(&self.nli_models).chain(&self.readers) {
+        for (name, entry) in
+            self.models.iter().chain(&self.nli_models).chain(&self.readers).chain(&self.embedders)
+        {
             ensure_or!(
                 Usage,
                 !entry.repo.is_empty(),

@@ -6,13 +6,13 @@ use super::{Assessment, Code, Status};
 use crate::calibration::{Rating, Situation, Subject, Table};
 use crate::chat::Origin;
 use crate::evidence::Finish;
-use crate::long::claims::Kind;
 use crate::long::evidence::{BySentence, SentenceEvidence, SentenceScores};
+use crate::long::kinds::Kind;
 use crate::long::sentence::{DOUBTFUL, Sentence, Support, Unchecked};
 use crate::score::Score;
 
-/// The built-in formula gives a sentence that is ruled out no more than this.
-const MOST_IF_RULED_OUT: f64 = 0.6;
+/// A sentence that is ruled out gets no more than this, under any formula.
+const MOST_IF_RULED_OUT: f64 = 0.1;
 
 #[doc(hidden)]
 impl Assessment {
@@ -31,12 +31,14 @@ impl Assessment {
         self.status = if refuses { Status::Refused } else { Status::Ok };
         let why = if refuses { "the reply declines to answer" } else { "the reply claims nothing" };
         let mut rating = Err(why.to_owned());
-        for sentence in sentences.iter_mut().filter(|sentence| sentence.is_claim()) {
+        for (sentence, evidence) in
+            sentences.iter_mut().zip(&found.sentences).filter(|(sentence, _)| sentence.is_claim())
+        {
             if let Some(table) = table {
                 rating = table.rate(situation, &sentence.all_scores());
             }
             if table.is_none_or(|table| table.users().is_some()) {
-                sentence.probability = rating.as_ref().ok().map(|rating| rating.probability);
+                sentence.probability = rating.as_ref().ok().map(|rating| capped(rating, evidence));
             }
         }
         self.sentences = Some(sentences);
@@ -116,6 +118,10 @@ impl Assessment {
     }
 }
 
+fn capped(rating: &Rating, found: &SentenceEvidence) -> f64 {
+    rating.probability.min(if found.is_ruled_out { MOST_IF_RULED_OUT } else { 1.0 })
+}
+
 fn sentence(found: &SentenceEvidence, reply: &str, situation: &Situation) -> Sentence {
     let &SentenceEvidence { start, end, ref objection, .. } = found;
     let text = reply.chars().take(end).skip(start).collect();
@@ -133,14 +139,14 @@ fn sentence(found: &SentenceEvidence, reply: &str, situation: &Situation) -> Sen
         Kind::Unchecked(why) => return unrated(why.reason(), Some(why), sentence),
     }
     let rating = Table::built_in().rate(situation, &sentence.all_scores());
-    let most = if found.is_ruled_out { MOST_IF_RULED_OUT } else { 1.0 };
-    sentence.probability = rating.ok().map(|rating| rating.probability.min(most));
+    sentence.probability = rating.ok().map(|rating| capped(&rating, found));
     let is_outvoted = found.agreeing <= found.dissent.len();
     sentence.doubtful = sentence.probability.map_or(is_outvoted, |chance| chance < DOUBTFUL);
     (sentence.sources, sentence.dissent) = (found.read.clone(), found.dissent.clone());
     if sentence.doubtful || situation.subject == Subject::AgainstOwnSamples {
         (sentence.support, sentence.source) = (objection.support, objection.source);
         sentence.reason = Some(objection.reason.clone());
+        sentence.spans.clone_from(&found.spans);
     } else {
         (sentence.support, sentence.source) =
             (objection.support.and(Some(Support::Supported)), found.closest);

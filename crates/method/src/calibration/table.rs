@@ -44,9 +44,8 @@ pub enum Subject {
     Answerable,
     /// Whether an answer means what a reference does.
     Grade,
-    /// These five are of one sentence, by what it was set against.
-    AgainstProse,
-    AgainstRecords,
+    /// These four are of one sentence, by what it was set against.
+    AgainstSources,
     AgainstNothing,
     AgainstSamples,
     AgainstOwnSamples,
@@ -134,6 +133,13 @@ impl Table {
         for row in self.rows_for(situation.subject) {
             let passage = row.when.as_ref().and_then(|when| when.passage);
             if passage.is_some_and(|wanted| wanted != situation.has_passage) {
+                continue;
+            }
+            if let Some(nli) = row.when.as_ref().and_then(|when| when.nli.as_ref())
+                && situation.subject == Subject::AgainstSources
+                && *nli != situation.scope.names.nli
+            {
+                passed_over = Some("it was fitted for other entailment models".to_owned());
                 continue;
             }
             let lack = || {

@@ -136,14 +136,15 @@ impl Chat {
         let Some(asked) = asked else {
             return (Question::default().with_contexts(sources), origins);
         };
-        let exchange = match &self.messages[..asked] {
-            [.., Message::User(before), Message::Assistant(reply)] => {
+        let exchange = |both: &[Message]| match both {
+            [Message::User(before), Message::Assistant(reply)] => {
                 vec![Turn::User(pasted::question(before).into()), Turn::Assistant(reply.clone())]
             }
             _ => Vec::new(),
         };
+        let exchanges = self.messages[..asked].windows(2).flat_map(exchange);
         let question = Question::new(pasted::question(self.messages[asked].text()));
-        (question.with_history(exchange).with_contexts(sources), origins)
+        (question.with_history(exchanges).with_contexts(sources), origins)
     }
 
     /// Blank documents count only if there are no others.

@@ -6,7 +6,7 @@ use std::ops::Index;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::claims::Kind;
+use super::kinds::Kind;
 use super::sentence::{Place, Support};
 use crate::calibration::Subject;
 
@@ -27,7 +27,9 @@ pub struct SentenceEvidence {
     /// The place that holds most of it, and every place that was read for it.
     pub closest: Option<Place>,
     pub read: Vec<Place>,
-    /// The entailment model is sure that the sources do not say it, in a plain case.
+    /// The words that are least supported.
+    pub spans: Vec<[usize; 2]>,
+    /// It names a flag, a command or a source that does not exist, or has nothing to do with the sources.
     pub is_ruled_out: bool,
     /// What is said of it, should it prove doubtful.
     pub objection: Objection,
@@ -49,17 +51,14 @@ pub struct Objection {
 pub enum SentenceScore {
     Support,
     Conflict,
-    CloseConflict,
+    LearnedSupport,
+    WorstWord,
+
     Closeness,
     NewWords,
-    NewWordCount,
-    NewPairs,
     NewNumber,
     NewName,
-    ChangedNumber,
-    ChangedName,
-    ReversedField,
-    NullField,
+
     Agreement,
     SentenceCleanse,
     Backing,
@@ -89,6 +88,10 @@ impl SentenceScores {
         for (score, value) in scores {
             self.0.insert(<&str>::from(score).to_owned(), value);
         }
+    }
+
+    pub fn get(&self, score: SentenceScore) -> Option<f64> {
+        self.0.get(<&str>::from(score)).copied()
     }
 
     pub fn is_empty(&self) -> bool {

@@ -7,88 +7,132 @@ use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
-use super::claims::{self, Claim, Kind};
+use super::claims::{Claim, Claims, FRAGMENT};
 use super::evidence::{BySentence, SentenceEvidence, SentenceScore};
-use super::{sampled, support};
+use super::kinds::{self, Kind};
+use super::sampled;
+use super::sentence::Unchecked;
+use super::support::Checking;
 use crate::calibration::Subject;
 use crate::evidence::{Answer, Evidence};
-use crate::judge::Judge;
+use crate::judge::{Embedder, Examiner, Judge};
 use crate::question::Question;
-use crate::refusal;
-use crate::sources::{self, Sources};
+use crate::sources::search::Search;
+use crate::sources::{Sources, stems};
 use crate::stats::mean;
-use crate::text::code_points;
+use crate::text::referents::Referents;
+use crate::text::{Form, code_points, size};
 
 /// So many sentences wait for the model together, which is enough to fill its batches.
 const TOGETHER: usize = 8;
 
-/// Sets each sentence against the question's passages, or with none against the samples.
-pub async fn gather(
+/// Sets each sentence against the question's passages.
+pub async fn against_sources(
     question: &Question,
+    reply: &str,
+    claims: &Claims,
+    examiner: &dyn Examiner,
+    embedder: &dyn Embedder,
+) -> Result<BySentence> {
+    let sources = &Sources::of(&question.passages).await;
+    let kinds = claims.all.iter().map(|claim| kind_beside(claim, sources)).collect_vec();
+    let stated = claims.all.iter().zip(&kinds).filter(|&(_, &kind)| kind == Kind::Statement);
+    let texts = stated.map(|(claim, _)| &*claim.text).collect_vec();
+    let asked = claims.asked.as_ref().map(|asked| &asked.vector);
+    let search = Search::new(sources, &texts, asked, embedder).await?;
+    let (checking, mut found) =
+        (Checking { reply, question, claims, sources, search, examiner }, Vec::new());
+    for (claim, kind) in claims.all.iter().zip(kinds) {
+        let evidence = match kind {
+            Kind::Statement => checking.check(claim, &found).await?,
+            _ => SentenceEvidence { kind, ..SentenceEvidence::default() },
+        };
+        found.push(evidence);
+    }
+    let subject =
+        if sources.pieces.is_empty() { Subject::AgainstNothing } else { Subject::AgainstSources };
+    Ok(placed(subject, reply, claims, found))
+}
+
+fn kind_beside(claim: &Claim, sources: &Sources) -> Kind {
+    if claim.kind.declines() {
+        // "The documents do not mention refunds" is a claim if one place has all that it names.
+        let topic = kinds::topic(&claim.text, &claim.meaning);
+        let closest = sources.window(&topic.join(" "), 0);
+        let is_told =
+            !topic.is_empty() && topic.iter().all(|stem| sources.holds_in(stem, &closest));
+        return if is_told { Kind::Statement } else { claim.kind };
+    }
+    // A heading that is one word of the sources is checked with what stands under it.
+    let is_name = matches!(&stems(&claim.text)[..], [only] if sources.holds(only));
+    if claim.is_heading && is_name { Kind::Courtesy } else { claim.kind }
+}
+
+/// Sets each sentence against the samples.
+pub async fn against_samples(
+    question: &str,
     Evidence { answer, samples, .. }: &Evidence,
+    claims: &Claims,
     is_supplied: bool,
-    refusals: &[String],
     judge: &dyn Judge,
 ) -> Result<BySentence> {
-    let mut claims = claims::of(&answer.text, question.text(), refusals);
-    let (subject, mut measured);
-    if question.passages.is_empty() {
-        subject = if is_supplied { Subject::AgainstSamples } else { Subject::AgainstOwnSamples };
-        let mut indexed = Vec::new();
-        for sample in samples {
-            if !sample.text.trim().is_empty() {
-                indexed.push(claims::as_source(&sample.text, question.text()).await);
-            }
+    let mut indexed = Vec::new();
+    for sample in samples {
+        if !sample.text.trim().is_empty() {
+            indexed.push(sampled::as_source(&sample.text, question).await);
         }
-        measured =
-            each_statement(&claims, |text| sampled::poll(text, &indexed, judge).boxed()).await?;
-        add_neighbours(&mut measured, SentenceScore::PairRecurrence, 10);
-    } else {
-        let sources = Sources::of(&question.passages).await;
-        subject = match &sources {
-            Sources { pieces, .. } if pieces.is_empty() => Subject::AgainstNothing,
-            Sources { has_records: true, .. } => Subject::AgainstRecords,
-            _ => Subject::AgainstProse,
-        };
-        for claim in &mut claims {
-            if claim.kind.declines() && sources_tell(claim, &sources) {
-                claim.kind = Kind::Statement;
-            }
-        }
-        measured = each_statement(&claims, |text| {
-            support::compare(text, question, &sources, judge).boxed()
-        })
-        .await?;
-        add_neighbours(&mut measured, SentenceScore::NewWords, 2);
     }
-    let mut measured = measured.into_iter();
-    let placed = |Claim { span, kind, .. }: Claim| {
-        let found = (kind == Kind::Statement).then(|| measured.next()).flatten();
-        let [start, end] = code_points(&answer.text, &span);
-        let mut sentence = SentenceEvidence { start, end, kind, ..found.unwrap_or_default() };
-        if kind == Kind::Statement && subject == Subject::AgainstOwnSamples {
-            sentence.scores.add(token_scores(answer, &span));
-        }
-        sentence
+    let kind = |claim: &Claim| {
+        if claim.form == Form::Code { Kind::Unchecked(Unchecked::Code) } else { claim.kind }
     };
-    Ok(BySentence { subject, sentences: claims.into_iter().map(placed).collect() })
+    let mut referents = Referents::after_question(question);
+    let standing_alone = |claim: &Claim| {
+        let resolved = referents.resolve(&claim.text);
+        let lead = match claim.leads.last() {
+            _ if claim.follows_question => question,
+            Some(&lead) if claim.form == Form::Item => &claims.all[lead].text,
+            _ => "",
+        };
+        let lead = if size(&claim.text) <= FRAGMENT { lead } else { "" };
+        format!("{lead} {resolved}").trim_start().to_owned()
+    };
+    let statements = claims
+        .all
+        .iter()
+        .filter(|claim| kind(claim) == Kind::Statement)
+        .map(standing_alone)
+        .collect_vec();
+    let waiting =
+        statements.iter().map(|text| sampled::poll(text, &indexed, judge).boxed()).collect_vec();
+    let polled: BoxFuture<'_, Result<Vec<_>>> =
+        stream::iter(waiting).buffered(TOGETHER).try_collect().boxed();
+    let mut polled = polled.await?;
+    add_neighbours(&mut polled, SentenceScore::PairRecurrence, 10);
+    let mut polled = polled.into_iter();
+    let evidence = |claim: &Claim| {
+        let found = (kind(claim) == Kind::Statement).then(|| polled.next()).flatten();
+        let mut found = SentenceEvidence { kind: kind(claim), ..found.unwrap_or_default() };
+        if found.kind == Kind::Statement && !is_supplied {
+            found.scores.add(token_scores(answer, &claim.span));
+        }
+        found
+    };
+    let subject = if is_supplied { Subject::AgainstSamples } else { Subject::AgainstOwnSamples };
+    Ok(placed(subject, &answer.text, claims, claims.all.iter().map(evidence).collect()))
 }
 
-async fn each_statement<'a>(
-    claims: &'a [Claim],
-    measure: impl Fn(&'a str) -> BoxFuture<'a, Result<SentenceEvidence>>,
-) -> Result<Vec<SentenceEvidence>> {
-    let statements = claims.iter().filter(|claim| claim.kind == Kind::Statement);
-    let waiting = statements.map(|claim| measure(&claim.statement)).collect_vec();
-    let all: BoxFuture<'a, _> = stream::iter(waiting).buffered(TOGETHER).try_collect().boxed();
-    all.await
-}
-
-/// "The documents do not mention refunds" is a claim to be judged if one place has all that it names.
-fn sources_tell(claim: &Claim, sources: &Sources) -> bool {
-    let topic = sources::stems(&refusal::topic(&claim.statement));
-    let closest = sources.window(&topic.join(" "), 0);
-    !topic.is_empty() && topic.iter().all(|stem| sources.holds_in(stem, &closest))
+fn placed(
+    subject: Subject,
+    reply: &str,
+    claims: &Claims,
+    found: Vec<SentenceEvidence>,
+) -> BySentence {
+    let place = |(claim, found): (&Claim, _)| {
+        let [start, end] = code_points(reply, &claim.span);
+        SentenceEvidence { start, end, ..found }
+    };
+    let sentences = claims.all.iter().zip(found).map(place).sorted_by_key(|found| found.start);
+    BySentence { subject, sentences: sentences.collect() }
 }
 
 /// Adds each sentence's place in the reply, and the mean of one score over it and `reach` neighbours

@@ -1,14 +1,15 @@
 //! Long answers, judged sentence by sentence against sources or samples.
 
-mod changes;
+mod citations;
 pub mod claims;
-mod courtesy;
+mod code;
 pub mod evidence;
-mod fields;
-mod hours;
 pub mod judging;
+pub mod kinds;
+mod objection;
 pub mod reply;
-mod rivals;
 mod sampled;
 pub mod sentence;
 mod support;
+mod user;
+mod words;

@@ -4,11 +4,13 @@
 use anyhow::Result;
 use itertools::Itertools;
 
-use super::changes;
+use super::claims::{FRAGMENT, LONGEST_LEAD};
 use super::evidence::{SentenceEvidence, SentenceScore as Score};
 use crate::judge::{Judge, pause};
 use crate::sources::{self, Sources};
 use crate::stats::{mean, share};
+use crate::terms;
+use crate::text::size;
 use crate::traits::{Judgement, Pair};
 
 /// The entailment model reads about this many words of each sample.
@@ -17,6 +19,17 @@ const WINDOW: usize = 45;
 const MENTIONS: f64 = 0.25;
 /// A name or a number that a smaller share of the samples has is likely to be made up.
 const SELDOM: f64 = 0.25;
+
+/// A sample is searched like a source. A bare phrase is read with its question, as a reply's is.
+pub async fn as_source(sample: &str, question: &str) -> Sources {
+    let source = Sources::of(&[sample]).await;
+    match &source.pieces[..] {
+        [only] if size(&only.text) <= FRAGMENT && (1..=LONGEST_LEAD).contains(&question.len()) => {
+            Sources::one(format!("{question} {}", only.text))
+        }
+        _ => source,
+    }
+}
 
 pub async fn poll(
     statement: &str,
@@ -44,7 +57,7 @@ pub async fn poll(
     let recurrence = |stem: &str| share(samples, |sample| sample.holds(stem));
     let pairs = sources::stems(statement).into_iter().array_windows();
     let pairs = pairs.map(|pair| share(samples, |sample| sample.holds_pair(&pair)));
-    let lone = changes::particulars(statement).filter(|(stem, _)| recurrence(stem) < SELDOM);
+    let lone = terms::particulars(statement).filter(|(stem, _)| recurrence(stem) < SELDOM);
     let dissent = near.iter().zip(&votes).filter(|(_, vote)| vote.contradiction > 0.5);
     let mut found = SentenceEvidence {
         agreeing: votes.iter().filter(|vote| vote.entails).count(),

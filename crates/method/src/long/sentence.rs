@@ -5,7 +5,7 @@ use std::ops::Range;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::evidence::SentenceScores;
+use super::evidence::{SentenceScore, SentenceScores};
 use crate::score::AllScores;
 
 /// Below this probability a sentence is doubtful. Most sentences of most replies are right, so a
@@ -27,6 +27,9 @@ pub struct Sentence {
     pub(crate) sources: Vec<Place>,
     #[serde(default)]
     pub(crate) doubtful: bool,
+    /// The doubtful words of a doubtful sentence.
+    #[serde(default)]
+    pub(crate) spans: Vec<[usize; 2]>,
     pub(crate) reason: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) unchecked: Option<Unchecked>,
@@ -58,7 +61,7 @@ pub enum Support {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Unchecked {
-    /// A block of code.
+    /// A block of code, in a reply with no sources.
     Code,
     /// The model's thinking, which opens the reply between its tags.
     Thinking,
@@ -70,7 +73,7 @@ impl Unchecked {
     #[doc(hidden)]
     pub fn reason(self) -> &'static str {
         match self {
-            Self::Code => "code is not checked",
+            Self::Code => "code is not checked without sources",
             Self::Thinking => "thinking is not checked",
             Self::Denial => "what is said to be unknown is not checked",
         }
@@ -118,6 +121,11 @@ impl Sentence {
         self.doubtful
     }
 
+    /// Where its doubtful words stand in the reply, in code points. There are none without sources.
+    pub fn doubtful_words(&self) -> impl Iterator<Item = Range<usize>> {
+        self.spans.iter().map(|&[start, end]| start..end)
+    }
+
     /// Why it is doubtful, or why it has no probability, for people.
     pub fn reason(&self) -> Option<&str> {
         self.reason.as_deref()
@@ -137,6 +145,12 @@ impl Sentence {
     #[doc(hidden)]
     pub fn is_claim(&self) -> bool {
         !self.scores.is_empty()
+    }
+
+    /// Whether it has a sentence's scores, and not those of an answer that was judged whole.
+    #[doc(hidden)]
+    pub fn was_judged_alone(&self) -> bool {
+        self.scores.get(SentenceScore::Length).is_some()
     }
 
     #[doc(hidden)]

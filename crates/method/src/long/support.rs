@@ -1,178 +1,224 @@
-//! A sentence beside its sources: what the words say, and what the entailment model does.
+//! A reply's claims beside their sources, one after another.
+
+use std::ops::Range;
 
 use anyhow::Result;
 use itertools::Itertools;
 
-use super::changes::{self, Change};
-use super::evidence::{Objection, SentenceEvidence, SentenceScore as Score, SentenceScores};
-use super::sentence::{Place, Support};
-use super::{fields, hours, rivals};
-use crate::judge::{Judge, pause};
+use super::claims::{Claim, Claims};
+use super::evidence::{SentenceEvidence, SentenceScore as Score, SentenceScores};
+use super::objection::Doubt;
+use super::sentence::Place;
+use super::{code, kinds, user, words};
+use crate::head::Marks;
+use crate::judge::Examiner;
 use crate::question::Question;
+use crate::sources::search::{CLOSEST_ALONE, FIRST_LOOK, Query, SECOND_LOOK, Search};
 use crate::sources::{self, Sources};
 use crate::stats::share;
-use crate::terms::{Term, is_number};
-use crate::text::code_points;
+use crate::terms;
+use crate::text::{Form, code_points, outline, size};
+use crate::traits::{Examined, Exhibit};
+use crate::values::{self, Value};
 
-/// The entailment model reads about this many words of the sources for each sentence.
-const WINDOW: usize = 100;
-/// A piece that has this share of a sentence's words may decide it alone.
-const CLOSE: f64 = 0.4;
-/// With this share, a sentence is nearly a quotation.
-const NEARLY_QUOTED: f64 = 0.8;
-/// Under these log-odds, the model is sure that the sources do not entail a sentence.
-const SURELY_NOT: f64 = -5.0;
-/// Above these, it is sure that they do.
-const CLEARLY: f64 = 2.0;
-const MOST_IN_SHORT_CLAIM: f64 = 5.0;
+/// These are the head's outputs for a token: that it is wrong, and that the whole claim is right.
+const WRONG: usize = 0;
+const RIGHT: usize = 1;
+/// A sentence with lower log-odds of entailment is not put before the next, which would fail with it.
+const BACKED: f64 = -1.0;
+/// A claim whose worst word has higher log-odds of being wrong gets a second look.
+const OPEN: f64 = -0.5;
 
-/// What the words alone say of a statement. The question's count as given, since a reply may repeat
-/// them. Its numbers do not.
-struct Wording {
+pub struct Checking<'a> {
+    pub reply: &'a str,
+    pub question: &'a Question,
+    pub claims: &'a Claims,
+    pub sources: &'a Sources,
+    pub search: Search<'a>,
+    pub examiner: &'a dyn Examiner,
+}
+
+/// What the judge made of a claim beside some pieces of the sources.
+struct Look<'a> {
+    /// The closest comes first.
+    read: Vec<usize>,
     scores: SentenceScores,
-    change: Option<Change>,
-    opposed: fields::Opposed,
-    /// Its numbers and names that no source has.
-    unknown: Vec<String>,
+    marks: Option<Marks>,
+    new_values: Vec<Value<'a>>,
 }
 
-pub async fn compare(
-    statement: &str,
-    question: &Question,
-    sources: &Sources,
-    judge: &dyn Judge,
-) -> Result<SentenceEvidence> {
-    pause().await;
-    let window = sources.window(statement, WINDOW);
-    let Wording { mut scores, change, opposed, unknown } =
-        Wording::of(statement, question.text(), &window, sources);
-    if window.is_empty() {
-        let reason = "the sources are empty".to_owned();
-        let objection = Objection { support: Some(Support::Unsupported), source: None, reason };
-        return Ok(SentenceEvidence { scores, objection, ..SentenceEvidence::default() });
-    }
-    let closeness = scores[Score::Closeness];
-    let whole = judge.one(&sources.text(&window), statement).await?;
-    // The window's other pieces can mislead the model, as two recipes for one dish do.
-    let looks_again = whole.probability < 0.5 && window.len() > 1 && closeness >= CLOSE;
-    let alone =
-        if looks_again { judge.one(&sources.text(&window[..1]), statement).await? } else { whole };
-    let conflict = f64::from(whole.contradiction.min(alone.contradiction));
-    scores.add([
-        (Score::Support, whole.log_odds().max(alone.log_odds())),
-        (Score::Conflict, conflict),
-        (Score::CloseConflict, conflict * closeness),
-    ]);
-
-    let closest = Some(window[0]).filter(|_| closeness > 0.0);
-    let rival = rivals::find(statement, &window, sources, judge).await?;
-    let is_ruled_out = rival.is_some() || is_plainly_unsupported(&scores);
-    let otherwise =
-        |piece| (Support::Contradicted, Some(piece), "the source says otherwise".to_owned());
-    let (support, piece, reason) = if let Some(rival) = rival {
-        (Support::Unsupported, closest, format!("the source may say this of {rival}"))
-    } else if let Some(Change { said, stated, piece, .. }) =
-        change.filter(|_| !whole.entails && !alone.entails)
-    {
-        (Support::Contradicted, Some(piece), format!("it has {said} where the source has {stated}"))
-    } else if let Some(piece) = opposed.reversed {
-        otherwise(piece)
-    } else if let Some(piece) = opposed.filled_in {
-        (Support::Unsupported, Some(piece), "the record leaves this open".to_owned())
-    } else if whole.contradiction > 0.5
-        && closest.is_some()
-        && let Some(piece) = contradicting(statement, &window, sources, judge).await?
-    {
-        otherwise(piece)
-    } else if !unknown.is_empty() {
-        let named = unknown.iter().take(5).join(", ");
-        (Support::Unsupported, closest, format!("no source has {named}"))
-    } else {
-        (Support::Unsupported, closest, "the sources do not say this, or not all of it".to_owned())
-    };
-    let place = |piece: usize| {
-        let piece = &sources.pieces[piece];
-        let [start, end] = code_points(&question.passages[piece.source], &piece.span);
-        Place { index: piece.source, start, end }
-    };
-    Ok(SentenceEvidence {
-        scores,
-        is_ruled_out,
-        closest: closest.map(place),
-        read: window.into_iter().map(place).collect(),
-        objection: Objection { support: Some(support), source: piece.map(place), reason },
-        ..SentenceEvidence::default()
-    })
-}
-
-impl Wording {
-    fn of(statement: &str, question: &str, window: &[usize], sources: &Sources) -> Self {
-        let (said, asked) = (sources::stems(statement), sources::stems(question));
-        let joined = sources::compounds(statement);
-        let is_new = |stem: &Term| {
-            let is_in_compound =
-                |whole: &Term| whole.contains(stem.as_str()) && sources.holds(whole);
-            !(sources.holds(stem)
-                || asked.contains(stem) && !is_number(stem)
-                || joined.iter().any(is_in_compound))
-        };
-        let distinct = said.iter().unique().cloned().collect_vec();
-        let pairs = said.iter().cloned().array_windows().collect_vec();
+impl Checking<'_> {
+    /// `earlier` is the evidence of the claims before it.
+    pub async fn check(
+        &self,
+        claim: &Claim,
+        earlier: &[SentenceEvidence],
+    ) -> Result<SentenceEvidence> {
+        let (cited, sentence) = (self.cited_by(claim), &self.reply[claim.span.clone()]);
+        let missing = cited.iter().find(|(_, pieces)| pieces.is_empty()).map(|&(number, _)| number);
         let unknown =
-            changes::particulars(statement).filter(|(stem, _)| is_new(stem)).collect_vec();
-        let change = changes::find(statement, window, sources);
-        let mut opposed = fields::opposed(statement, sources);
-        opposed.reversed = opposed.reversed.or_else(|| hours::opposed(statement, sources));
-        let closeness =
-            share(&distinct, |stem| sources.holds_in(stem, &window[..window.len().min(1)]));
-        let changed = |of_number| change.as_ref().is_some_and(|found| found.is_number == of_number);
-        let new_words = distinct.iter().filter(|stem| is_new(stem)).count();
-        let mut scores = SentenceScores::default();
-        scores.add([
-            (Score::Closeness, closeness),
-            (Score::NewWords, share(&distinct, is_new)),
-            (Score::NewWordCount, (new_words as f64).ln_1p()),
-            (Score::NewPairs, share(&pairs, |pair| !sources.holds_pair(pair))),
-            (Score::NewNumber, unknown.iter().any(|(stem, _)| is_number(stem)).into()),
-            (Score::NewName, unknown.iter().any(|(stem, _)| !is_number(stem)).into()),
-            (Score::ChangedNumber, f64::from(changed(true)) * closeness),
-            (Score::ChangedName, f64::from(changed(false)) * closeness),
-            (Score::ReversedField, opposed.reversed.is_some().into()),
-            (Score::NullField, opposed.filled_in.is_some().into()),
-            (Score::Length, (said.len() as f64).ln_1p()),
-        ]);
-        let unknown = unknown.into_iter().map(|(_, written)| written).unique().collect();
-        Self { scores, change, opposed, unknown }
-    }
-}
+            code::unknown_names(sentence, claim.form == Form::Code, &self.question.passages);
+        let is_ruled_out = missing.is_some() || !unknown.is_empty();
+        let (lead, mut query) = self.lead_of(claim, earlier);
+        query.lead = &lead;
+        query.among = (!cited.is_empty() && missing.is_none())
+            .then(|| cited.iter().flat_map(|(_, pieces)| pieces.clone()).collect());
 
-/// Whether the model is sure that the sources do not say it, in a case where it is seldom merely
-/// lost: a near quotation, a contradiction, a short claim, or a new name or number. People
-/// marked too few of these for a formula to learn them. A sentence that shares no word with the
-/// sources must be clearly entailed.
-fn is_plainly_unsupported(scores: &SentenceScores) -> bool {
-    let is_plain = scores[Score::Closeness] >= NEARLY_QUOTED
-        || scores[Score::Conflict] > 0.5
-        || scores[Score::Length] <= MOST_IN_SHORT_CLAIM.ln_1p()
-        || scores[Score::NewName] + scores[Score::NewNumber] > 0.0;
-    let is_unrelated = scores[Score::Closeness] == 0.0 && scores[Score::Support] < CLEARLY;
-    scores[Score::Support] < SURELY_NOT && is_plain || is_unrelated
-}
-
-/// Puts the closest pieces to the model one by one, since a whole window names no place.
-async fn contradicting(
-    statement: &str,
-    window: &[usize],
-    sources: &Sources,
-    judge: &dyn Judge,
-) -> Result<Option<usize>> {
-    let said = sources::stems(statement);
-    let is_related = |&piece: &usize| said.iter().any(|stem| sources.holds_in(stem, &[piece]));
-    let related = window.iter().copied().filter(is_related).take(3).collect_vec();
-    for piece in related {
-        if judge.one(&sources.pieces[piece].text, statement).await?.contradiction > 0.5 {
-            return Ok(Some(piece));
+        let mut look = self.look(claim, &lead, self.search.passages(&query, FIRST_LOOK)).await?;
+        if look.is_open() && !is_ruled_out && self.examiner.looks_again() {
+            look = self.look_again(claim, &query, look).await?;
         }
+        // The head lets small talk pass, and must not take a claim that it cannot read for that.
+        let is_unread = look.scores.get(Score::NewWords) == Some(1.0)
+            && look.scores[Score::Support] < 0.0
+            && !claim.follows_question
+            && !kinds::may_be_small_talk(&claim.text, &claim.meaning);
+
+        let least =
+            look.scores.get(Score::WorstWord).map_or(0.0, |worst| worst.min(worst / 2.0) - 0.25);
+        let is_doubtful = |word: &Range<usize>| match &look.marks {
+            _ if is_ruled_out => unknown.iter().any(|name| *name == claim.text[word.clone()]),
+            Some(marks) => marks.reach(WRONG, least, word),
+            None => look.new_values.iter().any(|value| value.span.contains(&word.start)),
+        };
+        let in_reply = |Range { start, end }| {
+            code_points(self.reply, &(claim.span.start + start..claim.span.start + end))
+        };
+        let spans =
+            words::placed(&claim.text, sentence, is_doubtful).into_iter().map(in_reply).collect();
+        let closest =
+            look.read.first().map(|&piece| (&*self.sources.pieces[piece].text, self.place(piece)));
+        let cited = &cited.iter().map(|&(number, _)| number).collect_vec();
+        let Look { read, scores, new_values, .. } = &look;
+        let doubt = Doubt {
+            claim: &claim.text,
+            closest,
+            scores,
+            new_values,
+            cited,
+            missing,
+            unknown: &unknown,
+        };
+        Ok(SentenceEvidence {
+            objection: doubt.objection(self.sources),
+            closest: closest.map(|(_, place)| place),
+            read: read.iter().map(|&piece| self.place(piece)).collect(),
+            scores: look.scores,
+            spans,
+            is_ruled_out: is_ruled_out || is_unread,
+            ..SentenceEvidence::default()
+        })
     }
-    Ok(None)
+
+    /// A model with no head may have learnt from single sentences only, so it is shown less, not more.
+    async fn look_again<'c>(
+        &self,
+        claim: &'c Claim,
+        query: &Query<'_>,
+        first: Look<'c>,
+    ) -> Result<Look<'c>> {
+        let has_head = first.marks.is_some();
+        let read = self.search.passages(query, if has_head { SECOND_LOOK } else { CLOSEST_ALONE });
+        let [before, after] = [&first.read, &read].map(|read| size(&self.sources.as_read(read)));
+        if 10 * before.abs_diff(after) <= before {
+            return Ok(first);
+        }
+        let second = self.look(claim, query.lead, read).await?;
+        let counts = has_head || second.scores[Score::Support] > first.scores[Score::Support];
+        Ok(if counts { second } else { first })
+    }
+
+    async fn look<'c>(&self, claim: &'c Claim, lead: &str, read: Vec<usize>) -> Result<Look<'c>> {
+        let (Self { sources, question, .. }, mut scores) = (self, SentenceScores::default());
+        let said = sources::stems(&claim.text).into_iter().unique().collect_vec();
+        scores.add([(Score::Length, (said.len() as f64).ln_1p())]);
+        if read.is_empty() {
+            return Ok(Look { read, scores, marks: None, new_values: Vec::new() });
+        }
+        let hypothesis = format!("{lead}{}", claim.text);
+        let passages = sources.as_read(&read) + &user::quoted(question, &hypothesis);
+        // The numbers in code are mostly the user's own.
+        let valued = if claim.form == Form::Code { "" } else { &claim.text };
+        let compared =
+            values::compare(valued, &passages, &format!("{hypothesis} {}", question.text()));
+        let stated = [sources::stems(&passages), sources::compounds(&passages)].concat();
+        let is_new_name =
+            |(stem, _): (String, _)| !terms::is_number(&stem) && !stated.contains(&stem);
+        let exhibit = Exhibit {
+            passages: compared.passages,
+            lead: lead.to_owned(),
+            claim: claim.text.clone(),
+        };
+        let Examined { judgement, marks } = self.examiner.examine(exhibit).await?;
+        scores.add([
+            (Score::Support, judgement.log_odds()),
+            // The model takes any example in code for a contradiction.
+            (
+                Score::Conflict,
+                if claim.form == Form::Code { 0.0 } else { judgement.contradiction.into() },
+            ),
+            (Score::Closeness, share(&said, |stem| sources.holds_in(stem, &read[..1]))),
+            (Score::NewWords, share(&said, |stem| !stated.contains(stem))),
+            (Score::NewName, terms::particulars(&claim.text).any(is_new_name).into()),
+            (Score::NewNumber, (!compared.new.is_empty()).into()),
+        ]);
+        scores.add(marks.iter().flat_map(|marks| {
+            [(Score::LearnedSupport, marks.mean(RIGHT)), (Score::WorstWord, marks.highest(WRONG))]
+        }));
+        Ok(Look { read, scores, marks, new_values: compared.new })
+    }
+
+    /// Each number that the claim cites, with its source's pieces.
+    fn cited_by(&self, claim: &Claim) -> Vec<(usize, Vec<usize>)> {
+        let passages = &self.question.passages;
+        let pieces = |number| self.sources.cited(number, passages.len());
+        let cites_zero = self.claims.all.iter().any(|any| any.cited.contains(&0));
+        let shift = usize::from(cites_zero && pieces(0).is_some_and(|found| found.is_empty()));
+        // A footnote's mark that was copied from a source names none of them.
+        let is_copied =
+            |number: usize| passages.iter().any(|text| text.contains(&format!("[{number}]")));
+        let cited = claim
+            .cited
+            .iter()
+            .unique()
+            .filter_map(|&number| Some((number, pieces(number + shift)?)));
+        cited.filter(|(number, pieces)| !pieces.is_empty() || !is_copied(*number)).collect()
+    }
+
+    /// What the claim is read after, and the search for both.
+    fn lead_of<'c>(&self, claim: &'c Claim, earlier: &[SentenceEvidence]) -> (String, Query<'c>) {
+        let Claims { all, asked } = self.claims;
+        let holds = |&&lead: &&usize| {
+            all[lead].text.ends_with(':')
+                || earlier[lead].scores.get(Score::Support).is_none_or(|support| support >= BACKED)
+        };
+        let question = asked
+            .as_ref()
+            .filter(|_| claim.follows_question)
+            .map(|asked| (self.question.text(), asked));
+        let leads =
+            claim.leads.iter().filter(holds).map(|&lead| (&*all[lead].text, &all[lead].meaning));
+        let (mut lead, mut vector) = (String::new(), claim.meaning.vector.clone());
+        for (text, meaning) in question.into_iter().chain(leads) {
+            lead += &(outline::closed(text, false) + " ");
+            vector.scaled_add(0.5, &meaning.vector);
+        }
+        let length = vector.dot(&vector).sqrt().max(f32::MIN_POSITIVE);
+        (lead, Query { claim: &claim.text, lead: "", vector: vector / length, among: None })
+    }
+
+    fn place(&self, piece: usize) -> Place {
+        let piece = &self.sources.pieces[piece];
+        let [start, end] = code_points(&self.question.passages[piece.source], &piece.span);
+        Place { index: piece.source, start, end }
+    }
+}
+
+impl Look<'_> {
+    /// Whether the passages neither support the claim nor contradict it, so that others might.
+    fn is_open(&self) -> bool {
+        let score = |score| self.scores.get(score);
+        let doubt = score(Score::WorstWord).or(score(Score::Support).map(|support| -support));
+        doubt.is_some_and(|doubt| doubt > OPEN) && self.scores[Score::Conflict] < 0.5
+    }
 }

@@ -1,9 +1,10 @@
 //! Sources as short pieces, and the search for those that bear on a text. The entailment model
 //! reads only these, so sources may be of any length.
 
-mod records;
+pub mod search;
 
 use std::collections::{HashMap, HashSet};
+use std::iter::successors;
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -14,8 +15,7 @@ use crate::grade::rouge;
 use crate::judge::pause;
 use crate::terms::{self, Term};
 use crate::text::referents::leans_back;
-use crate::text::{self, Form, pattern};
-pub use records::Field;
+use crate::text::{self, Form, Segment, outline, pattern, records};
 
 /// Pieces that add no word are still read up to this share of a window, since one may contradict.
 const FILLED_SHARE: f64 = 0.5;
@@ -25,20 +25,33 @@ const PIECES_A_TURN: usize = 100;
 /// A run of pronouns is followed back over this many pieces, to the one that it is about.
 const MOST_LEANED_ON: usize = 3;
 
-/// No reader of a page sees these.
-static UNSEEN: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?is)<!--.*?-->|<script\b.*?</script>|<style\b.*?</style>"));
+/// So many headings above a piece are read with it, if they are no longer than this.
+const MOST_HEADINGS: [usize; 2] = [2, 30];
+
+/// No reader of a page sees these. A tag that ends a block is captured.
+static UNSEEN: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?is)<!--.*?-->|<script\b.*?</script>|<style\b.*?</style>
+        |(</(?:p|div|li|tr|h\d|title|nav|section)>|<br ?/?>)
+        |</?(?:!doctype|html|head|title|meta|link|body|main|nav|header|footer|section|article|div|span
+        |p|a|b|i|em|strong|h\d|ul|ol|li|table|thead|tbody|tr|td|th|img)(?:\s[^<>]*=[^<>]*| html)?>",
+    )
+});
+/// A source may carry the number by which a reply cites it.
+static LABEL: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?i)^(?:\[(?:\p{L}+ ?)?([0-9]{1,3})\]|(?:passage|document|source) ([0-9]{1,3}):)")
+});
 
 #[derive(Default)]
 pub struct Sources {
     pub pieces: Vec<Piece>,
-    /// For each stem, the pieces that hold it.
+    /// For each stem, the pieces that hold it or stand under a heading that does.
     holders: HashMap<Term, Vec<usize>>,
     pairs: HashSet<[Term; 2]>,
-    pub has_records: bool,
 }
 
-/// A sentence, a table's row, or a record's field.
+/// A sentence, a table's row, or a record.
+#[derive(Default)]
 pub struct Piece {
     /// Which source it is from, counted from 0.
     pub source: usize,
@@ -46,17 +59,19 @@ pub struct Piece {
     pub span: Range<usize>,
     /// This is what the model reads.
     pub text: String,
-    /// Set for a field that is true, false or null.
-    pub field: Option<Field>,
+    /// The number that stands before it in its source, as in "[2] The mill…".
+    label: Option<usize>,
+    /// Its heading or its lead-in.
+    parent: Option<usize>,
+    /// The pieces of one paragraph share this. A row or a record has none.
+    block: Option<usize>,
 }
 
 impl Sources {
     pub async fn of(texts: &[impl AsRef<str> + Sync]) -> Self {
         let mut sources = Self::default();
         for (source, text) in texts.iter().enumerate() {
-            let records = records::pieces(source, text.as_ref());
-            sources.has_records |= records.is_some();
-            for piece in records.unwrap_or_else(|| prose(source, text.as_ref())) {
+            for piece in pieces(source, text.as_ref(), sources.pieces.len()) {
                 sources.add(piece);
                 if sources.pieces.len() % PIECES_A_TURN == 0 {
                     pause().await;
@@ -69,17 +84,20 @@ impl Sources {
     /// The text is one piece, however many sentences it has.
     pub fn one(text: String) -> Self {
         let mut sources = Self::default();
-        sources.add(Piece { source: 0, span: 0..text.len(), text, field: None });
+        sources.add(Piece { span: 0..text.len(), text, ..Piece::default() });
         sources
     }
 
     fn add(&mut self, piece: Piece) {
         let stems = stems(&piece.text);
         self.pairs.extend(stems.iter().cloned().array_windows());
-        for stem in stems.into_iter().chain(compounds(&piece.text)).unique() {
-            self.holders.entry(stem).or_default().push(self.pieces.len());
-        }
+        let at = self.pieces.len();
         self.pieces.push(piece);
+        let above = self.headings(at).flat_map(|heading| self::stems(&self.pieces[heading].text));
+        let all = stems.into_iter().chain(compounds(&self.pieces[at].text)).chain(above);
+        for stem in all.unique().collect_vec() {
+            self.holders.entry(stem).or_default().push(at);
+        }
     }
 
     pub fn holds(&self, stem: &str) -> bool {
@@ -131,28 +149,40 @@ impl Sources {
         self.text(&closest.into_iter().flat_map(around).unique().collect_vec())
     }
 
-    /// The pieces as one text, in their own order. One that opens with a pronoun brings what stands
-    /// before it, since after any other piece the pronoun would point elsewhere.
+    /// The pieces as one text, in their own order, each with what it cannot be read without.
     pub fn text(&self, pieces: &[usize]) -> String {
-        let before = |&at: &usize| self.leaned_on(at);
-        let with_earlier =
-            |&at: &usize| std::iter::successors(Some(at), before).take(1 + MOST_LEANED_ON);
-        let all = pieces.iter().flat_map(with_earlier).sorted().dedup();
+        let all = pieces.iter().flat_map(|&at| self.with_context(at)).sorted().dedup();
         all.map(|at| &self.pieces[at].text).join(" ")
     }
 
-    /// The piece before one that opens with a pronoun.
-    pub fn leaned_on(&self, at: usize) -> Option<usize> {
-        let (piece, previous) = (&self.pieces[at], at.checked_sub(1)?);
-        let leans = piece.field.is_none() && leans_back(&piece.text);
-        (leans && self.pieces[previous].source == piece.source).then_some(previous)
+    /// A piece and its headings. One that opens with a pronoun brings what stands before it, since
+    /// after any other piece the pronoun would point elsewhere.
+    fn with_context(&self, at: usize) -> impl Iterator<Item = usize> {
+        let leaned_on = |&at: &usize| {
+            let (piece, previous) = (&self.pieces[at], at.checked_sub(1)?);
+            let leans = piece.block.is_some() && leans_back(&piece.text);
+            (leans && self.pieces[previous].source == piece.source).then_some(previous)
+        };
+        successors(Some(at), leaned_on).take(1 + MOST_LEANED_ON).chain(self.headings(at))
+    }
+
+    /// The nearest comes first.
+    fn headings(&self, at: usize) -> impl Iterator<Item = usize> {
+        let all = successors(self.pieces[at].parent, |&above| self.pieces[above].parent);
+        all.take(MOST_HEADINGS[0])
+            .filter(|&above| text::size(&self.pieces[above].text) <= MOST_HEADINGS[1])
+    }
+
+    fn rarity(&self, stem: &str) -> f64 {
+        let holders = self.holders.get(stem).map_or(1, Vec::len);
+        ((self.pieces.len() as f64 + 1.0) / holders as f64).ln()
     }
 
     /// For each piece that holds any of the stems, their summed rarity.
     fn overlaps(&self, stems: &[Term]) -> HashMap<usize, f64> {
         let mut overlaps = HashMap::new();
-        for holders in stems.iter().filter_map(|stem| self.holders.get(stem)) {
-            let rarity = ((self.pieces.len() as f64 + 1.0) / holders.len() as f64).ln();
+        for (stem, holders) in stems.iter().filter_map(|stem| self.holders.get_key_value(stem)) {
+            let rarity = self.rarity(stem);
             holders.iter().for_each(|&piece| *overlaps.entry(piece).or_default() += rarity);
         }
         overlaps
@@ -163,31 +193,30 @@ fn best_first(merits: impl Iterator<Item = (usize, f64)>) -> impl Iterator<Item 
     merits.k_smallest_by(8, |a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0))).map(|(piece, _)| piece)
 }
 
-/// An item that is no sentence, such as "phone support", is read with the line that leads into it.
-fn prose(source: usize, text: &str) -> Vec<Piece> {
-    // Spaces take their place, so that the offsets hold.
-    let text = &*UNSEEN.replace_all(text, |found: &Captures<'_>| " ".repeat(found[0].len()));
-    let mut lead = None;
-    let piece = |segment: text::Segment| {
-        let mut text = segment.plain;
-        match (segment.form, &lead) {
-            (Form::Item | Form::Row, Some(lead)) => text = format!("{lead} {text}"),
-            (Form::Heading | Form::Header, _) => {
-                lead = Some(format!("{text}:")).filter(|line| line.len() < 80)
-            }
-            (Form::Prose, _) if text.ends_with(':') => lead = Some(text.clone()),
-            _ => {}
-        }
-        if text.ends_with(char::is_alphanumeric) {
-            text.push('.');
-        }
-        Piece { source, span: segment.span, text, field: None }
+/// The first of them will have the index `first`.
+fn pieces(source: usize, text: &str, first: usize) -> Vec<Piece> {
+    let segments = records::of_json(text, 0..text.len()).unwrap_or_else(|| prose(text));
+    let parents = outline::parents(&segments, |_| true);
+    let mut label = None;
+    let piece = |(at, Segment { span, plain, form, block, .. }): (usize, Segment)| {
+        let number = LABEL.captures(&plain).and_then(|found| found.iter().flatten().last());
+        label = number.and_then(|number| number.as_str().parse().ok()).or(label);
+        let text = outline::closed(&plain, parents.get(at + 1) == Some(&Some(at)));
+        let block = (form != Form::Row).then_some(block);
+        Piece { source, span, text, label, parent: parents[at].map(|at| first + at), block }
     };
-    let code_as_prose = |segment: text::Segment| match segment.form {
+    segments.into_iter().enumerate().map(piece).collect()
+}
+
+fn prose(text: &str) -> Vec<Segment> {
+    // White space takes their place, so that the offsets hold.
+    let blank = |found: &Captures<'_>| found.get(1).map_or(" ", |_| "\n").repeat(found[0].len());
+    let text = &*UNSEEN.replace_all(text, blank);
+    let code_as_prose = |segment: Segment| match segment.form {
         Form::Code => text::lines_of(text, &segment.span),
         _ => vec![segment],
     };
-    text::segments(text).into_iter().flat_map(code_as_prose).map(piece).collect()
+    text::segments(text).into_iter().flat_map(code_as_prose).collect()
 }
 
 /// The stems of the words that carry meaning, in order.

@@ -8,6 +8,7 @@ use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
 use crate::grade::rouge::is_unspaced;
+use crate::sources::stems;
 use crate::stats::share;
 
 const FILLERS: &str = "of in on at to for by from with and or is are was were be been it its as that this his her their he she they s";
@@ -77,6 +78,25 @@ pub fn names(text: &str) -> Vec<Term> {
             .starts_with(char::is_uppercase)
     });
     topic(&capitalised.flat_map(of).filter(|term| !is_number(term)).collect_vec())
+}
+
+/// The numbers and names of a sentence, as stems and as they are written.
+pub fn particulars(sentence: &str) -> impl Iterator<Item = (Term, String)> {
+    let words = sentence.split(|letter: char| !letter.is_alphanumeric() && letter != '\'');
+    let names = words.filter(|word| word.starts_with(char::is_uppercase) && *word != "Yes");
+    let names = names.flat_map(|word| stems(word).into_iter().map(move |stem| (stem, word)));
+    let names = names.collect_vec();
+    let written = move |(at, stem): (usize, Term)| {
+        if is_number(&stem) {
+            // "One" is more often a pronoun, and 0 is the minutes of a full hour.
+            return (stem != "0" && (stem != "1" || sentence.contains('1')))
+                .then(|| (stem.clone(), stem));
+        }
+        // A sentence's first word is capitalised whatever it is.
+        let (_, word) = names.iter().find(|(known, _)| at > 0 && *known == stem)?;
+        Some((stem, (*word).to_owned()))
+    };
+    stems(sentence).into_iter().enumerate().filter_map(written).unique()
 }
 
 /// `list` has a space between its words.

@@ -1,17 +1,23 @@
 //! A text's blocks: paragraphs, items, headings, rows and code. Plain text is paragraphs.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use itertools::Itertools;
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
+use regex::Regex;
 
-use super::Form;
+use super::{Form, records};
+
+/// Print breaks a word at a line's end.
+static BROKEN_WORD: LazyLock<Regex> = LazyLock::new(|| super::pattern(r"(\p{Ll})-\r?\n(\p{Ll})"));
 
 pub struct Block {
     pub span: Range<usize>,
     pub form: Form,
     /// A table's row as a statement.
     pub row: Option<String>,
+    pub depth: usize,
 }
 
 pub struct Markdown<'a> {
@@ -26,6 +32,7 @@ impl<'a> Markdown<'a> {
         let mut found = Self { text, blocks: Vec::new(), shown: Vec::new() };
         let (mut open, mut form) = (None::<Range<usize>>, Form::Prose);
         let (mut columns, mut cells, mut end_of_cells) = (Vec::new(), Vec::new(), 0);
+        let (mut lists, mut level) = (0, 0);
         let options = Options::ENABLE_TABLES | Options::ENABLE_TASKLISTS;
         for (event, span) in Parser::new_ext(text, options).into_offset_iter() {
             if is_inline(&event) {
@@ -34,7 +41,8 @@ impl<'a> Markdown<'a> {
                 so_far.end = so_far.end.max(span.end);
                 continue;
             }
-            let block = |form, row| Block { span: span.clone(), form, row };
+            let depth = if form == Form::Heading { level } else { lists };
+            let block = |form, row| Block { span: span.clone(), form, row, depth };
             match (&event, open.take()) {
                 (Event::End(TagEnd::TableCell), inner) => {
                     cells.push(inner.map(|inner| found.plain(&inner)).unwrap_or_default());
@@ -48,15 +56,21 @@ impl<'a> Markdown<'a> {
                     // The parser drops the cells beyond the header's.
                     let surplus = text.get(end_of_cells..span.end).unwrap_or_default();
                     cells.push(surplus.replace('|', " ").trim().to_owned());
-                    let row = statement(&columns, &std::mem::take(&mut cells));
+                    let row = records::row(&columns, &std::mem::take(&mut cells));
                     found.blocks.push(block(Form::Row, Some(row)));
                 }
                 (Event::End(TagEnd::CodeBlock), _) if form == Form::Code => {
                     found.blocks.push(block(Form::Code, None));
                 }
                 (_, inner) => {
-                    found.blocks.extend(inner.map(|span| Block { span, form, row: None }))
+                    found.blocks.extend(inner.map(|span| Block { span, form, row: None, depth }))
                 }
+            }
+            match event {
+                Event::Start(Tag::List(_)) => lists += 1,
+                Event::End(TagEnd::List(_)) => lists -= 1,
+                Event::Start(Tag::Heading { level: found, .. }) => level = found as usize,
+                _ => {}
             }
             form = match event {
                 Event::Start(Tag::Item) => Form::Item,
@@ -76,7 +90,11 @@ impl<'a> Markdown<'a> {
         let within = self.shown[first..].iter().take_while(|shown| shown.start < span.end);
         let parts =
             within.map(|part| &self.text[part.start.max(span.start)..part.end.min(span.end)]);
-        parts.collect::<String>().replace('`', "").split_whitespace().join(" ")
+        BROKEN_WORD
+            .replace_all(&parts.collect::<String>(), "$1$2")
+            .replace('`', "")
+            .split_whitespace()
+            .join(" ")
     }
 }
 
@@ -93,15 +111,4 @@ fn is_inline(event: &Event<'_>) -> bool {
         Event::End(tag) => is_mark(*tag),
         other => is_shown(other),
     }
-}
-
-/// "Plan is Team, Price is $14."
-fn statement(columns: &[String], cells: &[String]) -> String {
-    let columns = columns.iter().map(String::as_str).chain([""]);
-    let filled = columns.zip(cells).filter(|(_, cell)| !cell.is_empty());
-    let mut parts = filled.map(|(column, cell)| match column.is_empty() {
-        true => cell.clone(),
-        false => format!("{column} is {cell}"),
-    });
-    parts.join(", ") + "."
 }

@@ -1,7 +1,9 @@
 //! From a text as people and models write it to its sentences, each with its place in the text.
 
 mod markdown;
+pub mod outline;
 pub mod plain;
+pub mod records;
 pub mod referents;
 
 use std::ops::Range;
@@ -35,13 +37,24 @@ pub struct Segment {
     /// The text has no Markdown, and a row has its columns' names.
     pub plain: String,
     pub form: Form,
+    /// The sentences of one paragraph or item share this.
+    pub block: usize,
+    /// A heading's level, or else how many lists it stands in.
+    pub depth: usize,
 }
 
 impl Segment {
     /// Punctuation alone is none. The models read the same text however it was saved.
     fn of(span: Range<usize>, plain: &str, form: Form) -> Option<Self> {
-        let plain: String = plain.split_whitespace().join(" ").nfc().collect();
-        plain.contains(char::is_alphanumeric).then_some(Self { span, plain, form })
+        let plain: String =
+            html_escape::decode_html_entities(plain).split_whitespace().join(" ").nfc().collect();
+        plain.contains(char::is_alphanumeric).then_some(Self {
+            block: span.start,
+            span,
+            plain,
+            form,
+            depth: 0,
+        })
     }
 }
 
@@ -61,14 +74,24 @@ pub fn first_of_several(text: &str) -> Option<usize> {
 pub fn segments(text: &str) -> Vec<Segment> {
     let markdown = Markdown::of(text);
     let mut found = Vec::new();
-    for Block { span, form, row } in &markdown.blocks {
-        let is_whole = *form == Form::Code || row.is_some() && span.len() <= MOST_CHARACTERS;
-        let spans = if is_whole { vec![trimmed(text, span.clone())] } else { split(text, span) };
+    for Block { span: block, form, row, depth } in &markdown.blocks {
+        let rows = (*form == Form::Prose).then(|| records::delimited(text, block)).flatten();
+        let (block, rows) = rows.unwrap_or((block.clone(), Vec::new()));
+        let spans = match form {
+            Form::Code => shortened(text, block.clone()),
+            _ if row.is_some() && block.len() <= MOST_CHARACTERS => {
+                vec![trimmed(text, block.clone())]
+            }
+            _ => split(text, &block),
+        };
+        let row = row.as_ref().filter(|_| spans.len() == 1);
         for (index, span) in spans.into_iter().enumerate() {
-            let plain = row.clone().filter(|_| is_whole).unwrap_or_else(|| markdown.plain(&span));
+            let plain = row.cloned().unwrap_or_else(|| markdown.plain(&span));
             let form = if *form == Form::Item && index > 0 { Form::Prose } else { *form };
-            found.extend(Segment::of(span, &plain, form));
+            let placed = |segment| Segment { block: block.start, depth: *depth, ..segment };
+            found.extend(Segment::of(span, &plain, form).map(placed));
         }
+        found.extend(rows);
     }
     found
 }
@@ -118,7 +141,7 @@ fn runs_of_lines(text: &str, block: &Range<usize>) -> Vec<Range<usize>> {
     let goes_on = |before: &Range<usize>, next: &Range<usize>| {
         let last = text[before.clone()].trim_end().rsplit('\n').next().unwrap_or_default();
         let next = text[next.clone()].trim_start_matches([' ', '\t', '>']);
-        let is_open = last.ends_with(|end: char| end.is_alphanumeric() || end == ',');
+        let is_open = last.ends_with(|end: char| end.is_alphanumeric() || ",-".contains(end));
         is_open && (next.starts_with(char::is_lowercase) || last.len() >= WRAPPED_LINE)
     };
     lines.coalesce(|a, b| if goes_on(&a, &b) { Ok(a.start..b.end) } else { Err((a, b)) }).collect()
@@ -141,6 +164,11 @@ fn shortened(text: &str, span: Range<usize>) -> Vec<Range<usize>> {
 pub fn trimmed(text: &str, span: Range<usize>) -> Range<usize> {
     let start = span.end - text[span.clone()].trim_start().len();
     start..start + text[span].trim().len()
+}
+
+/// About how many words a model would take it for. Long runs of signs count too.
+pub fn size(text: &str) -> usize {
+    crate::grade::rouge::split(text).len().max(text.chars().count() / 7)
 }
 
 /// Turns offsets in bytes into offsets in code points, which is what JSON's readers count.

@@ -7,6 +7,9 @@ use crate::terms::is_among;
 
 const MOST_WORDS: usize = 6;
 const PRONOUNS: &str = "it its he his she her they their";
+/// These open a sentence that leans on another too, though no name is put in their place.
+const POINTERS: &str = "this that these those it's they're he's she's that's both such \
+    er sie es dies diese il elle ils elles cela él ella ellos esto он она они это";
 const NO_SUBJECTS: &str = "i you we there this that these those if when while although after \
     before in on at for to by with as from here please however also yes no but and so then what \
     how why who which do does did is are can thanks thank overall additionally";
@@ -68,7 +71,10 @@ impl Referents {
 
 /// Whether a sentence opens with a pronoun, and so needs the one before it.
 pub fn leans_back(sentence: &str) -> bool {
-    opening_pronoun(&sentence.split(' ').collect_vec()).is_some()
+    let words = sentence.split(' ').collect_vec();
+    opening_pronoun(&words).is_some()
+        || is_in(POINTERS, words[0])
+        || sentence.starts_with(['他', '她', '它', '这', '那', '其'])
 }
 
 /// An opening such as "In 1990," or "Born on May 3, 1990," may stand before the subject.

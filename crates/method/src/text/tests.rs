@@ -41,7 +41,7 @@ fn markdown_gives_items_rows_and_code_without_their_marks() {
         (Form::Prose, "Pay."),
         (Form::Item, "Run go"),
         (Form::Header, "Plan, Price"),
-        (Form::Row, "Plan is Team, Price is $14."),
+        (Form::Row, "Plan: Team; Price: $14."),
         (Form::Code, "ls. Then cd."),
     ];
     assert_eq!(found, expected.map(|(form, plain)| (form, plain.to_owned())));
@@ -49,7 +49,34 @@ fn markdown_gives_items_rows_and_code_without_their_marks() {
 
 #[test]
 fn a_cell_beyond_the_header_is_read() {
-    assert_eq!(segments("| Plan |\n|-|\n| Team | is free |")[1].plain, "Plan is Team, is free.");
+    assert_eq!(segments("| Plan |\n|-|\n| Team | is free |")[1].plain, "Plan: Team; is free.");
+}
+
+#[test]
+fn a_word_that_print_has_broken_is_whole_again() {
+    assert_eq!(
+        segments("It ran for two grow-\ning seasons.")[0].plain,
+        "It ran for two growing seasons."
+    );
+}
+
+#[test]
+fn a_sentence_stands_under_its_heading_its_lead_in_and_its_outer_item() {
+    let found = segments(
+        "# A\n\nText.\n\nBring:\n\n- Papers. All.\n  - ID\n- Cash\n\nEnd.\n\n**B**\n\nMore.\n\n# C",
+    );
+    let parents = outline::parents(&found, |_| true).into_iter();
+    let parents = parents.map(|parent| parent.map_or("", |at| &found[at].plain)).collect_vec();
+    assert_eq!(parents, ["", "A", "A", "Bring:", "Bring:", "Papers.", "Bring:", "A", "A", "B", ""]);
+}
+
+#[test]
+fn both_of_two_fields_with_one_key_are_read() {
+    let json = r#"{"fee": 0, "fee": 5, "is free": {}}"#;
+    assert_eq!(
+        records::of_json(json, 0..json.len()).unwrap()[0].plain,
+        "fee: 0; fee: 5; is free: none."
+    );
 }
 
 #[test]
@@ -82,7 +109,7 @@ proptest! {
         parts in prop::collection::vec(
             prop::sample::select(vec![
                 "word", "Éa", "東", ". ", "。", "\n", "\r\n", "\n\n", "- ", "# ", "**", "`", "    ",
-                "> ", "\"", "(", " ", "!", "<b>", "```\n", "\\",
+                "> ", "\"", "(", " ", "!", "<b>", "```\n", "\\", ",", "|", "\t", "-\n",
             ]),
             0..40,
         ),

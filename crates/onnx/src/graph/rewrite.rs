@@ -1,4 +1,4 @@
-//! A graph from `convert/`, changed in memory at each start so that a CPU runs it faster.
+//! A graph from `convert/`, changed in memory at each start: it shows more, and a CPU runs it faster.
 
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
@@ -9,7 +9,8 @@ use anyhow::{Context, Result};
 use prost::Message;
 
 use super::proto::{GraphProto, ModelProto, NodeProto, OperatorSet};
-use super::{GRAPH_NAME, Name, WEIGHTS_FILE};
+use super::{Element, GRAPH_NAME, Name, WEIGHTS_FILE, value_info};
+use crate::packed::input;
 
 /// The kernel's operators, in `operators.rs`, have these names.
 pub const OWN_DOMAIN: &str = "cleanse";
@@ -91,6 +92,32 @@ impl Rewrite {
         let node = self.turn(linear.node, OWN_DOMAIN, LINEAR);
         node.input.truncate(1);
         node.attribute.push(super::Attribute::Int(number as i64).named(LAYER));
+    }
+
+    /// Gives a DeBERTa further outputs, for a head to read: the tokens' vectors after four layers of
+    /// its upper half, and each pair's first vector after the last.
+    pub fn show_layers(&mut self) {
+        if self.graph.input.iter().all(|input| input.name != input::FIRSTS) {
+            return;
+        }
+        // The embeddings are normalized once, and each layer twice.
+        let normalizing =
+            self.graph.node.iter().filter(|node| node.op_type == "LayerNormalization");
+        let layers: Vec<_> = normalizing.step_by(2).map(|node| &node.output[0]).collect();
+        let last = layers.len() - 1;
+        let shown = [last / 2, 2 * last / 3, 5 * last / 6, last.saturating_sub(1), last];
+        let mut copies = Vec::new();
+        for (index, layer) in shown.into_iter().enumerate() {
+            let name = format!("layer_{index}");
+            self.graph.output.push(value_info(&name, Element::Float, 2));
+            copies.push(NodeProto {
+                input: vec![layers[layer].clone()],
+                output: vec![name],
+                op_type: "Identity".to_owned(),
+                ..NodeProto::default()
+            });
+        }
+        self.graph.node.extend(copies);
     }
 
     /// Makes one node of each of DeBERTa's attentions, as `deberta.rs` builds them.

@@ -82,6 +82,13 @@ pub(super) fn cut<T>(
     parts
 }
 
+/// Cuts a sentence into its doubtful words and what stands between them.
+pub(super) fn words_of(sentence: &Sentence) -> Vec<(String, bool)> {
+    let start = sentence.span().start;
+    let spans = sentence.doubtful_words().map(|span| (span.start - start..span.end - start, ()));
+    cut(sentence.text(), spans).into_iter().map(|(text, mark)| (text, mark.is_some())).collect()
+}
+
 /// "contradicted, about 10% likely to be right: it has 60 where the source has 30"
 pub(super) fn finding(sentence: &Sentence) -> String {
     let chance =
@@ -120,7 +127,15 @@ fn note(checked: &Checked<'_>, number: &str, sentence: &Sentence) -> String {
         format!("{indent}{}: {}", checked.source_name(place.index()), checked.quote(place))
     });
     let dissent = sentence.dissent.first().map(|text| format!("{indent}a sample: {text}"));
-    let lines =
-        [format!("{number} {}", finding(sentence))].into_iter().chain(source).chain(dissent);
+    let words = words_of(sentence).into_iter().filter(|&(_, is_doubtful)| is_doubtful);
+    let words = words.map(|(text, _)| text.split_whitespace().join(" ")).join(" … ");
+    // Most of a sentence, or what the reason has named, is not worth a line.
+    let is_news = 2 * words.len() < sentence.text().len() && !finding(sentence).contains(&words);
+    let words = is_news.then(|| format!("{indent}in doubt: {words}"));
+    let lines = [format!("{number} {}", finding(sentence))]
+        .into_iter()
+        .chain(words)
+        .chain(source)
+        .chain(dissent);
     lines.map(|line| wrapped(&harmless(&line), &Term::stdout(), indent.len())).join("\n")
 }

@@ -4,6 +4,7 @@ use cleanse_base::settings::Settings;
 use cleanse_method::assessment::{Basis, Code, assess};
 use cleanse_method::calibration::{Rating, Situation, Subject, Table};
 use cleanse_method::language;
+use cleanse_method::long::sentence::Sentence;
 use cleanse_method::question::Question;
 
 use crate::analysis::{Case, Run};
@@ -57,6 +58,10 @@ fn by_logged_scores(
     situation: &Situation,
 ) -> Result<Rating, String> {
     let situation = Situation { subject: Subject::SuppliedAnswer, ..situation.clone() };
+    if table.users().is_none() && case.sentences.iter().any(Sentence::was_judged_alone) {
+        case.sentences.iter_mut().for_each(|sentence| sentence.probability = None);
+        return Err("the log is older than the built-in formulas; run `check` again".to_owned());
+    }
     let mut rating = Err("no reply claims anything".to_owned());
     for sentence in case.sentences.iter_mut().filter(|sentence| sentence.is_claim()) {
         rating = table.rate(&situation, &sentence.all_scores());

@@ -8,7 +8,7 @@ use minijinja::value::Serde;
 use serde::Serialize;
 
 use super::render;
-use crate::render::reply::{Checked, cut, finding};
+use crate::render::reply::{Checked, cut, finding, words_of};
 
 #[derive(Serialize)]
 struct Stretch<'a> {
@@ -20,6 +20,7 @@ struct Stretch<'a> {
 struct Note<'a> {
     number: usize,
     is_doubtful: bool,
+    words: Vec<(String, bool)>,
     finding: String,
     anchor: Option<String>,
     quote: Option<String>,
@@ -46,6 +47,7 @@ pub fn page(checked: &Checked<'_>) -> Result<String> {
         .map(|sentence| Note {
             number: numbers.next().unwrap_or_default(),
             is_doubtful: sentence.is_marked(),
+            words: words_of(sentence),
             finding: finding(sentence),
             anchor: sentence.source().map(anchor),
             quote: sentence.source().map(|place| checked.quote(place)),
