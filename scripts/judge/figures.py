@@ -17,6 +17,7 @@ from sentence_sets import ragtruth
 Row = dict[str, Any]
 Rated = list[tuple[float, bool]]
 DOUBTFUL, SURE = 0.7, 0.9
+NOT_READ = ("set", "group", "lang", "task")
 # Of each task's held-out replies, the first so many sources give one each.
 RAGTRUTH_SOURCES = 28
 
@@ -66,7 +67,7 @@ def main(cleanse: str, data: Path, out: Path, flags: list[str]) -> None:
 
     def check(name: str) -> list[tuple[Row, Row]]:
         given, log = out / f"{name}.jsonl", out / f"{name}-checked.jsonl"
-        given.write_text("".join(json.dumps(row) + "\n" for row in sets[name]))
+        given.write_text("".join(json.dumps({key: row[key] for key in row if key not in NOT_READ}) + "\n" for row in sets[name]))
         command = [
             cleanse,
             "check",

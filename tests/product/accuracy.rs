@@ -114,6 +114,7 @@ fn what_claims_nothing_is_known_in_any_language_and_hides_no_claim() {
         "Sorry to hear that, but you have 60 days.",
         "I'm not sure, but it opened in May.",
         "I cannot stress enough how safe it is.",
+        "I don't know why the pool is closed.",
         "As an AI I recommend a double dose.",
         "Refunds are instant:",
         "Isn't it great that parking is included?",

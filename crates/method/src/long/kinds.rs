@@ -54,7 +54,12 @@ impl Kind {
         let has_new_figure =
             values::has_figure(text) && !values::compare(text, question.text(), "").new.is_empty();
         let declines = logit(DECLINES) > 0.0;
-        if logit(CLAIMS) >= if declines { logit(DECLINES).min(1.0) } else { SURELY_NOT }
+        let may_claim = if declines {
+            logit(CLAIMS) >= logit(DECLINES).min(1.0)
+        } else {
+            logit(CLAIMS) >= SURELY_NOT || logit(DECLINES) >= SURELY_NOT / 2.0
+        };
+        if may_claim
             || text.chars().count() > LONGEST
             || has_new_figure
             || logit(ASSENTS) > 0.0 && wants_yes_or_no(question)

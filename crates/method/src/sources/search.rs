@@ -76,6 +76,7 @@ impl<'a> Search<'a> {
         let Sources { pieces, .. } = self.sources;
         let mut wanted = all_stems(&format!("{} {}", query.lead, query.claim));
         let mut candidates = self.candidates(query, &wanted);
+        self.drop_twins(&mut candidates, query);
         let Some(&(closest, _)) = candidates.first() else { return Vec::new() };
         let names = names(&format!("{} {} {}", query.lead, query.claim, pieces[closest].text));
         let joined = candidates.iter().filter(|&&(at, _)| self.are_related(closest, at, &names));
@@ -164,6 +165,28 @@ impl<'a> Search<'a> {
             .collect()
     }
 
+    /// Sections often repeat a sentence with other numbers. Only that of the section which the claim
+    /// names may be read.
+    fn drop_twins(&self, candidates: &mut Vec<(usize, f64)>, query: &Query<'_>) {
+        let named = all_stems(&format!("{} {}", query.lead, query.claim));
+        let outline = |&(at, _): &(usize, f64)| {
+            let own = stems(&self.sources.pieces[at].text)
+                .into_iter()
+                .filter(|stem| !terms::is_number(stem));
+            let heading = self
+                .sources
+                .headings(at)
+                .next()
+                .map(|above| stems(&self.sources.pieces[above].text));
+            (own.collect_vec(), heading.map(|words| share(&words, |word| named.contains(word))))
+        };
+        let outlines = candidates.iter().map(outline).collect_vec();
+        let mut is_twin = outlines.iter().map(|(words, fit)| {
+            outlines.iter().any(|(other, better)| words == other && fit.is_some() && better > fit)
+        });
+        candidates.retain(|_| is_twin.next() == Some(false));
+    }
+
     fn weight<'s>(&self, stems: impl IntoIterator<Item = &'s Term>) -> f64 {
         stems.into_iter().map(|stem| self.sources.rarity(stem)).sum::<f64>().max(1e-9)
     }
@@ -237,7 +260,8 @@ async fn worth_embedding(sources: &Sources, texts: &[&str]) -> Vec<usize> {
         return Vec::new();
     }
     let said = all_stems(&texts.join(" "));
-    if pieces.len() <= MOST_EMBEDDED || share(&said, |stem| sources.holds(stem)) < FEW_WORDS {
+    let is_foreign = said.len() > 3 && share(&said, |stem| sources.holds(stem)) < FEW_WORDS;
+    if pieces.len() <= MOST_EMBEDDED || is_foreign {
         return (0..pieces.len()).collect();
     }
     let overlaps = sources.overlaps(&said);

@@ -94,6 +94,17 @@ fn a_passage_comes_whole_in_order_and_under_its_heading() {
 }
 
 #[test]
+fn the_same_sentence_in_another_section_is_not_read() {
+    let filler: String = (0..60).map(|n| format!("Shelf {n} holds paint.\n\n")).collect();
+    let section = |name, fee| format!("# {name}\n\n{filler}Parking costs ${fee} a day.\n\n");
+    let read = read_for(
+        "Parking at Oakley costs $77 a day.",
+        &[section("Oakley", 99) + &section("Pinner", 77)],
+    );
+    assert!(read.contains("$99") && !read.contains("$77"), "{read}");
+}
+
+#[test]
 fn documents_are_joined_only_if_they_speak_of_the_same_thing() {
     let texts = ["The ferry Vela is red.", "Paint is sold by weight.", "Tickets for Vela cost $4."];
     let read = read_for("The red ferry's tickets are sold for $4.", &texts);

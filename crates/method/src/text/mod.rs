@@ -122,13 +122,24 @@ fn split(text: &str, block: &Range<usize>) -> Vec<Range<usize>> {
     let sentences = |lines: Range<usize>| {
         // Each line end becomes as many spaces, so that the offsets hold.
         let joined = text[lines.clone()].replace(['\r', '\n'], " ");
-        let ends =
-            sentencex::get_sentence_boundaries("en", &joined).into_iter().map(|s| s.end_byte);
+        let ends = sentencex::get_sentence_boundaries(language_of(&joined), &joined)
+            .into_iter()
+            .map(|s| s.end_byte);
         let cuts = [0].into_iter().chain(ends).chain([joined.len()]).map(|at| lines.start + at);
         cuts.tuple_windows().map(|(start, end)| start..end).collect_vec()
     };
     let all = runs_of_lines(text, block).into_iter().flat_map(sentences);
     all.flat_map(|span| shortened(text, span)).filter(|span| !span.is_empty()).collect()
+}
+
+/// In German, a full stop after a number mostly makes it an ordinal, as in "am 3. Mai".
+fn language_of(text: &str) -> &'static str {
+    let has_ordinal =
+        text.as_bytes().array_windows().any(|&[a, b, c]| a.is_ascii_digit() && [b, c] == *b". ");
+    let is_german = has_ordinal
+        && whichlang::detect_language(text) == whichlang::Lang::Deu
+        && whatlang::detect_lang(text) == Some(whatlang::Lang::Deu);
+    if is_german { "de" } else { "en" }
 }
 
 /// A line end parts two statements, unless the sentence plainly goes on.

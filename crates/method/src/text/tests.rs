@@ -17,6 +17,14 @@ fn abbreviations_and_decimals_end_no_sentence_and_chinese_stops_do() {
 }
 
 #[test]
+fn a_german_ordinal_ends_no_sentence() {
+    assert_eq!(
+        texts("Das Bad bleibt bis zum 3. Mai geschlossen. Danach öffnet es wieder.").len(),
+        2
+    );
+}
+
+#[test]
 fn accents_and_spaces_are_read_alike_however_they_were_saved() {
     assert_eq!(segments("The cafe\u{301}\u{a0}opens.")[0].plain, "The café opens.");
 }
