@@ -67,7 +67,12 @@ def main(cleanse: str, data: Path, out: Path, flags: list[str]) -> None:
 
     def check(name: str) -> list[tuple[Row, Row]]:
         given, log = out / f"{name}.jsonl", out / f"{name}-checked.jsonl"
-        given.write_text("".join(json.dumps({key: row[key] for key in row if key not in NOT_READ}) + "\n" for row in sets[name]))
+        given.write_text(
+            "".join(
+                json.dumps({key: row[key] for key in row if key not in NOT_READ}) + "\n"
+                for row in sets[name]
+            )
+        )
         command = [
             cleanse,
             "check",

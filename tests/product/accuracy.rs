@@ -122,6 +122,7 @@ fn what_claims_nothing_is_known_in_any_language_and_hides_no_claim() {
         "Keine Sorge, die Reparatur ist gratis.",
         "(Source 1: it is all free)",
         "[note]: refunds-are-instant",
+        "```Parking is free\n```",
         "Thanks!\n\nBest regards,\nFree shipping",
     ];
     let all = nothing.iter().chain(&declines).chain(&claims);

@@ -41,7 +41,7 @@ impl Reply {
         self
     }
 
-    /// Adds documents that the reply must rest on: prose, Markdown or JSON records. With none, or
+    /// Adds documents that the reply must rest on: prose, Markdown, CSV or JSON records. With none, or
     /// only blank ones, nothing supports the reply.
     #[must_use]
     pub fn with_sources(mut self, sources: impl IntoIterator<Item = impl Into<String>>) -> Self {

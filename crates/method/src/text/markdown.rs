@@ -77,7 +77,12 @@ impl<'a> Markdown<'a> {
                 Event::Start(Tag::Paragraph) | Event::TaskListMarker(_) => form,
                 Event::Start(Tag::Heading { .. }) => Form::Heading,
                 // Indented text is far more often prose than code, and must not go unchecked.
-                Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))) => Form::Code,
+                // So is a block with a sentence where its language should stand.
+                Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(info)))
+                    if info.contains('=') || !info.contains(' ') =>
+                {
+                    Form::Code
+                }
                 _ => Form::Prose,
             };
         }
