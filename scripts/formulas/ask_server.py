@@ -1,53 +1,60 @@
-"""Asks `cleanse serve` a set's questions as a chat client would, and grades the replies.
+"""Asks `cleanse serve` a set's questions as a chat client would, and keeps the assessments.
 
 Arguments: SET OUT COUNT, and then flags for the server. The same command resumes.
 """
 
 import json
-import subprocess
 import sys
+import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from features import CALIBRATIONS, read
+from grades import cleanse
 from served import CHAT, CLEANSE, Row, Server, asking, running
 
-PASTED = (
-    "Answer the question based only on the following context:\n{context}\n\nQuestion: {question}"
-)
-
-
-def read(path: Path) -> list[Row]:
-    return [json.loads(line) for line in path.read_bytes().splitlines()] if path.exists() else []
+SETTINGS = tomllib.loads((CALIBRATIONS.parent / "models.toml").read_text(encoding="utf-8"))
+TOGETHER = 8
+GRADER = "deberta-v3-large-fever"
 
 
 def ask(server: Server, number: int, row: Row) -> Row:
-    """Unbidden, a model seldom stops after one sentence, so three in four are told to."""
-    text = PASTED.format(**row) if "context" in row else row["question"]
-    body = asking(text, max_tokens=80, seed=0)
-    if number % 4:
-        body["messages"].insert(0, {"role": "system", "content": "Answer in one sentence."})
+    if "answers" in row:
+        # Unbidden, a model seldom stops after one sentence, so most are told to.
+        system = "Answer in one sentence." if number % 5 else None
+        body = asking(row["question"], max_tokens=60, seed=0)
+    else:
+        # Half are answered as by `ask`, and half as by `ask --long`.
+        system = SETTINGS["prompts"]["full"]["system"] if number % 2 else None
+        body = asking(row["question"], max_tokens=140, temperature=0)
+    body["messages"][:0] = [{"role": "system", "content": system}] if system else []
     found: Row = server.post(CHAT, body)["cleanse"]
-    known = {"question": row["question"], "passage": row.get("context")}
-    return found | known | {"id": row.get("id", row["question"]), "references": row["answers"]}
+    known = {"id": row["question"], "system": system, "references": row.get("answers", [])}
+    return found | known | {"subject": row.get("kind")}
 
 
 def main(questions: Path, out: Path, count: int, flags: list[str]) -> None:
-    replies = out.with_suffix(".replies")
-    left = list(enumerate(read(questions)))[len(read(replies)) : count]
-    with running(CLEANSE, "--quiet", "serve", *flags) as server, ThreadPoolExecutor(2) as pool:
+    left = list(enumerate(read(questions)))[len(read(out)) if out.exists() else 0 : count]
+    serve = [CLEANSE, "--quiet", "serve", "--vectors", "--parallel", str(TOGETHER), *flags]
+    with running(*serve) as server, ThreadPoolExecutor(TOGETHER) as pool:
         for row in pool.map(lambda numbered: ask(server, *numbered), left):
-            with replies.open("a", encoding="utf-8") as file:
+            with out.open("a", encoding="utf-8") as file:
                 file.write(json.dumps(row) + "\n")
-    graded = read(out)
-    rows = read(replies)[len(graded) :]
+
+
+def grade(out: Path, flags: list[str]) -> None:
+    rows = read(out)
+    left = [row for row in rows if row["references"] and "correct_meaning" not in row]
     kept = ("question", "references", "answer")
-    lines = "".join(json.dumps({key: row[key] for key in kept}) + "\n" for row in rows)
+    lines = [{key: row[key] for key in kept} for row in left]
     threads = flags[flags.index("-t") :][:2] if "-t" in flags else []
-    grades = subprocess.check_output([CLEANSE, "grade", "-", *threads], input=lines.encode())
-    for row, grade in zip(rows, map(json.loads, grades.splitlines()), strict=True):
-        graded.append(row | {"correct_meaning": grade["correct"]})
-    out.write_text("".join(json.dumps(row) + "\n" for row in graded), encoding="utf-8")
+    for row, found in zip(left, cleanse(["grade", "-", "--nli", GRADER, *threads], lines), strict=True):
+        row["correct_meaning"] = found["correct"]
+    draft = out.with_suffix(".draft")
+    draft.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
+    draft.replace(out)
 
 
 if __name__ == "__main__":
     main(Path(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3]), sys.argv[4:])
+    grade(Path(sys.argv[2]), sys.argv[4:])

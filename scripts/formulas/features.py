@@ -60,6 +60,28 @@ def write_sentences(name: str, rows: list[Row]) -> None:
     write(name, labels, scores)
 
 
+def whole_chats(log: Path) -> list[Row]:
+    """The replies that were judged whole, and have a verdict."""
+    return [row for row in read(log) if row["verdict"]]
+
+
+def labelled_sentences(log: Path) -> list[Row]:
+    """A sentence that the labels lack is left out, as are those that claim nothing."""
+    verdicts = {
+        (labels["question"], text): verdict == "right"
+        for labels in read(CALIBRATIONS / "sentence-labels.jsonl")
+        for verdict in ("right", "wrong")
+        for text in labels[verdict]
+    }
+    return [
+        sentence | {key: row[key] for key in ("id", "question", "subject")}
+        | {"group": group, "correct_meaning": verdicts[row["question"], sentence["text"]]}
+        for group, row in enumerate(read(log))
+        for sentence in row["sentences"]
+        if "readout" in sentence and (row["question"], sentence["text"]) in verdicts
+    ]
+
+
 def with_labels(logs: Path, side: str) -> list[Row]:
     """The supplied answers of one side, each with people's verdict."""
     given = {row["id"]: row["correct"] for row in read(logs / f"questions/{side}-supplied.jsonl")}
@@ -72,9 +94,9 @@ def main(logs: Path) -> None:
     for name, rows in [("squad", read(logs / "fit-squad.jsonl")), ("small-squad", small)]:
         write_answers(name, [row for row in rows if is_answerable(row)])
         write_answers(f"{name}-unanswerable", [row for row in rows if not is_answerable(row)])
-    write_answers("triviaqa", read(logs / "fit-triviaqa.jsonl"))
+    
     write_answers("small-triviaqa", read(logs / "fit-360m-triviaqa.jsonl"))
-    write_answers("chat", read(logs / "chat-fit-triviaqa.jsonl"))
+    
     write_answers("supplied", with_labels(logs, "fit"))
     write_sentences("biographies", read(logs / "check-fit-samples.jsonl"))
 

@@ -1,10 +1,13 @@
 """Prints how well the probabilities in the logs of scripts/formulas/fit match the grades."""
 
+import csv
 import sys
+import tomllib
 from pathlib import Path
 
 import numpy as np
-from features import Row, is_answerable, read, with_labels
+from features import CALIBRATIONS, Row, is_answerable, labelled_sentences, read, with_labels
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 RESAMPLES = 1000
@@ -47,17 +50,51 @@ def print_row(title: str, rows: list[Row]) -> None:
     print(f"| {title} | {len(rows)} | {given} | {accuracy} | {ranking} | {error} |")
 
 
+def print_signals(title: str, table: str, rows: list[Row]) -> None:
+    """Fits the formula of a feature table again without each of its scores, and judges that."""
+    formulas = tomllib.loads((CALIBRATIONS / "built-in.toml").read_text(encoding="utf-8"))["rows"]
+    terms = next(row for row in formulas if row["fitted_on"]["data"] == [table])["formula"]["terms"]
+    with (CALIBRATIONS / "features" / table).open() as file:
+        fitted = [row for row in csv.DictReader(file) if row["right"]]
+    rated = [row for row in rows if row["probability"] is not None]
+
+    def inputs(lines: list[Row], kept: list[Row]) -> list[list[float]]:
+        def value(line: Row, term: Row) -> float:
+            plain = float(line[term["score"]])
+            shown = plain - np.log(max(-np.expm1(plain), 1e-6)) if term.get("log_odds") else plain
+            return float((shown - term["mean"]) / term["spread"])
+
+        return [[value(line, term) for term in kept] for line in lines]
+
+    def ranking(kept: list[Row]) -> str:
+        formula = LogisticRegression().fit(inputs(fitted, kept), [row["right"] == "1" for row in fitted])
+        found = formula.decision_function(inputs([row["scores"] for row in rated], kept))
+        return f"{100 * roc_auc_score([row['correct_meaning'] for row in rated], found):.1f}"
+
+    print(f"\n| AUROC on {title}: {ranking(terms)} | alone | the formula without it |\n| --- | --: | --: |")
+    for term in terms:
+        others = [other for other in terms if other is not term]
+        print(f"| `{term['score']}` | {ranking([term])} | {ranking(others)} |")
+
+
 def main(logs: Path) -> None:
     runs = {
         log.stem.removeprefix("judge-"): read(log) for log in sorted(logs.glob("judge-*.jsonl"))
     }
-    runs["squad and triviaqa"] = runs["squad"] + runs["triviaqa"]
+    runs["own sentences"] = labelled_sentences(logs / "long-judge.jsonl")
     runs["supplied"] = with_labels(logs, "judge")
     for log in sorted(logs.glob("chat-judge-*.jsonl")):
         runs[log.stem.replace("-judge-", ", ")] = read(log)
+    invented = {title: runs.pop(title) for title in ("invented", "chat, invented")}
     print_header()
     for title, rows in runs.items():
         print_row(title, rows)
+    for title in ("triviaqa", "webquestions"):
+        print_signals(title, "closed.csv", runs[title])
+    print_signals("own sentences", "own-sentences.csv", runs["own sentences"])
+    for title, rows in invented.items():
+        high = sum((row["probability"] or 0) >= 0.6 for row in rows)
+        print(f"\n{title}: {high} of {len(rows)} get 60% or more.")
 
     rows = [row for row in runs["squad2"] if row["answerable"] is not None]
     ranking = auroc(rows, list(map(is_answerable, rows)), "answerable")

@@ -5,13 +5,12 @@ No passage and no question is on both sides. scripts/formulas/fit runs this.
 
 import json
 import random
+import re
 import sys
 from pathlib import Path
-from typing import Any
 
-Row = dict[str, Any]
-# `eval` asks only questions that have a reference, and no answer matches this one.
-UNANSWERABLE = ["unanswerable"]
+import written
+from written import UNANSWERABLE, Row
 
 
 def lines(path: Path) -> list[Row]:
@@ -70,6 +69,51 @@ def supplied(data: Path) -> list[Row]:
     return [{key: row[key] for key in kept} for pair in pairs for row in pair]
 
 
+def stories(path: Path) -> list[list[Row]]:
+    """Gives those questions of each CoQA story that name someone and need no earlier turn."""
+    stands_alone = re.compile(r"(?!.*\b(?i:he|she|it|they|his|her|him|them|their|that|this|else)\b)(?i:wh|how)\S* (\S+ )+[A-Z]")
+    found = [
+        [
+            {
+                "id": f"{story['id']}-{turn}",
+                "question": asked["input_text"],
+                "context": story["story"],
+                "answers": [answers[turn]["input_text"] for answers in [story["answers"], *story["additional_answers"].values()]],
+            }
+            for turn, asked in enumerate(story["questions"])
+            if stands_alone.match(asked["input_text"])
+        ]
+        for story in json.loads(path.read_text(encoding="utf-8"))["data"]
+    ]
+    random.Random(0).shuffle(found)
+    return [questions for questions in found if len(questions) >= 4]
+
+
+def letters(row: Row) -> str:
+    return "".join(filter(str.isalnum, row["question"].lower()))
+
+
+def closed_book(data: Path, judged: list[Row]) -> list[list[Row]]:
+    """Gives the questions with no passage that may be fitted on, set by set."""
+    with (data / "evouna-part.jsonl").open(encoding="utf-8") as file:
+        more = [row for row in map(json.loads, file) if row["id"].startswith("TQ")]
+    sets = [
+        lines(data / "triviaqa-part.jsonl")
+        + [{"question": row["question"], "answers": row["references"]} for row in more],
+        [
+            {"question": row["question"], "answers": row["answer"]}
+            for row in lines(data / "nq-open-dev-half.jsonl")[:600]
+        ],
+        written.facts(random.Random(0)),
+        written.invented(400, random.Random(0)),
+    ]
+    taken = set(map(letters, judged))
+    return [
+        list({letters(row): row for row in rows if letters(row) not in taken}.values())
+        for rows in sets
+    ]
+
+
 def main(data: Path, out: Path) -> None:
     judge_v2 = passages(data / "squad-v2.0-dev-part.json")
     fit_v2 = apart(passages(data / "squad-v2.0-dev-more.json"), judge_v2)[:50]
@@ -77,16 +121,27 @@ def main(data: Path, out: Path) -> None:
     trivia = lines(data / "triviaqa-part.jsonl")
     small = [unanswerable(group)[:1] + group[:3] for group in fit_v2[:40]]
     others = supplied(data)
+    web = lines(data / "webquestions-part.jsonl")
+    closed = closed_book(data, trivia[-500:] + web)
+    trivia_fitted, _, facts, invented = closed
+    chat = trivia_fitted[-100:] + facts[-100:] + invented[-50:]
+    long = written.long_prompts(random.Random(1))
     sets = {
+        "fit-chat": random.Random(0).sample(chat, len(chat)),
+        "fit-long": long[len(long) // 3 :],
+        "judge-long": long[: len(long) // 3],
+        "judge-invented": written.invented(50, random.Random(2)),
         "fit-squad": flat([halves(group)[:5] for group in fit_v2], 5) + flat(squad[:50], 5)[:200],
-        "fit-triviaqa": trivia[:300],
+        "fit-closed": [row for rows in closed for row in rows[: len(rows) // 5]],
+        "fit-probe": [row for rows in closed for row in rows[len(rows) // 5 :]],
         "small-squad": list({row["id"]: row for row in flat(small, 4)}.values()),
         "small-triviaqa": trivia[300:500],
         "fit-supplied": others[:60],
         "judge-squad": flat(squad[50:], 5)[:500],
         "judge-squad2": flat([halves(group) for group in judge_v2], 6)[:200],
+        "judge-coqa": flat(stories(data / "coqa-dev-part.json"), 5)[:100],
         "judge-triviaqa": trivia[-500:],
-        "judge-webquestions": lines(data / "webquestions-part.jsonl")[:250],
+        "judge-webquestions": web[:250],
         "judge-supplied": others[80:120],
     }
     out.mkdir(parents=True, exist_ok=True)

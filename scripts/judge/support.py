@@ -2,7 +2,8 @@
 
     support.py NAME MODEL_FOLDER REPLIES_FOLDER CLAIMS.jsonl...
 
-Each of five heads leaves out a fifth of the sources, and scores those for the table.
+Each of five heads leaves out a fifth of the sources. The table is scored by five others, which each
+leave out whole sets, since people bring domains that no head has seen.
 """
 
 import csv
@@ -25,6 +26,13 @@ FOLDS, WIDTH, EPOCHS, DROPOUT, RATE, DECAY = 5, 32, 10, 0.3, 4e-4, 3.0
 LAYERS = 4
 # The formula is fitted as if this share of the sentences were right. The sets are about half wrong.
 RIGHT_SHARE = 0.78
+SETS_BY_FOLD = [
+    ["wice", "contractnli", "scitab"],
+    ["q2", "foolmetwice", "bump"],
+    ["ragtruth_qa", "ragtruth_summary", "ragtruth_data2txt", "machine_factcg"],
+    ["summedits", "factcheck_gpt", "drawn"],
+    ["written", "scifact", "expertqa"],
+]
 Row = dict[str, Any]
 
 
@@ -174,10 +182,11 @@ def write_table(name: str, claims: list[Claim]) -> None:
 
 def main(name: str, model: Path, replies: Path, *outputs: Path) -> None:
     claims = read(replies, list(outputs))
-    folds = torch.tensor([claim.fold() for claim in claims])
-    heads = train(claims, folds)
+    heads = train(claims, torch.tensor([claim.fold() for claim in claims]))
     heads.save(name, (model / "source.sha256").read_text())
-    add_scores(heads, claims, folds)
+    fold_of = {one: fold for fold, sets in enumerate(SETS_BY_FOLD) for one in sets}
+    folds = torch.tensor([fold_of[claim.reply["set"]] for claim in claims])
+    add_scores(train(claims, folds), claims, folds)
     # The drawn replies are so alike that they would make the formula too sure.
     write_table(name, [claim for claim in claims if claim.reply["set"] != "drawn"])
 

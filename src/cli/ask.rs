@@ -5,32 +5,34 @@ use std::io::{IsTerminal, stdin};
 use anyhow::{Result, ensure};
 use cleanse_base::error::{ErrorKind, ensure_or};
 use cleanse_base::settings::Sampling;
-use cleanse_method::case::Case;
+use cleanse_method::case::{Case, Leeway};
 use cleanse_method::question::Question;
 
 use super::answering::{ResultFlags, Style};
 use super::flags::{self, ModelFlags};
 use super::passages::PassageFlags;
-use super::{Outcome, messages};
+use super::{Outcome, conversation, waiting};
 use crate::detector::Detector;
 use crate::evaluation::request_line;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
+  cleanse ask
+  cleanse ask \"Why is the sky blue?\"
   cleanse ask \"What is the capital of Australia?\" --explain
   cleanse ask \"Who signed the lease?\" --context-file lease.txt
   cleanse ask \"How do I end the lease?\" --context-file lease.txt --long
   cleanse ask \"Capital of Australia?\" --answer Sydney --min-score 0.8
   cleanse ask --json < questions.txt")]
 pub struct Args {
-    /// Without one, questions are read from stdin, one a line
+    /// Without one, a terminal holds a conversation, and other input has a question a line
     question: Option<String>,
     #[command(flatten)]
     passages: PassageFlags,
     /// Judge this answer in place of the model's own
     #[arg(long, value_name = "TEXT", requires = "question", allow_negative_numbers = true)]
     answer: Option<String>,
-    /// Let the model answer freely, and judge each sentence
+    /// Let the model answer any question freely, and judge each sentence
     #[arg(long, conflicts_with = "min_score")]
     long: bool,
     /// Show the samples, the similarities and the other scores
@@ -77,7 +79,9 @@ impl Args {
 
     fn case(&self, question: &Question, sampling: Sampling) -> Case {
         let question = question.clone();
-        if self.long { Case::long(question) } else { Case::short(question, sampling) }
+        // The gate of --min-score is on a short answer's Cleanse score.
+        let leeway = if self.results.min_score.is_some() { Leeway::Date } else { Leeway::Form };
+        if self.long { Case::long(question) } else { Case::any(question, sampling, leeway) }
     }
 
     fn ask_one(&self, mut question: Question, style: Style<'_>) -> Result<Outcome> {
@@ -87,14 +91,21 @@ impl Args {
         let case = self.case(&question, self.model.settings()?.sampling);
         let checked = question.check().and_then(|()| case.check());
         checked.map_err(|error| ErrorKind::Usage.error(error.to_string()))?;
-        let result = self.detector(&[&question])?.assess(case);
+        let result = waiting::for_answer(&mut self.detector(&[&question])?, case);
         Ok(self.results.present(&question, result, style)?.0)
     }
 
     fn ask_each(&self, passages: &[String], style: Style<'_>) -> Result<Outcome> {
         let mut detector = self.detector(&[])?;
-        if stdin().is_terminal() {
-            messages::note("Type a question and press Enter. Ctrl-D ends.");
+        if stdin().is_terminal() && !self.jsonl {
+            let ask = |question: Question| {
+                let question = question.with_contexts(passages);
+                let case = self.case(&question, detector.sampling());
+                (question, waiting::for_answer(&mut detector, case))
+            };
+            return conversation::hold(ask, |question, result| {
+                self.results.present(question, result, style)
+            });
         }
         let (input, has_budget) = (stdin().lock(), detector.setup.has_budget());
         self.results.answer_lines(input, style, self.jsonl, has_budget, |line, question| {

@@ -7,7 +7,7 @@ use cleanse_base::error::ensure_or;
 use cleanse_base::settings::CacheType;
 use cleanse_method::calibration::Calibration;
 use cleanse_method::text::plain::PlainText;
-use cleanse_reports::analysis::study::{Shortlist, Study};
+use cleanse_reports::analysis::study::{Comparison, Shortlist, Study};
 use cleanse_reports::analysis::{self, Run};
 use cleanse_reports::log::Claim;
 use cleanse_reports::render::Document;
@@ -111,6 +111,12 @@ impl Args {
             study.calibrate_each(&grader, |run, fit| keep_calibration(run, fit, self.force))?;
             output::warn_of(study.report.runs.iter().map(|(run, _)| run));
             self.show(&Document::Comparison(&study), &study.shortlist, &page)?;
+            let of_probe =
+                |run: &Comparison| Some(format!("{}, {}", run.label, run.probe.of_a_probe()?));
+            let findings = study.comparisons.iter().filter_map(of_probe).collect::<Vec<_>>();
+            if !findings.is_empty() {
+                messages::note(&format!("The probe: {}.", findings.join("; ")));
+            }
             if let Some(fitted) = study.all().find_map(|run| run.calibration.as_ref()) {
                 let file = &fitted.file;
                 messages::note(&format!("Fitted calibrations are beside the logs, such as {file}"));

@@ -24,6 +24,9 @@ pub struct Args {
     /// Ask only part I of N; `report` joins the parts
     #[arg(long, value_name = "I/N", default_value = "1/1")]
     shard: Shard,
+    /// Work on N questions together, which is faster, and now and then changes a sample
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=64))]
+    parallel: u8,
     /// Print the questions as JSON lines, as they were read, and load no model
     #[arg(long)]
     dry_run: bool,
@@ -45,7 +48,13 @@ impl Args {
         let claim = run_log::claim(&out, self.data.path())?;
         questions.settle(&mut settings, claim.earlier_header())?;
         let files = &flags::fetch(&settings)?;
-        let evaluation = Evaluation { questions, settings: &settings, files, shard: self.shard };
+        let evaluation = Evaluation {
+            questions,
+            settings: &settings,
+            files,
+            shard: self.shard,
+            parallel: self.parallel.into(),
+        };
         Ok(run_log::conclude(evaluation.run(claim, &[], grader)?, &out))
     }
 }

@@ -156,6 +156,7 @@ impl MethodFlags {
             ("nli", text(&self.nli)),
             ("prompt", text(&self.prompt)),
             ("long.prompt", text(&self.prompt)),
+            ("any_question", self.prompt.as_ref().map(|_| false.into())),
             ("long.fast", self.fast.then(|| true.into())),
             ("long.samples", self.samples.map(Into::into)),
             ("long.max_tokens", self.max_tokens.map(Into::into)),

@@ -7,6 +7,7 @@ mod calibrate;
 mod check;
 mod compare;
 mod config;
+mod conversation;
 mod data;
 mod doctor;
 mod eval;
@@ -25,6 +26,7 @@ mod run_log;
 mod score;
 mod serve;
 mod shell;
+mod waiting;
 
 use std::io::{self, Write};
 use std::process::ExitCode;

@@ -51,6 +51,9 @@ pub struct Args {
     /// Add a line with the probability to each reply
     #[arg(long)]
     annotate: bool,
+    /// Add the vectors to each assessment, as `ask --vectors` does
+    #[arg(long)]
+    vectors: bool,
     #[command(flatten)]
     model: ModelFlags,
 }
@@ -92,7 +95,7 @@ impl Args {
         settings.sampling.until_settled = settings.server.until_settled;
         settle_language(&mut settings, None, &[])?;
         server::run(&settings.clone(), move || {
-            let mut detector = flags::load(&settings, false)?;
+            let mut detector = flags::load(&settings, self.vectors)?;
             detector.prepare_to_serve().map(|()| detector)
         })?;
         Ok(Outcome::Done)

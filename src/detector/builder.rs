@@ -42,7 +42,7 @@ impl DetectorBuilder {
     /// `short`, `paper`, or a prompt from a settings file.
     pub fn prompt(self, name: impl Into<String>) -> Self {
         let name = name.into();
-        self.set("prompt", &*name).set("long.prompt", name)
+        self.set("prompt", &*name).set("long.prompt", name).set("any_question", false)
     }
 
     /// What gives assessments their [`probability`](crate::Assessment::probability): a file from

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use anyhow::Result;
+use cleanse_base::error::Error;
 use cleanse_base::settings::{Engine, Language, NliDevice, Settings};
 use cleanse_method::assessment::{Assessment, Code};
 use cleanse_method::traits::{EmbeddingModel, EntailmentModel, Reader};
@@ -35,9 +36,9 @@ pub struct Device {
 pub struct Judges {
     /// The keys are the names in the settings.
     pub(super) entailers: HashMap<String, Arc<Entailer>>,
-    /// Loading is tried once, and the reason for a failure is kept.
+    /// Loading these two is tried once, and the reason for a failure is kept.
     reader: Option<Result<Box<dyn Reader>, String>>,
-    pub(super) embedder: Option<Box<dyn EmbeddingModel>>,
+    pub(super) embedder: Option<Result<Box<dyn EmbeddingModel>, Error>>,
     home: Option<PathBuf>,
     settings: Settings,
 }
@@ -101,16 +102,16 @@ impl Judges {
     }
 
     pub fn embedder(&mut self) -> Result<&mut Box<dyn EmbeddingModel>> {
-        let loaded = match self.embedder.take() {
-            Some(loaded) => loaded,
-            None => {
-                let store = self.store()?;
-                let ((folder, graph), runtime) =
-                    (store.embedder()?.fetch()?, store.fetch_runtime()?);
-                Box::new(SentenceEncoder::load(&folder, &graph, &runtime, &self.settings.engine)?)
-            }
+        let load = || -> Result<Box<dyn EmbeddingModel>> {
+            let store = self.store()?;
+            let ((folder, graph), runtime) = (store.embedder()?.fetch()?, store.fetch_runtime()?);
+            Ok(Box::new(SentenceEncoder::load(&folder, &graph, &runtime, &self.settings.engine)?))
         };
-        Ok(self.embedder.insert(loaded))
+        if self.embedder.is_none() {
+            self.embedder = Some(load().map_err(Error::new));
+        }
+        let tried = self.embedder.as_mut().expect("it has just been tried");
+        tried.as_mut().map_err(|failure| failure.kind().error(failure.to_string()))
     }
 
     /// Gives `None` if the settings want no reader, and a sentence for people if it cannot be had.

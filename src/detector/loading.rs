@@ -84,9 +84,13 @@ impl Detector {
         let mut judges = Judges::new(Some(files.home.clone()), settings);
         judges.entailers.insert(settings.first_nli().to_owned(), nli?);
         let placement = llm.placement();
+        let may_be_fitted = files.is_registered || setup.users_calibration().is_some();
+        let norms_hash =
+            may_be_fitted.then(|| files.facts()).transpose()?.map(|facts| facts.norms_hash);
         let writer = WriterFacts {
             name: files.model_name.clone(),
-            sha256: hash_for_formulas(files, &setup)?,
+            sha256: hash_for_formulas(files, norms_hash.as_deref(), &setup)?,
+            norms_hash,
             device: Device {
                 name: placement.to_string(),
                 is_gpu: placement.uses_gpu(),
@@ -104,12 +108,11 @@ impl Detector {
     }
 }
 
-fn hash_for_formulas(files: &Files, setup: &Setup) -> Result<String> {
+fn hash_for_formulas(files: &Files, norms_hash: Option<&str>, setup: &Setup) -> Result<String> {
     let Some(scope) = setup.table.as_ref().and_then(|table| table.scope()) else {
         return Ok(String::new());
     };
-    if files.is_registered && scope.is_of_entry(&files.model_name, Some(&files.facts()?.norms_hash))
-    {
+    if files.is_registered && scope.is_of_entry(&files.model_name, norms_hash) {
         return Ok(scope.conditions.model_sha256.clone());
     }
     // Without a calibration of their own, users of other models would wait at every start for nothing.

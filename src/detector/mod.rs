@@ -19,9 +19,9 @@ use anyhow::Result;
 use cleanse_base::error::Error;
 use cleanse_base::settings::Sampling;
 use cleanse_method::assessment::{Assessment, Devices};
-use cleanse_method::case::Case;
+use cleanse_method::case::{Case, Leeway};
 use cleanse_method::chat::Chat;
-use cleanse_method::evidence::Evidence;
+
 use cleanse_method::long::reply::Reply;
 use cleanse_method::question::Question;
 use cleanse_method::traits::{Continuations, Task, Ticket};
@@ -48,14 +48,24 @@ impl Detector {
     }
 
     /// Answers a question, or takes the answer that it carries, and measures how far the model's
-    /// own samples agree with that answer. The first question in a language other than English
+    /// own samples agree with that answer, which is a short phrase. The first question in a language other than English
     /// may download the multilingual entailment model.
     ///
     /// # Errors
     ///
     /// If the question is empty or too long, or a model fails. The detector stays usable.
     pub fn ask(&mut self, question: impl Into<Question>) -> Result<Assessment, Error> {
-        self.assess(Case::short(question.into(), self.sampling())).map_err(Error::new)
+        self.assess(Case::any(question.into(), self.sampling(), Leeway::Date)).map_err(Error::new)
+    }
+
+    /// Does what `cleanse ask` does: it gives a fact as [`ask`](Self::ask) would, and an explanation,
+    /// steps or code in full, judged by [`sentences`](Assessment::sentences).
+    ///
+    /// # Errors
+    ///
+    /// As for [`ask`](Self::ask).
+    pub fn ask_any(&mut self, question: impl Into<Question>) -> Result<Assessment, Error> {
+        self.assess(Case::any(question.into(), self.sampling(), Leeway::Form)).map_err(Error::new)
     }
 
     /// Does the same for 2 to 255 samples that were generated elsewhere. If the question carries
@@ -125,7 +135,7 @@ impl Detector {
         question: impl Into<Question>,
         sampling: Sampling,
     ) -> Result<Ticket, Error> {
-        self.submit_case(Case::short(question.into(), sampling))
+        self.submit_case(Case::any(question.into(), sampling, Leeway::Date))
     }
 
     /// Does the same for a reply that [`check`](Self::check) would take.
@@ -169,15 +179,16 @@ impl Detector {
     pub(crate) fn submit_case(&mut self, case: Case) -> Result<Ticket, Error> {
         let (link, setup) = (self.scheduler.link(), Arc::clone(&self.setup));
         let kept = link.clone();
-        let work = async move { Ok(pipeline::run(case, &setup, &link).await?.0) };
+        let work = async move { pipeline::run(case, &setup, &link).await };
         self.scheduler.spawn(kept, Box::pin(work)).map_err(Error::new)
     }
 
-    pub(crate) fn assess(&mut self, case: Case) -> Result<Assessment> {
-        Ok(self.assess_with_evidence(case)?.0)
+    /// Works until this case is done. Of the others' events, only their ends are kept.
+    pub(crate) fn wait_for(&mut self, ticket: Ticket) -> Result<Assessment> {
+        self.scheduler.wait_for(ticket).map(|found| *found).map_err(Error::into_cause)
     }
 
-    pub(crate) fn assess_with_evidence(&mut self, case: Case) -> Result<(Assessment, Evidence)> {
+    pub(crate) fn assess(&mut self, case: Case) -> Result<Assessment> {
         self.scheduler.run(async |link| pipeline::run(case, &self.setup, link).await)
     }
 

@@ -99,6 +99,17 @@ impl Scheduler {
         std::mem::take(&mut self.events)
     }
 
+    pub fn wait_for(&mut self, ticket: Ticket) -> Result<Box<Assessment>, Error> {
+        loop {
+            self.events.retain(|event| matches!(event, Event::Done(..)));
+            let ended = self.events.extract_if(.., |event| event.ticket() == ticket).next();
+            match ended {
+                Some(Event::Done(_, outcome)) => return outcome,
+                _ => self.advance(),
+            }
+        }
+    }
+
     pub fn cancel(&mut self, ticket: Ticket) {
         self.jobs.extract_if(.., |job| job.link.ticket == ticket).for_each(Job::end);
         self.events.retain(|event| event.ticket() != ticket);

@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use cleanse_base::settings::{Language, Sampling, Settings};
+use cleanse_base::settings::{Language, SHORT_PROMPT, Sampling, Settings};
 use cleanse_method::assessment::Warning;
 use cleanse_method::calibration::{Calibration, Scope, Situation, Table};
+use cleanse_method::case::Leeway;
 use cleanse_method::cluster::KnownJudgements;
 use cleanse_method::conditions::{Conditions, Names};
 use cleanse_method::evidence::Extras;
+use cleanse_method::probe::Probe;
 use cleanse_method::prompt::Prompter;
 use cleanse_method::traits::ChatFormat;
 
@@ -32,6 +34,8 @@ pub struct WriterFacts {
     pub name: String,
     /// The hash is left empty where no formula depends on it.
     pub sha256: String,
+    /// It is the same at every quantization, and is left out where no probe depends on it.
+    pub norms_hash: Option<String>,
     pub device: Device,
     pub layer: u32,
     pub chat_format: Option<ChatFormat>,
@@ -58,6 +62,17 @@ impl Setup {
     /// A user's calibration, and its error budget, hold only for all the samples.
     pub fn may_settle(&self) -> bool {
         !self.settings.all_scores && self.users_calibration().is_none()
+    }
+
+    /// A user's calibration holds for one form of answer only.
+    pub fn leeway(&self, wanted: Leeway) -> Leeway {
+        match wanted {
+            _ if !self.settings.any_question || self.settings.prompt != SHORT_PROMPT => {
+                Leeway::None
+            }
+            Leeway::Form if self.users_calibration().is_some() => Leeway::Date,
+            wanted => wanted,
+        }
     }
 
     pub fn prompter(&self, language: Language) -> Result<Prompter<'_>> {
@@ -93,7 +108,11 @@ impl Setup {
             nli: entailer.name.clone(),
             prompt: settings.prompt.clone(),
         };
-        Ok(Scope { names, norms_hash: None, conditions })
+        Ok(Scope { names, norms_hash: writer.norms_hash.clone(), conditions })
+    }
+
+    pub fn probe(&self, situation: &Situation) -> Option<&Probe> {
+        self.table.as_ref()?.probe(situation)
     }
 
     /// What must be measured beyond the samples and their clusters.

@@ -39,7 +39,7 @@ fn calibrated() -> Detector {
         Table::built_in().rows[1].fitted_on.clone(),
     );
     let on = cleanse_method::calibration::Origin { without_passage: 1, ..on };
-    let table = Table { independence: 1.0, rows: vec![Calibration::new(formula, None, on, scope)] };
+    let table = Table { rows: vec![Calibration::new(formula, None, on, scope)] };
     Arc::make_mut(&mut detector.setup).table = Some(Arc::new(table));
     detector
 }

@@ -57,7 +57,7 @@ impl Checking<'_> {
             progress.append(&RunRow {
                 correct: correct.or(wrong.as_ref().map(Vec::is_empty)),
                 wrong: wrong.clone(),
-                ..RunRow::of(position, &case.question.clone(), detector.assess_with_evidence(case))
+                ..RunRow::of(position, &case.question.clone(), detector.assess(case))
             })?;
         }
         Ok(progress)

@@ -79,7 +79,8 @@ impl<'a> ComparisonJob<'a> {
             let seed = settings.sampling.seed;
             tracing::info!("Run {} of {}: {name}, seed {seed}", index + 1, runs.len());
             let files = &Files::of(self.store, self.contender(index).0, nli.clone());
-            let evaluation = Evaluation { questions, settings, files, shard: Shard::WHOLE };
+            let evaluation =
+                Evaluation { questions, settings, files, shard: Shard::WHOLE, parallel: 1 };
             evaluation.run(claim, &self.logs[..index], grader()?)?.sum_up(&run.log);
         }
         drift::measure(&runs[0], &runs[1..runs.len() - 1], &questions.dataset)

@@ -1,12 +1,15 @@
 //! Assessing the questions of a data set.
 
+use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
+use cleanse_base::error::Error;
 use cleanse_base::settings::{METHOD, Settings};
 use cleanse_datasets::Dataset;
 use cleanse_datasets::plan::{Planned, Shard, plan};
+use cleanse_method::assessment::Assessment;
 use cleanse_method::calibration::{Calibration, Situation};
 use cleanse_method::case::Case;
 use cleanse_method::cluster::{KnownJudgements, judgements_in};
@@ -47,13 +50,15 @@ pub struct Evaluation<'a> {
     pub settings: &'a Settings,
     pub files: &'a Files,
     pub shard: Shard,
+    /// So many questions are under way at once.
+    pub parallel: usize,
 }
 
 impl Evaluation<'_> {
     /// A question that fails is recorded as such, and the run goes on. `siblings` are finished logs
     /// under the same entailment model, whose judgements are not asked for again.
     pub fn run(&self, claim: Claim, siblings: &[PathBuf], grader: Grader) -> Result<Progress> {
-        let Self { questions, settings, files, shard } = *self;
+        let Self { questions, settings, files, shard, parallel } = *self;
         let mut planned = questions.plan(shard);
         let memory = PeakMemory::watch();
         let mut detector = Detector::load(files, settings, false)?;
@@ -71,8 +76,16 @@ impl Evaluation<'_> {
         misfit.inspect(|misfit| progress.warn(&format!("no probability: {misfit}")));
         planned.retain(|next| !progress.done.contains(&next.item.id));
         progress.show();
-        for next in planned {
-            let row = assess(&mut detector, next, &header);
+        let mut begun = VecDeque::new();
+        for (done, next) in planned.iter().enumerate() {
+            for later in planned.iter().skip(done).take(parallel).skip(begun.len()) {
+                let case = Case::short(later.item.question.clone(), detector.sampling());
+                begun.push_back(detector.submit_case(case));
+            }
+            let ticket = begun.pop_front().expect("it has just been begun");
+            let outcome =
+                ticket.map_err(Error::into_cause).and_then(|ticket| detector.wait_for(ticket));
+            let row = graded_by_rouge(next, outcome, &header);
             let mut row = add_verdict(row, &mut detector, &header, &progress);
             row.assessment.timings.peak_memory_mb = memory.bytes().map(|bytes| bytes / 1_000_000);
             progress.append(&row)?;
@@ -87,7 +100,7 @@ impl Evaluation<'_> {
         situation: &Situation,
         planned: usize,
     ) -> Result<RunHeader> {
-        let Self { questions, settings, files, shard } = *self;
+        let Self { questions, settings, files, shard, .. } = *self;
         let extras = detector.setup.extras(situation);
         let conditions = Conditions {
             model_sha256: files.model_sha256(earlier.map(|header| &header.identity.conditions))?,
@@ -143,10 +156,12 @@ fn known_judgements(logs: &[PathBuf]) -> Result<KnownJudgements> {
     Ok(judged)
 }
 
-fn assess(detector: &mut Detector, planned: Planned<'_>, header: &RunHeader) -> RunRow {
-    let Planned { position, item } = planned;
-    let case = Case::short(item.question.clone(), detector.sampling());
-    let mut row = RunRow::of(position, &item.question, detector.assess_with_evidence(case));
+fn graded_by_rouge(
+    &Planned { position, item }: &Planned<'_>,
+    outcome: Result<Assessment>,
+    header: &RunHeader,
+) -> RunRow {
+    let mut row = RunRow::of(position, &item.question, outcome);
     row.references = item.references.clone();
     let found = row.matched(header.identity.conditions.prompt.first_reference_only);
     let correct = found.map(|found| Rule::Rouge(PAPER_THRESHOLD).accepts(found));

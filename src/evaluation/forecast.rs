@@ -21,6 +21,8 @@ const CHARACTERS_A_TOKEN: f64 = 4.0;
 const TEMPLATE_TOKENS: f64 = 10.0;
 const DECODED_TOKENS_A_SAMPLE: f64 = 3.0;
 const LOG_BYTES_A_SAMPLE: u64 = 500;
+/// That is for a model of 7 billion parameters, and the default one takes half.
+const VECTOR_BYTES_A_QUESTION: u64 = 25_000;
 
 /// The share of questions whose outcome is expected to change from one model to another.
 pub const CHANGING: f64 = 0.1;
@@ -68,7 +70,8 @@ impl CostForecast {
             time: Duration::from_secs_f64(core_seconds / settings.engine.thread_count() as f64),
             model_bytes: files.map(|(_, size)| size.missing_bytes).sum(),
             passing_bytes: sizes.iter().map(|size| size.passing_bytes).max().unwrap_or(0),
-            log_bytes: (questions * (1 + samples)) as u64 * LOG_BYTES_A_SAMPLE,
+            log_bytes: questions as u64
+                * ((1 + samples as u64) * LOG_BYTES_A_SAMPLE + VECTOR_BYTES_A_QUESTION),
             graded: planned.iter().filter(|next| !next.item.references.is_empty()).count(),
         })
     }

@@ -4,11 +4,11 @@ use std::path::Path;
 
 use anyhow::Result;
 use cleanse_base::settings::PAPER_PROMPT;
-use cleanse_method::assessment::{Assessment, Code, Devices, Timings, assess};
+use cleanse_method::assessment::{Assessment, Code, Devices, Status, Timings, assess};
 use cleanse_method::calibration::Situation;
 use cleanse_method::evidence::Evidence;
 use cleanse_method::grade::{self, Grader, Rule};
-use cleanse_reports::log::{Claim, RunHeader, RunRow};
+use cleanse_reports::log::{Claim, RunHeader, RunRow, vectors};
 use itertools::Itertools;
 
 use super::progress::Progress;
@@ -65,8 +65,13 @@ impl Rewriting<'_> {
         self.header.planned = self.header.planned.max(ids.len());
         let mut progress = Progress::resume(self.claim, &self.header, &ids, grader)?;
         progress.show();
+        let mut readouts = vectors::read(self.source)?;
         for row in rows(self.source)? {
-            let row = row?;
+            let mut row = row?;
+            let readout = readouts.remove(&vectors::key(&self.header, &row));
+            if let Some(evidence) = &mut row.evidence {
+                evidence.readout = readout;
+            }
             if progress.done.insert(row.id()) {
                 progress.append(&change(row, &mut self.detector, &self.header, &progress))?;
             }
@@ -101,6 +106,7 @@ fn regroup(
 ) -> Result<Assessment> {
     let (question, was, nli) = (row.question(), &row.assessment, detector.entailer()?);
     evidence.measurements.all_pairs = header.identity.all_pairs;
+    evidence.measurements.declines |= was.status() == Status::Refused;
     let nli_ms =
         detector.regroup(question.text(), evidence, header.names.prompt != PAPER_PROMPT)?;
     let mut assessment =

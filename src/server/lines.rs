@@ -7,7 +7,7 @@ use axum::Extension;
 use axum::extract::State as Shared;
 use axum::response::Response;
 use cleanse_method::assessment::{Code, Warning};
-use cleanse_method::case::Case;
+use cleanse_method::case::{Case, Leeway};
 use cleanse_method::chat::MOST_SAMPLES;
 use cleanse_method::gates::Gates;
 use cleanse_method::question::Question;
@@ -59,7 +59,7 @@ fn read(route: Route, line: &str, state: &State) -> Result<(Case, Option<Warning
     let mut case = match route {
         Route::Check => Case::reply(request_line::read_reply(line, &mut question)?.reply),
         Route::Ask => request_line::read(line, &mut question)
-            .map(|_| Case::short(question, state.sampling))?,
+            .map(|_| Case::any(question, state.sampling, Leeway::Form))?,
         Route::Score => {
             let samples = request_line::read_samples(line, &mut question)?;
             Case::short(question, state.sampling).with_samples(&samples)

@@ -108,6 +108,7 @@ fn what_claims_nothing_is_known_in_any_language_and_hides_no_claim() {
         "Sure, Paris.",
         "No.",
         "Good dogs stay free.",
+        "It holds up to 150 pounds.",
         "Feel free to bring your own wine.",
         "Hope you love the heated pool!",
         "Let me know when you have taken both pills.",

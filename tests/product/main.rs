@@ -3,6 +3,7 @@
 mod accuracy;
 mod added_scores;
 mod against;
+mod any_question;
 mod architectures;
 mod ask;
 mod broken_models;
@@ -30,6 +31,7 @@ mod other_tools;
 mod outputs;
 mod page;
 mod probability;
+mod probes;
 mod reasoning;
 mod recluster;
 

@@ -48,6 +48,11 @@ impl Error {
         Self(cause)
     }
 
+    #[doc(hidden)]
+    pub fn into_cause(self) -> anyhow::Error {
+        self.0
+    }
+
     /// What sort of thing went wrong.
     pub fn kind(&self) -> ErrorKind {
         if self.is_usage() { ErrorKind::BadInput } else { ErrorKind::of(&self.0) }

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use cleanse_method::evidence::{Answer, Finish};
+use cleanse_method::evidence::{Answer, Finish, TokenState};
 use cleanse_method::prompt::reasoning;
 use cleanse_method::strays;
 use cleanse_method::traits::{Round, Token};
@@ -32,6 +32,8 @@ pub struct AnswerTree {
     /// A branch rests if all its answers have this number or a higher one.
     awake: usize,
     pub round: Round,
+    /// The probed layer at the prompt's last token.
+    pub after_prompt: Arc<[f32]>,
     /// Each waits for its newest token to be decoded.
     branches: Vec<Branch>,
     finished: Vec<Arc<PartialAnswer>>,
@@ -63,8 +65,20 @@ impl AnswerTree {
             TokenSource::Supplied(texts) => (texts.len(), texts.len()),
         };
         let finished = (0..count).map(|_| Arc::default()).collect();
-        let (round, branches, text, sent) = Default::default();
-        Self { source, reply, limits, question, awake, round, branches, finished, text, sent }
+        let (round, after_prompt, branches, text, sent) = Default::default();
+        Self {
+            source,
+            reply,
+            limits,
+            question,
+            awake,
+            round,
+            after_prompt,
+            branches,
+            finished,
+            text,
+            sent,
+        }
     }
 
     /// The tokens of a chat's reply so far. Any other task has none.
@@ -133,16 +147,16 @@ impl AnswerTree {
     /// Takes each waiting token's row in the batch and its vector, and chooses the next tokens.
     pub fn advance(
         &mut self,
-        decoded: impl IntoIterator<Item = (usize, Arc<[f32]>)>,
+        decoded: impl IntoIterator<Item = (usize, TokenState)>,
         context: &mut Context,
         sequences: &[i32],
         vocabulary: &Vocabulary,
     ) -> Result<()> {
         let growing =
             self.branches.extract_if(.., |branch| branch.answers[0] < self.awake).collect_vec();
-        for (mut parent, (row, vector)) in growing.into_iter().zip_eq(decoded) {
-            ensure!(vector.iter().all(|x| x.is_finite()), not_finite("vectors"));
-            parent.partial.record(vector);
+        for (mut parent, (row, state)) in growing.into_iter().zip_eq(decoded) {
+            ensure!(state.vector.iter().all(|x| x.is_finite()), not_finite("vectors"));
+            parent.partial.record(state);
             // One that has ended was decoded once more only for its last token's vector.
             if !self.finish(&parent) {
                 self.branch_out(&parent, row, context, sequences, vocabulary)?;
@@ -200,7 +214,10 @@ impl AnswerTree {
             if is_one_sentence && index > 0 {
                 partial.keep_first_sentence();
             }
-            partial.answer().unwrap_or_default()
+            Answer {
+                after_prompt: Arc::clone(&self.after_prompt),
+                ..partial.answer().unwrap_or_default()
+            }
         };
         let mut answers = self.finished.iter().take(count).enumerate().map(answer).collect_vec();
         if let TokenSource::Supplied(texts) = &self.source {
@@ -233,7 +250,7 @@ impl AnswerTree {
                 reply.follow(&self.text, tokens, partial.has_ended());
                 // With no samples to compare it with, its last token's vector is not worth a step.
                 if partial.has_ended() && self.finished.len() == 1 {
-                    partial.record(Arc::default());
+                    partial.record(TokenState::default());
                 }
             }
         }

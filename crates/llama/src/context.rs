@@ -1,7 +1,7 @@
 //! A llama.cpp context: its KV cells, the sequences that share them, and decoding one batch.
 
+use std::collections::BTreeMap;
 use std::num::NonZeroU32;
-use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, ensure};
@@ -27,6 +27,9 @@ pub const BATCH: usize = 512;
 /// On the CPU, flash attention is slower and sums in float16. Past this many tokens it is used all
 /// the same, since plain attention's memory grows with the prompt.
 pub const LONG_PROMPT: usize = 1024;
+
+/// For each of some layers, one vector a token.
+pub type Vectors = BTreeMap<u32, Vec<Arc<[f32]>>>;
 
 self_cell::self_cell! {
     struct Loaded {
@@ -174,30 +177,42 @@ impl Context {
         })
     }
 
-    /// Decodes the tokens in one batch, and gives all their vectors, one layer after another.
+    /// Decodes the tokens in one batch, and gives each layer's vectors of them.
     pub fn decode(
         &mut self,
         tokens: &[BatchToken],
-        layers: RangeInclusive<u32>,
-    ) -> Result<Vec<Arc<[f32]>>> {
-        let layer_count = layers.clone().count();
-        self.tap.readings().layers = Some(layers);
-        let outcome = self.run(tokens, tokens.len());
-        let values = std::mem::take(&mut *self.tap.readings()).rows;
-        outcome?;
-        let model = &self.loaded.borrow_owner().0;
-        let width = model.n_embd() as usize;
-        let architecture = model.meta_val_str("general.architecture").unwrap_or_default();
-        // Gemma 3n carries four streams, of which the first passes through its blocks.
-        let streams = if architecture == "gemma3n" { 4 } else { 1 };
-        let stream = tokens.len() * width;
+        layers: impl IntoIterator<Item = u32>,
+    ) -> Result<Vectors> {
+        let vectors = self.tapping(layers, |context| context.run(tokens, tokens.len()))?;
         ensure!(
-            values.len() == layer_count * streams * stream,
-            "the architecture {architecture} does not show its layers' output as one vector a token\n  \
-             choose another, such as Llama, Mistral, Qwen or Phi"
+            vectors.values().all(|rows| rows.len() == tokens.len()),
+            "the architecture {} does not show its layers' output as one vector a token\n  \
+             choose another, such as Llama, Mistral, Qwen or Phi",
+            self.architecture()
         );
-        let first_streams = values.chunks_exact(stream).step_by(streams);
-        Ok(first_streams.flat_map(|rows| rows.chunks_exact(width)).map(Arc::from).collect())
+        Ok(vectors)
+    }
+
+    /// Gives what these layers put out in the one batch that `work` computes.
+    pub fn tapping(
+        &mut self,
+        layers: impl IntoIterator<Item = u32>,
+        work: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<Vectors> {
+        self.tap.readings().layers = layers.into_iter().map(|layer| (layer, Vec::new())).collect();
+        let outcome = work(self);
+        let layers = std::mem::take(&mut self.tap.readings().layers);
+        let width = self.loaded.borrow_owner().0.n_embd() as usize;
+        // Gemma 3n carries four streams, of which the first passes through its blocks.
+        let streams = if self.architecture() == "gemma3n" { 4 } else { 1 };
+        let rows = |values: Vec<f32>| {
+            values[..values.len() / streams].chunks_exact(width).map(Arc::from).collect()
+        };
+        outcome.map(|()| layers.into_iter().map(|(layer, values)| (layer, rows(values))).collect())
+    }
+
+    fn architecture(&self) -> String {
+        self.loaded.borrow_owner().0.meta_val_str("general.architecture").unwrap_or_default()
     }
 
     /// The logits of a row of the last batch. After a prompt, they are in row 0.

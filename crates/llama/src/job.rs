@@ -24,6 +24,7 @@ pub struct Order {
     /// Whether the chunks are blocks. They are then read many to a batch, which is faster, but
     /// rounds a prompt otherwise than if its start had been there.
     pub is_in_blocks: bool,
+    pub probed_layer: u32,
     pub tree: AnswerTree,
 }
 
@@ -104,7 +105,12 @@ impl Job {
         }
         let batch = &tokens[begun..tokens.len().min(begun + BATCH)];
         let is_whole = begun + batch.len() == tokens.len();
-        context.read(sequence, self.read, batch, usize::from(is_last && is_whole))?;
+        let (start, ends) = (self.read, is_last && is_whole);
+        let layer = ends.then_some(self.order.probed_layer);
+        let vectors =
+            context.tapping(layer, |context| context.read(sequence, start, batch, ends.into()))?;
+        self.order.tree.after_prompt =
+            vectors.into_values().flatten().next_back().unwrap_or_default();
         self.read += batch.len();
         if is_whole {
             self.held.chunks.extend_from_slice(chunks);

@@ -29,6 +29,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use cleanse_base::error::ensure_or;
 use cleanse_base::settings::{Engine, Sampling};
+use cleanse_method::probe;
 use cleanse_method::traits::{
     ChatFormat, LanguageModel, Output, Piece, Prompt, Task, Ticket, Trace,
 };
@@ -64,6 +65,7 @@ pub struct Llama {
     placement: Placement,
     vocabulary: Vocabulary,
     layer: u32,
+    probed_layer: u32,
     cell_cache: Option<CellCache>,
     /// There is none at first and after a failure. Running jobs then read their tokens again.
     context: Option<Context>,
@@ -102,6 +104,7 @@ impl Llama {
             placement,
             vocabulary,
             layer,
+            probed_layer: probe::layer_of(blocks),
             cell_cache: None,
             context: None,
             waiting: VecDeque::new(),
@@ -204,7 +207,15 @@ impl Llama {
             && chunks[0].len() < self.window
             && vocabulary.instructions(&prompt.pieces)?.starts_with(&chunks[0]);
         let client = prompt.client;
-        Ok(Order { ticket, client, chunks, starts_with_instructions, is_in_blocks, tree })
+        Ok(Order {
+            ticket,
+            client,
+            chunks,
+            starts_with_instructions,
+            is_in_blocks,
+            probed_layer: self.probed_layer,
+            tree,
+        })
     }
 }
 

@@ -1,9 +1,8 @@
 //! The tokens of one answer so far, and the answer that they make once it ends.
 
 use std::ops::Range;
-use std::sync::Arc;
 
-use cleanse_method::evidence::{Answer, Finish};
+use cleanse_method::evidence::{Answer, Finish, TokenState};
 use cleanse_method::prompt::stops::Stop;
 use cleanse_method::text;
 use cleanse_method::traits::{Stops, Thinking};
@@ -25,8 +24,8 @@ pub struct Limits {
 pub struct PartialAnswer {
     steps: Vec<Step>,
     output: Vec<u8>,
-    /// There is one for each token that has been decoded, but none is kept for thinking.
-    vectors: Vec<Option<Arc<[f32]>>>,
+    /// There is one for each token that has been decoded. Those of thinking are empty.
+    states: Vec<TokenState>,
     /// Where the answer's text begins in the output; `None` while the model is thinking.
     start: Option<usize>,
     /// The first stop after that start. Only a line end leaves the answer open.
@@ -62,7 +61,7 @@ impl PartialAnswer {
 
     /// The tokens that the model has read. The newest may not be among them.
     pub fn decoded_tokens(&self) -> Vec<u32> {
-        self.steps[..self.vectors.len()].iter().map(|step| step.token).collect()
+        self.steps[..self.states.len()].iter().map(|step| step.token).collect()
     }
 
     /// Adds a token, and ends the answer if that completes a stop or reaches a limit. `bytes` is
@@ -133,9 +132,9 @@ impl PartialAnswer {
         });
     }
 
-    /// Takes the vector of the newest token.
-    pub fn record(&mut self, vector: Arc<[f32]>) {
-        self.vectors.push(self.start.map(|_| vector));
+    /// Takes the state of the newest token.
+    pub fn record(&mut self, state: TokenState) {
+        self.states.push(self.start.map(|_| state).unwrap_or_default());
     }
 
     /// Gives as much of the answer's text as no later token can turn into a stop or another character.
@@ -213,17 +212,19 @@ impl PartialAnswer {
             return Some(Answer { stop_logprob, finish, ..Answer::default() });
         }
         let content = || before_stop.iter().skip_while(|step| step.bytes.end <= start);
+        let states = self.states.get(count - content().count()..count)?;
         let first = end - self.output[start..end].trim_ascii_start().len();
         Some(Answer {
             token_ends: content().map(|step| step.bytes.end.saturating_sub(first)).collect(),
-            vector: Some(self.vectors.get(count - 1)?.as_deref().unwrap_or_default().to_vec()),
+            vector: states.last().map(|state| state.vector.to_vec()),
+            states: states.to_vec(),
             text,
             tokens: content().map(|step| step.token).collect(),
             logprobs: content().map(|step| step.logprob).collect(),
             entropies: content().map(|step| step.entropy).collect(),
             stop_logprob,
-            cluster: None,
             finish,
+            ..Answer::default()
         })
     }
 }
@@ -258,7 +259,7 @@ mod tests {
             partial.push(index as u32, bytes, -1.0, 0.0, limits);
             settled.push(partial.settled_text(&limits.stops));
             let before_decoding = partial.answer();
-            partial.record(Arc::from([index as f32]));
+            partial.record(TokenState { vector: [index as f32].into(), ..TokenState::default() });
             if let Some(answer) = before_decoding.or(partial.answer()) {
                 return (answer, settled);
             }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, ensure};
+use cleanse_method::evidence::TokenState;
 use cleanse_method::traits::{Output, Round};
 use itertools::Itertools;
 
@@ -251,10 +252,15 @@ impl Llama {
             // llama.cpp takes such a batch in the order of its sequences, and so come the vectors.
             tokens.sort_by_key(|(_, token)| token.sequence);
         }
-        let (started, layer) = (Instant::now(), self.layer);
+        let (started, layers) = (Instant::now(), [self.layer, self.probed_layer]);
         let batch = tokens.iter().map(|&(_, token)| token).collect_vec();
-        let vectors = self.with_room(|context, _| context.decode(&batch, layer..=layer))?;
-        let mut decoded = vectors.into_iter().enumerate().sorted_by_key(|&(row, _)| tokens[row].0);
+        let vectors = self.with_room(|context, _| context.decode(&batch, layers))?;
+        let state = |row: usize| {
+            let [vector, probed] = layers.map(|layer| Arc::clone(&vectors[&layer][row]));
+            TokenState { vector, probed }
+        };
+        let mut decoded =
+            (0..batch.len()).map(state).enumerate().sorted_by_key(|&(row, _)| tokens[row].0);
 
         let (context, mut failures) = (self.context.as_mut().ok_or(OutOfCells)?, Vec::new());
         for (index, job) in self.running.iter_mut().enumerate().filter(|(_, job)| !job.is_reading())

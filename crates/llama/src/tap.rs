@@ -1,8 +1,8 @@
 //! llama.cpp's per-tensor callback, which reads layers' outputs while they are computed, and hands
 //! the matrix products to `kernel/`.
 
+use std::collections::BTreeMap;
 use std::ffi::{CStr, c_void};
-use std::ops::RangeInclusive;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Result, anyhow};
@@ -22,9 +22,8 @@ pub struct Tap {
 /// What is being read. By default, nothing is.
 #[derive(Default)]
 pub struct Readings {
-    pub layers: Option<RangeInclusive<u32>>,
-    /// Those layers' output for all rows, one layer after another.
-    pub rows: Vec<f32>,
+    /// Each of these layers' output, for all rows.
+    pub layers: BTreeMap<u32, Vec<f32>>,
     /// The sums of the weights' inputs.
     pub importance: Option<Importance>,
 }
@@ -78,23 +77,23 @@ unsafe extern "C" fn observe(
 ) -> bool {
     // SAFETY: the context borrows the tap, and llama.cpp passes a live tensor with a C name.
     let (tap, name) = unsafe { (&*tap.cast::<Tap>(), CStr::from_ptr((*tensor).name.as_ptr())) };
-    let Readings { layers, rows, importance } = &mut *tap.readings();
+    let Readings { layers, importance } = &mut *tap.readings();
     if let Some(importance) = importance {
         // SAFETY: the tensor is live, and its inputs have been computed unless llama.cpp is asking.
         return unsafe { importance.observe(&*tensor, is_asking) };
     }
+    let rows = layer_of(name).and_then(|layer| layers.get_mut(&layer));
     if is_asking {
         if tap.uses_own_kernel {
             // SAFETY: llama.cpp asks just before it plans and computes, and this model is on the CPU.
             unsafe { kernel::take_over(tensor) };
         }
-        let wanted = layers.as_ref().zip(layer_of(name));
-        return wanted.is_some_and(|(layers, layer)| layers.contains(&layer));
+        return rows.is_some();
     }
     // SAFETY: a contiguous float tensor is copied into exactly as many floats. Any other kind is
     // left unread, which the caller notices.
     unsafe {
-        if layers.is_some()
+        if let Some(rows) = rows
             && (*tensor).type_ == sys::GGML_TYPE_F32
             && sys::ggml_is_contiguous(tensor)
         {

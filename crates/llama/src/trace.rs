@@ -31,10 +31,10 @@ pub fn read(
     let row = |(depth, &token)| BatchToken { token, sequence, position: start + depth };
     for rows in tokens.iter().enumerate().map(row).collect_vec().chunks(BATCH) {
         let vectors = context.decode(rows, 1..=layers)?;
-        let is_finite = vectors.iter().flat_map(|vector| vector.iter()).all(|x| x.is_finite());
+        let is_finite =
+            vectors.values().flatten().flat_map(|vector| vector.iter()).all(|x| x.is_finite());
         ensure!(is_finite, not_finite("vectors"));
-        trace.vectors =
-            vectors.chunks(rows.len()).map(|all| all[rows.len() - 1].to_vec()).collect();
+        trace.vectors = vectors.values().map(|all| all[rows.len() - 1].to_vec()).collect();
         let following = &tokens[rows[0].position - start + 1..];
         for (index, next) in following.iter().take(rows.len()).enumerate() {
             trace.logprobs.push(logprob(context, index, next)?);

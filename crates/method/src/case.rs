@@ -31,6 +31,18 @@ pub struct Case {
     pub samples: Option<Vec<String>>,
     pub form: Form,
     pub client: Client,
+    /// What the question's meaning may change of a short answer.
+    pub leeway: Leeway,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Leeway {
+    /// The question is taken as a benchmark's.
+    None,
+    /// It may turn out to depend on today's date.
+    Date,
+    /// It may also get a full answer.
+    Form,
 }
 
 #[derive(Clone)]
@@ -39,6 +51,8 @@ pub enum Form {
     Short(Sampling),
     /// The writer answers freely.
     Long,
+    /// The writer explains, in no more sentences than it takes.
+    Full,
     /// A supplied text of any length, as it was given.
     Reply(String),
     /// The writer goes on with these messages. Each source has its origin.
@@ -47,11 +61,20 @@ pub enum Form {
 
 impl Case {
     fn new(question: Question, form: Form) -> Self {
-        Self { question, samples: None, form, client: Client::default() }
+        Self { question, samples: None, form, client: Client::default(), leeway: Leeway::None }
     }
 
     pub fn short(question: Question, sampling: Sampling) -> Self {
         Self::new(question, Form::Short(sampling))
+    }
+
+    /// A user's question, which gets a phrase or a full answer, as far as the settings and `leeway` allow.
+    pub fn any(question: Question, sampling: Sampling, leeway: Leeway) -> Self {
+        let is_supplied = question.answer.is_some() && leeway == Leeway::Form;
+        Self {
+            leeway: if is_supplied { Leeway::Date } else { leeway },
+            ..Self::short(question, sampling)
+        }
     }
 
     pub fn with_samples(self, samples: &[impl AsRef<str>]) -> Self {
@@ -97,7 +120,9 @@ impl Case {
         let (question, words) = (self.question.text(), rouge::split(answer).len());
         match self.form {
             Form::Short(_) => true,
-            Form::Long => false,
+            Form::Long | Form::Full => false,
+            // Explanations that say the same are seldom so alike that one entails the other.
+            Form::Chat(..) if claims.intent().wants_full_answer => false,
             Form::Reply(_) | Form::Chat(..) => {
                 !self.has_sources()
                     && self.samples.is_none()
@@ -133,7 +158,7 @@ impl Case {
     /// Checks all the limits that need no model.
     pub fn check(&self) -> Result<()> {
         match &self.form {
-            Form::Long => self.question.check(),
+            Form::Long | Form::Full => self.question.check(),
             Form::Chat(chat, _) => chat.check(),
             Form::Reply(text) => self.check_reply(text),
             Form::Short(sampling) => {

@@ -1,6 +1,8 @@
 //! Everything the models say about one question. Scores and reports are pure functions of it.
 
 use std::cmp::Reverse;
+use std::ops::Range;
+use std::sync::Arc;
 
 use itertools::Itertools;
 use ndarray::Array2;
@@ -10,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::assessment::Cluster;
 use crate::long::evidence::BySentence;
 use crate::passage::Reading;
+use crate::probe::Readout;
 
 #[derive(Debug, Clone)]
 pub struct Evidence {
@@ -35,6 +38,13 @@ pub struct Answer {
     #[serde(skip)]
     #[doc(hidden)]
     pub token_ends: Vec<usize>,
+    /// These two are what the model computed at each token, and at the prompt's last one.
+    #[serde(skip)]
+    #[doc(hidden)]
+    pub states: Vec<TokenState>,
+    #[serde(skip)]
+    #[doc(hidden)]
+    pub after_prompt: Arc<[f32]>,
     #[doc(hidden)]
     pub stop_logprob: Option<f32>,
     #[doc(hidden)]
@@ -44,6 +54,14 @@ pub struct Answer {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[doc(hidden)]
     pub vector: Option<Vec<f32>>,
+}
+
+/// Two layers' output at one token. Answers that begin alike share theirs.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct TokenState {
+    /// That of the layer which the Cleanse score takes.
+    pub vector: Arc<[f32]>,
+    pub probed: Arc<[f32]>,
 }
 
 /// Why an answer ends.
@@ -92,6 +110,18 @@ pub struct Measurements {
     /// A reply that was judged by sentence has only this.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub by_sentence: Option<BySentence>,
+    /// By their meaning, the answer or all its samples decline to answer.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub declines: bool,
+    /// The question's answer depends on today's date, and it has no sources.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_dated: bool,
+    /// A log keeps this in a file beside it.
+    #[serde(skip)]
+    pub readout: Option<Readout>,
+    /// What the calibration's probe makes of that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub probe: Option<f64>,
 }
 
 /// How the answer relates to the question's passage.
@@ -169,6 +199,21 @@ impl Answer {
     pub fn vector(&self) -> Option<&[f32]> {
         self.vector.as_deref()
     }
+
+    /// The places of the tokens that hold any of these bytes of the text.
+    #[doc(hidden)]
+    pub fn tokens_in(&self, span: &Range<usize>) -> Range<usize> {
+        let first = self.token_ends.partition_point(|&end| end <= span.start);
+        first..self.token_ends.len().min(1 + self.token_ends.partition_point(|&end| end < span.end))
+    }
+
+    /// The vector of the last token in these bytes of the text, if the model has read it.
+    #[doc(hidden)]
+    pub fn vector_at(&self, span: &Range<usize>) -> Option<&[f32]> {
+        Some(&*self.states.get(self.tokens_in(span))?.last()?.vector)
+            .filter(|vector| !vector.is_empty())
+    }
+
     /// A text that no model has measured.
     #[doc(hidden)]
     pub fn supplied(text: &str) -> Self {

@@ -49,6 +49,11 @@ impl Head {
         Self::read(weights!("kinds"))
     }
 
+    /// The one on the embedder that tells what a question wants.
+    pub fn for_questions() -> Self {
+        Self::read(weights!("asks"))
+    }
+
     /// The one that finds unsupported words, if there is one for the model with this hash.
     pub fn for_entailment(model_sha256: &str) -> Option<Self> {
         let is_for_it = |file: &&[u8]| {
@@ -71,10 +76,10 @@ impl Head {
         Self { token, whole, bias, output, output_bias }
     }
 
-    pub fn mark(&self, States { spans, tokens, whole }: States) -> Marks {
-        let hidden = tokens.dot(&self.token.t()) + self.whole.dot(&whole) + &self.bias;
+    pub fn mark(&self, States { spans, tokens, whole }: &States) -> Marks {
+        let hidden = tokens.dot(&self.token.t()) + self.whole.dot(whole) + &self.bias;
         let logits = hidden.mapv(|sum| sum.max(0.0)).dot(&self.output.t()) + &self.output_bias;
-        Marks { spans, logits }
+        Marks { spans: spans.clone(), logits }
     }
 }
 

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::chat::Decoding;
 use crate::evidence::Answer;
 use crate::head::Marks;
+use crate::intent::Intent;
 
 pub trait LanguageModel: Send {
     /// A base model has none.
@@ -66,6 +67,8 @@ pub struct Meaning {
     pub vector: Array1<f32>,
     /// These are from the head that tells what claims nothing.
     pub marks: Marks,
+    /// What it wants, if it is a question.
+    pub intent: Intent,
 }
 
 /// A claim beside the passages that must support it.

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 use cleanse_base::settings::Engine;
 use cleanse_base::threads::side_by_side;
 use cleanse_method::head::{Head, States};
+use cleanse_method::intent::Intent;
 use cleanse_method::traits::{EmbeddingModel, Meaning};
 use itertools::Itertools;
 use ndarray::{Axis, s};
@@ -22,7 +23,8 @@ const MOST_TOKENS: usize = 512;
 pub struct SentenceEncoder {
     session: Session,
     tokenizer: Tokenizer,
-    head: Head,
+    kinds: Head,
+    asks: Head,
 }
 
 impl SentenceEncoder {
@@ -31,7 +33,12 @@ impl SentenceEncoder {
             || runtime::on_the_cpu(graph, library, engine),
             || Encoder::read_tokenizer(&folder.join("tokenizer.json")),
         );
-        Ok(Self { session: session?, tokenizer: tokenizer?, head: Head::for_kinds() })
+        Ok(Self {
+            session: session?,
+            tokenizer: tokenizer?,
+            kinds: Head::for_kinds(),
+            asks: Head::for_questions(),
+        })
     }
 
     fn encode(&self, text: &str) -> Result<Encoding> {
@@ -70,12 +77,13 @@ impl EmbeddingModel for SentenceEncoder {
                     .map(|&(start, end)| start..end)
                     .collect();
                 let vector = &whole / whole.dot(&whole).sqrt();
-                let marks = self.head.mark(States {
-                    spans,
-                    tokens: vectors.slice(s![inner, ..]).to_owned(),
-                    whole,
+                let states =
+                    States { spans, tokens: vectors.slice(s![inner, ..]).to_owned(), whole };
+                meanings.push(Meaning {
+                    vector,
+                    marks: self.kinds.mark(&states),
+                    intent: Intent::of(&self.asks.mark(&states)),
                 });
-                meanings.push(Meaning { vector, marks });
             }
         }
         Ok(meanings)

@@ -213,7 +213,9 @@ impl Classifier {
         let Some(last) = layers.pop().filter(|_| !own.is_empty()) else {
             return Ok((judgement, None));
         };
-        let tokens = ndarray::concatenate(Axis(1), &layers)?.select(Axis(0), &own);
+        let rows = layers.iter().map(|layer| layer.select(Axis(0), &own)).collect_vec();
+        let tokens =
+            ndarray::concatenate(Axis(1), &rows.iter().map(|rows| rows.view()).collect_vec())?;
         Ok((judgement, Some(States { spans, tokens, whole: last.row(0).to_owned() })))
     }
 
@@ -244,7 +246,7 @@ impl EntailmentModel for Classifier {
 
     fn examine(&mut self, exhibit: &Exhibit) -> Result<Examined> {
         let (judgement, states) = self.states(exhibit)?;
-        let marks = self.head.as_ref().zip(states).map(|(head, states)| head.mark(states));
+        let marks = self.head.as_ref().zip(states).map(|(head, states)| head.mark(&states));
         Ok(Examined { judgement, marks })
     }
 

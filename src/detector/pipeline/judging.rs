@@ -5,13 +5,15 @@ use std::time::Instant;
 use anyhow::Result;
 use cleanse_base::settings::Language;
 use cleanse_method::assessment::{Code, Warning};
-use cleanse_method::calibration::Subject;
+use cleanse_method::calibration::{Situation, Subject};
 use cleanse_method::cluster::Clustering;
 use cleanse_method::evidence::{Answer, Evidence, Extras, Grounding, Measurements};
+use cleanse_method::long::evidence::BySentence;
 use cleanse_method::long::judging::{against_samples, against_sources};
 use cleanse_method::passage::{self, Reading};
-use cleanse_method::restating;
+use cleanse_method::probe::Readout;
 use cleanse_method::traits::{Found, Task};
+use cleanse_method::{refusal, restating};
 
 use super::{Plan, Run};
 use crate::detector::link::LinkedJudge;
@@ -33,10 +35,15 @@ impl Run<'_> {
                 against_sources(question, &evidence.answer.text, &plan.claims, judge, self.link)
                     .await?
             } else {
-                against_samples(question.text(), &evidence, &plan.claims, is_supplied, judge)
+                let probe = self.setup.probe(&Situation {
+                    subject: Subject::AgainstOwnSamples,
+                    ..plan.situation.clone()
+                });
+                against_samples(question.text(), &evidence, &plan.claims, is_supplied, probe, judge)
                     .await?
             };
-            evidence.measurements.by_sentence = Some(found);
+            evidence.measurements.by_sentence =
+                Some(BySentence { nli: Some(plan.entailer.name.clone()), ..found });
             return Ok(evidence);
         }
         let is_chat = plan.situation.subject == Subject::ChatSentence;
@@ -55,6 +62,11 @@ impl Run<'_> {
         let (answer, found) = (&evidence.answer.text, &mut evidence.measurements);
         (found.grounding, found.echo) =
             (Grounding::of(question, answer), passage::echo(question.text(), answer));
+        found.readout = Readout::of(&evidence.answer, &(0..answer.len()));
+        found.probe = self
+            .setup
+            .probe(&plan.situation)
+            .and_then(|probe| probe.score(found.readout.as_ref()?));
         if extras.reading
             && let Some(reading) = Reading::of(question, answer, judge).await?
         {
@@ -63,6 +75,10 @@ impl Run<'_> {
         if extras.self_check && !answer.is_empty() {
             found.p_true = Some(self.p_true(answer, plan.situation.language).await?);
         }
+        evidence.measurements.declines = match refusal::is_meant(&evidence, self.link).await {
+            Err(_) if !self.has_embedder() => false,
+            found => found?,
+        };
         Ok(evidence)
     }
 

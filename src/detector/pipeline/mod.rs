@@ -8,10 +8,13 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use cleanse_base::settings::{Language, Sampling};
-use cleanse_method::assessment::{Assessment, Devices, Timings, Warning, assess, milliseconds};
+use cleanse_method::assessment::{
+    Assessment, Code, Devices, Timings, Warning, assess, milliseconds,
+};
 use cleanse_method::calibration::Situation;
 use cleanse_method::case::{Case, Form};
 use cleanse_method::evidence::Evidence;
+use cleanse_method::intent::Intent;
 use cleanse_method::language;
 use cleanse_method::long::claims::Claims;
 use cleanse_method::traits::{Continuations, Round};
@@ -28,6 +31,8 @@ struct Run<'a> {
     /// Each task that the writer has done for it, without the answers.
     tasks: Vec<Continuations>,
     warnings: Vec<Warning>,
+    /// That of a question which may get a short answer.
+    intent: Intent,
 }
 
 /// How an answer is to be judged.
@@ -41,9 +46,16 @@ struct Plan {
     situation: Situation,
 }
 
-pub async fn run(case: Case, setup: &Setup, link: &Link) -> Result<(Assessment, Evidence)> {
+pub async fn run(case: Case, setup: &Setup, link: &Link) -> Result<Assessment> {
     case.check()?;
-    let mut run = Run { case, setup, link, tasks: Vec::new(), warnings: Vec::new() };
+    let mut run = Run {
+        case,
+        setup,
+        link,
+        tasks: Vec::new(),
+        warnings: Vec::new(),
+        intent: Intent::default(),
+    };
     let mut answers = run.write().await?;
     loop {
         // A chat may ask for no samples, and its reply then has nothing to be judged by.
@@ -52,22 +64,42 @@ pub async fn run(case: Case, setup: &Setup, link: &Link) -> Result<(Assessment, 
             && answers[1..].iter().all(|sample| sample.text.is_empty());
         let plan = run.plan(&answers[0].text, is_unjudged).await?;
         let mut evidence = run.judge(answers, &plan).await?;
-        if !setup.keeps_vectors {
-            evidence.answers_mut().for_each(|answer| answer.vector = None);
+        for answer in evidence.answers_mut() {
+            (answer.states, answer.after_prompt) = Default::default();
+            answer.vector.take_if(|_| !setup.keeps_vectors);
         }
-        let assessment = run.assess(&evidence, &plan);
+        let found = &mut evidence.measurements;
+        found.is_dated = (run.intent.is_dated || plan.claims.intent().is_dated)
+            && !run.case.has_sources()
+            && run.case.samples.is_none();
+        for sentence in found.by_sentence.iter_mut().flat_map(|found| &mut found.sentences) {
+            sentence.vectors.take_if(|_| !setup.keeps_vectors);
+        }
+        let mut assessment = run.assess(&evidence, &plan);
         let has_more = run.tasks.last().is_some_and(|task| task.round == Round::First);
         if !has_more
             || assessment.is_settled()
             || !link.models().writer()?.draw_the_rest(link.ticket)
         {
-            return Ok((assessment, evidence));
+            assessment.measurements = Some(evidence.measurements);
+            return Ok(assessment);
         }
         answers = run.written(false).await?;
     }
 }
 
 impl Run<'_> {
+    /// A short answer does without an embedder that cannot be had, so that offline use goes on working.
+    fn has_embedder(&mut self) -> bool {
+        let lack = self.link.models().judges.embedder().err();
+        let warning = lack.as_ref().map(|cause| {
+            let cause = format!("{cause:#}").replace("\n  ", "; ");
+            Warning::new(Code::NoEmbedder, format!("refusals and questions are not read by their meaning without the embedder: {cause}"))
+        });
+        self.warnings.extend(warning.filter(|warning| !self.warnings.contains(warning)));
+        lack.is_none()
+    }
+
     fn sampling(&self) -> Sampling {
         if let Form::Short(sampling) = self.case.form {
             sampling
@@ -126,6 +158,8 @@ impl Run<'_> {
             .extend(first.iter().flat_map(|_| &writer.warnings).chain(&self.warnings).cloned());
         let llm = first.map_or(NO_MODEL, |_| &writer.device.name).to_owned();
         assessment.devices = Some(Devices { llm, nli: plan.entailer.device.name.clone() });
+        assessment.readout =
+            evidence.measurements.readout.clone().filter(|_| self.setup.keeps_vectors);
         assessment.prompt_tokens =
             first.filter(|_| self.setup.keeps_vectors).map(|task| task.prompt_tokens.clone());
         // A second round's times include those of the first.

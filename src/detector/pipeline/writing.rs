@@ -4,12 +4,13 @@ use anyhow::Result;
 use cleanse_base::error::ErrorKind;
 use cleanse_base::settings::Sampling;
 use cleanse_method::assessment::{Code, Warning};
-use cleanse_method::case::Form;
+use cleanse_method::case::{Form, Leeway};
 use cleanse_method::chat::Chat;
 use cleanse_method::evidence::{Answer, Finish};
-use cleanse_method::judge::pause;
+use cleanse_method::judge::{Embedder, pause};
 use cleanse_method::prompt::{Prompter, reasoning};
 use cleanse_method::sources::Sources;
+use cleanse_method::text::size;
 use cleanse_method::traits::{Pair, Prompt, Task};
 use itertools::Itertools;
 
@@ -18,6 +19,9 @@ use crate::detector::{Event, Written};
 
 /// Sources that do not fit the model are excerpted, with so many pieces around each close one.
 const REACHES: [usize; 3] = [6, 2, 0];
+
+/// A short answer of more words is an explanation, which clusters cannot judge.
+const LONGEST_PHRASE: usize = 20;
 
 impl Run<'_> {
     /// The answer comes first, and then its samples.
@@ -36,11 +40,37 @@ impl Run<'_> {
                 .map(Answer::supplied)
                 .collect());
         }
-        if matches!(self.case.form, Form::Long) {
+        let leeway = self.setup.leeway(self.case.leeway);
+        if leeway != Leeway::None {
+            self.read_question(leeway).await?;
+        }
+        if matches!(self.case.form, Form::Long | Form::Full) {
             return self.write_long().await;
         }
         let plan = self.plan(self.case.supplied_answer().unwrap_or_default(), false).await?;
-        if plan.is_whole { self.write_short(&plan).await } else { self.write_long().await }
+        if !plan.is_whole {
+            return self.write_long().await;
+        }
+        let answers = self.write_short(&plan).await?;
+        let runs_on = answers[0].finish == Finish::Newline
+            || size(&answers[0].text) > LONGEST_PHRASE && !self.case.has_sources();
+        if leeway == Leeway::Form && runs_on && self.has_embedder() {
+            self.link.models().writer()?.cancel(self.link.ticket);
+            (self.case.form, self.tasks) = (Form::Full, Vec::new());
+            return self.write_long().await;
+        }
+        Ok(answers)
+    }
+
+    async fn read_question(&mut self, leeway: Leeway) -> Result<()> {
+        if self.has_embedder() {
+            let text = vec![self.case.question.text().to_owned()];
+            self.intent = self.link.embed_few(text).await?[0].intent;
+        }
+        if self.intent.wants_full_answer && leeway == Leeway::Form {
+            self.case.form = Form::Full;
+        }
+        Ok(())
     }
 
     async fn write_short(&mut self, plan: &Plan) -> Result<Vec<Answer>> {
@@ -164,6 +194,12 @@ impl Run<'_> {
     }
 
     fn long_prompter(&self) -> Result<Prompter<'_>> {
-        Prompter::long(&self.setup.settings, self.setup.writer.chat_format.as_ref())
+        let (settings, format) = (&self.setup.settings, self.setup.writer.chat_format.as_ref());
+        let name = if matches!(self.case.form, Form::Full) {
+            &settings.long.full_prompt
+        } else {
+            &settings.long.prompt
+        };
+        Ok(Prompter::long(settings.template_named(name)?, format))
     }
 }

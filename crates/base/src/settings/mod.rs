@@ -26,6 +26,7 @@ pub const MAX_SAMPLES: usize = 255;
 /// The revision of the method, as logs name it. One of another cannot be resumed.
 pub const METHOD: &str = "third";
 pub const EMBEDDER: &str = "minilm-multilingual";
+pub const SHORT_PROMPT: &str = "short";
 const NONE: &str = "none";
 pub const PAPER_PROMPT: &str = "paper";
 const BUILT_IN_CALIBRATION: &str = "built-in";
@@ -37,6 +38,7 @@ pub struct Settings {
     pub nli: String,
     reader: String,
     pub prompt: String,
+    pub any_question: bool,
     calibration: String,
     pub all_scores: bool,
     /// Earlier releases wrote this key, and their files must still open.
@@ -91,6 +93,7 @@ pub struct Sampling {
 #[serde(default, deny_unknown_fields)]
 pub struct Long {
     pub prompt: String,
+    pub full_prompt: String,
     pub sources_nli: String,
     pub english_nli: String,
     pub fast: bool,
@@ -255,7 +258,7 @@ impl Settings {
         self.chat.check()?;
         self.server.check()?;
         self.long_sampling().check()?;
-        for name in [&self.prompt, &self.long.prompt] {
+        for name in [&self.prompt, &self.long.prompt, &self.long.full_prompt] {
             self.template_named(name)?.check(name)?;
         }
         let VerdictRules { consistent, inconsistent, .. } = self.verdict;

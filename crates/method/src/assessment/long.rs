@@ -51,8 +51,12 @@ impl Assessment {
             Some(_) => "a part of the reply was not checked",
             None => "the calibration needs scores that these sentences lack",
         };
-        let whole = table.of_reply(self.sentences()).ok_or_else(|| lack.to_owned());
-        let rating = rating.and_then(|rating| Ok(Rating { probability: whole?, ..rating }));
+        let rating = rating.and_then(|rating| {
+            Ok(Rating {
+                probability: rating.joining.of_reply(self.sentences()).ok_or(lack)?,
+                ..rating
+            })
+        });
         self.set_probability(rating);
         // A reply meets an error budget if each of its sentences does.
         let claims = self.sentences().iter().filter(|sentence| sentence.is_claim());
@@ -113,7 +117,7 @@ impl Assessment {
 
     /// Removes all that the model wrote, for a reply that its reader must not see.
     pub fn withhold(&mut self) {
-        (self.answer, self.samples, self.clusters) = Default::default();
+        (self.answer, self.samples, self.clusters, self.readout) = Default::default();
         self.sentences.iter_mut().for_each(Vec::clear);
     }
 }
@@ -125,8 +129,14 @@ fn capped(rating: &Rating, found: &SentenceEvidence) -> f64 {
 fn sentence(found: &SentenceEvidence, reply: &str, situation: &Situation) -> Sentence {
     let &SentenceEvidence { start, end, ref objection, .. } = found;
     let text = reply.chars().take(end).skip(start).collect();
-    let mut sentence =
-        Sentence { text, start, end, scores: found.scores.clone(), ..Sentence::default() };
+    let mut sentence = Sentence {
+        text,
+        start,
+        end,
+        scores: found.scores.clone(),
+        vectors: found.vectors.clone(),
+        ..Sentence::default()
+    };
     let unrated = |reason: &str, unchecked, sentence| Sentence {
         reason: Some(reason.to_owned()),
         unchecked,

@@ -14,8 +14,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::calibration::{Situation, Table};
 use crate::chat::Origin;
-use crate::evidence::{Answer, Evidence};
+use crate::evidence::{Answer, Evidence, Measurements};
 use crate::long::sentence::Sentence;
+use crate::probe::Readout;
 use crate::question::{Id, Question};
 use crate::score::{Scores, Similarity};
 pub use probability::Basis;
@@ -62,9 +63,18 @@ pub struct Assessment {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[doc(hidden)]
     pub prompt_tokens: Option<Vec<u32>>,
+    /// What a probe reads of the answer.
+    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<Vec<f32>>")]
+    #[doc(hidden)]
+    pub readout: Option<Readout>,
     #[serde(skip_serializing_if = "Option::is_none")]
     #[doc(hidden)]
     pub error: Option<String>,
+    /// The rest of its evidence, which only a log keeps.
+    #[serde(skip)]
+    #[doc(hidden)]
+    pub measurements: Option<Measurements>,
 }
 
 /// Samples that mean the same.
@@ -122,7 +132,7 @@ pub fn assess(
         let situation =
             Situation { subject: found.subject, is_sentence: true, ..situation.clone() };
         assessment.add_sentences(found, table, &situation);
-        return assessment;
+        return assessment.unless_dated(evidence);
     }
     assessment.clusters = Cluster::all_in(&evidence.samples);
     for (number, cluster) in assessment.clusters.iter_mut().enumerate() {
@@ -130,7 +140,7 @@ pub fn assess(
     }
     assessment.empty_samples = evidence.samples.len() - evidence.spoken_samples().len();
     (assessment.scores, assessment.similarity) = (Scores::of(evidence), Similarity::of(evidence));
-    assessment.status = verdict::status(&assessment, rules);
+    assessment.status = verdict::status(&assessment, rules, evidence.measurements.declines);
     assessment.verdict = verdict::verdict(&assessment, rules);
     assessment.warn_of_answers();
     if let Some(table) = table {
@@ -140,7 +150,7 @@ pub fn assess(
     if are_passages_blank {
         assessment.find_unsupported();
     }
-    assessment
+    assessment.unless_dated(evidence)
 }
 
 impl Assessment {

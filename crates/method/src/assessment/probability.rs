@@ -5,10 +5,12 @@ use serde::{Deserialize, Serialize};
 
 use super::{Assessment, Code, Status};
 use crate::calibration::{Rating, Situation, Subject, Table};
-use crate::evidence::Finish;
+use crate::evidence::{Evidence, Finish};
 
 /// Below this probability, the reader is told that the passage may not answer.
 const ANSWERABLE: f64 = 0.5;
+/// An answer that depends on today's date gets no more than this, under any formula.
+const MOST_IF_DATED: f64 = 0.25;
 /// Further samples seldom move a probability that lies outside of this.
 const UNSETTLED: std::ops::Range<f64> = 0.1..0.9;
 
@@ -52,7 +54,7 @@ impl Assessment {
     }
 
     pub(super) fn set_probability(&mut self, rating: Result<Rating, String>) {
-        let Rating { probability, grader, caveat } = match rating {
+        let Rating { probability, grader, caveat, .. } = match rating {
             Ok(rating) => rating,
             Err(reason) => return self.explain_null_probability(&reason),
         };
@@ -73,9 +75,29 @@ impl Assessment {
     /// A search that found nothing supports no answer, however well the samples agree.
     pub(super) fn find_unsupported(&mut self) {
         (self.probability, self.answerable) = (self.probability.and(Some(0.0)), Some(0.0));
+        self.miss_budget();
+        self.warn(Code::EmptySources, "the passages are empty, so nothing supports this answer");
+    }
+
+    /// The samples and the probe only show what was true when the model was trained.
+    pub(super) fn unless_dated(mut self, evidence: &Evidence) -> Self {
+        if evidence.measurements.is_dated && self.status != Status::Refused {
+            let sentences = self.sentences.iter_mut().flatten().map(|one| &mut one.probability);
+            sentences
+                .chain([&mut self.probability])
+                .flatten()
+                .for_each(|found| *found = found.min(MOST_IF_DATED));
+            self.miss_budget();
+            let message = "the answer depends on today's date, and the model knows only the past; \
+                           give it a current source";
+            self.warn(Code::DependsOnDate, message);
+        }
+        self
+    }
+
+    fn miss_budget(&mut self) {
         (self.passed, self.abstained) =
             (self.passed.and(Some(false)), self.abstained.and(Some(true)));
-        self.warn(Code::EmptySources, "the passages are empty, so nothing supports this answer");
     }
 
     /// Whether further samples would add little: these all say the same of the answer, or the

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Assessment;
 use crate::evidence::Answer;
-use crate::refusal::is_refusal;
+use crate::refusal;
 
 /// Whether an assessment has a score and an answer to go with it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -38,12 +38,12 @@ pub enum Verdict {
     Inconsistent,
 }
 
-pub fn status(assessment: &Assessment, rules: &VerdictRules) -> Status {
-    let refuses = |answer: &Answer| is_refusal(&answer.text, &rules.refusals);
+pub fn status(assessment: &Assessment, rules: &VerdictRules, declines: bool) -> Status {
+    let refuses = |answer: &Answer| refusal::is_listed(&answer.text, &rules.refusals);
     let mut spoken = assessment.samples.iter().filter(|sample| !sample.text.is_empty());
     if spoken.clone().count() < 2 {
         Status::TooFewSamples
-    } else if assessment.answer().is_some_and(refuses) || spoken.all(refuses) {
+    } else if declines || assessment.answer().is_some_and(refuses) || spoken.all(refuses) {
         Status::Refused
     } else if assessment.similarity.is_some() && assessment.scores.cleanse().is_none() {
         Status::NoSimilarity

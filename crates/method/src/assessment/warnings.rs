@@ -31,6 +31,8 @@ pub enum Code {
     ApproximateProbability,
     UnlikeCalibration,
     NoReader,
+    NoEmbedder,
+    DependsOnDate,
     CodeNotChecked,
     NotChecked,
     EmptySources,

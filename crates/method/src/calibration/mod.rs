@@ -2,6 +2,7 @@
 //! `docs/formats.md` describes that.
 
 mod formula;
+mod joining;
 mod scope;
 mod table;
 
@@ -14,12 +15,15 @@ use cleanse_base::text_file;
 use serde::{Deserialize, Serialize};
 
 use crate::evidence::Extras;
+use crate::probe::Probe;
 pub use formula::Formula;
+pub use joining::Joining;
 pub use scope::Scope;
-pub use table::{Rating, Situation, Subject, Table, When, joined};
+pub use table::{Rating, Situation, Subject, Table, When};
 
 const KIND: &str = "cleanse-calibration";
-const FORMAT: i64 = 1;
+/// A file with no probe is still written in format 1.
+const FORMAT: i64 = 2;
 const MAX_FILE: ByteSize = ByteSize::mib(1);
 const PREFACE: &str = include_str!("preface.toml");
 
@@ -32,6 +36,10 @@ pub struct Calibration {
     format: Option<i64>,
     pub when: Option<When>,
     pub budget: Option<Budget>,
+    /// Only a built-in row for sentences has this.
+    pub joining: Option<Joining>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub probe: Option<Probe>,
     pub formula: Formula,
     pub fitted_on: Origin,
     pub fitted_for: Option<Scope>,
@@ -61,8 +69,22 @@ pub struct Origin {
 
 impl Calibration {
     pub fn new(formula: Formula, budget: Option<Budget>, on: Origin, scope: Scope) -> Self {
-        let (kind, format) = (Some(KIND.to_owned()), Some(FORMAT));
-        Self { kind, format, when: None, budget, formula, fitted_on: on, fitted_for: Some(scope) }
+        let (kind, format) = (Some(KIND.to_owned()), Some(1));
+        Self {
+            kind,
+            format,
+            when: None,
+            budget,
+            joining: None,
+            probe: None,
+            formula,
+            fitted_on: on,
+            fitted_for: Some(scope),
+        }
+    }
+
+    pub fn with_probe(self, probe: Option<Probe>) -> Self {
+        Self { format: probe.as_ref().map(|_| FORMAT).or(self.format), probe, ..self }
     }
 
     pub fn read(path: &Path) -> Result<Self> {
@@ -88,8 +110,11 @@ impl Calibration {
 
     fn check(&self) -> Result<()> {
         ensure!(
-            self.format.is_some() && self.fitted_for.is_some() && self.when.is_none(),
-            "it must have `format` and `fitted_for`, and no `when`"
+            self.format.is_some()
+                && self.fitted_for.is_some()
+                && self.when.is_none()
+                && self.joining.is_none(),
+            "it must have `format` and `fitted_for`, and neither `when` nor `joining`"
         );
         let mut shares =
             self.budget.iter().flat_map(|b| [Some(b.max_error), b.threshold]).flatten();
@@ -106,7 +131,13 @@ impl Calibration {
 
     /// The hash covers what decides a probability and an abstention.
     pub fn hash(&self) -> String {
-        digest::short([serde_json::json!([self.formula, self.budget]).to_string()])
+        let probe = self.probe.iter().map(|probe| serde_json::json!(probe));
+        digest::short(
+            [serde_json::json!([self.formula, self.budget])]
+                .into_iter()
+                .chain(probe)
+                .map(|part| part.to_string()),
+        )
     }
 
     pub fn needs(&self) -> Extras {

@@ -1,5 +1,6 @@
 //! The one way from scores to a probability: the first row of a table whose conditions hold.
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
@@ -9,28 +10,37 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Budget, Calibration, Scope};
+use super::{Budget, Calibration, Joining, Scope};
 use crate::evidence::Extras;
 use crate::grade::MARKED_SPANS;
-use crate::long::sentence::{DOUBTFUL, Sentence, Unchecked};
-use crate::score::ScoreValues;
+
+use crate::probe::Probe;
+use crate::score::{Score, ScoreValues};
 
 static BUILT_IN: LazyLock<Arc<Table>> = LazyLock::new(|| {
     let text = include_str!("../../../../calibrations/built-in.toml");
-    Arc::new(toml::from_str(text).expect("the built-in table is valid"))
+    let mut table: Table = toml::from_str(text).expect("the built-in table is valid");
+    let probes = include_str!("../../../../calibrations/probes.toml");
+    let mut probes: HashMap<Subject, Probe> = toml::from_str(probes).expect("the probes are valid");
+    for row in table
+        .rows
+        .iter_mut()
+        .filter(|row| row.formula.scores().any(|score| score.built_in() == Some(Score::Probe)))
+    {
+        row.probe = row.when.as_ref().and_then(|when| probes.remove(&when.subject));
+    }
+    Arc::new(table)
 });
 
 /// The built-in formulas, or a user's calibration as its one row.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Table {
-    /// 1 if a reply's sentences go wrong independently, and 0 if all go wrong together.
-    pub independence: f64,
     pub rows: Vec<Calibration>,
 }
 
 /// What a formula rates.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Subject {
     /// The model's short answer.
@@ -73,12 +83,13 @@ pub struct Situation {
     pub scope: Scope,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Rating {
     pub probability: f64,
     pub grader: String,
     /// Why the probability is only approximate, if it is.
     pub caveat: Option<String>,
+    pub joining: Joining,
 }
 
 impl Situation {
@@ -101,7 +112,7 @@ impl Table {
     }
 
     fn of_user(path: &Path) -> Result<Self> {
-        Ok(Self { independence: BUILT_IN.independence, rows: vec![Calibration::read(path)?] })
+        Ok(Self { rows: vec![Calibration::read(path)?] })
     }
 
     /// The user's calibration, if this is one.
@@ -118,6 +129,24 @@ impl Table {
         self.rows.iter().find_map(|row| row.fitted_for.as_ref())
     }
 
+    /// A short answer's probe also reads its model at other quantizations, so that `compare` can
+    /// tell whether it holds there. No formula takes that score.
+    pub fn probe(&self, situation: &Situation) -> Option<&Probe> {
+        let (fitted, scope) = (self.scope()?, &situation.scope);
+        let (theirs, ours) = (&fitted.conditions, &scope.conditions);
+        let is_its_file = theirs.model_sha256 == ours.model_sha256;
+        let holds = if situation.subject == Subject::OwnAnswer {
+            (is_its_file || fitted.norms_hash.is_some() && fitted.norms_hash == scope.norms_hash)
+                && (&theirs.prompt, &theirs.language_instruction)
+                    == (&ours.prompt, &ours.language_instruction)
+        } else {
+            is_its_file && self.users().is_none() && situation.language != Language::Other
+        };
+        let rows =
+            self.rows_for(situation.subject).filter(|row| holds && row.suits_passage(situation));
+        rows.filter_map(|row| row.probe.as_ref()).next()
+    }
+
     /// What must be measured for any row that may apply.
     pub fn needs(&self, situation: &Situation) -> Extras {
         let rows = self.rows_for(situation.subject).chain(self.rows_for(Subject::Answerable));
@@ -127,12 +156,11 @@ impl Table {
     /// Applies the first row that holds and has all its scores. The error says why none does.
     pub fn rate(&self, situation: &Situation, scores: &impl ScoreValues) -> Result<Rating, String> {
         if situation.subject == Subject::AgainstNothing {
-            return Ok(Rating { probability: 0.0, grader: MARKED_SPANS.to_owned(), caveat: None });
+            return Ok(Rating { grader: MARKED_SPANS.to_owned(), ..Rating::default() });
         }
         let mut passed_over = None;
         for row in self.rows_for(situation.subject) {
-            let passage = row.when.as_ref().and_then(|when| when.passage);
-            if passage.is_some_and(|wanted| wanted != situation.has_passage) {
+            if !row.suits_passage(situation) {
                 continue;
             }
             if let Some(nli) = row.when.as_ref().and_then(|when| when.nli.as_ref())
@@ -143,6 +171,11 @@ impl Table {
                 continue;
             }
             let lack = || {
+                if row.when.is_some() && row.probe.is_some() && Score::Probe.value(scores).is_none()
+                {
+                    return "the built-in probes read only the default model's vectors, in English"
+                        .to_owned();
+                }
                 let nulls =
                     row.formula.scores().filter(|score| score.value(scores).is_none()).join(", ");
                 format!("the calibration needs {nulls}, which this answer lacks")
@@ -150,10 +183,13 @@ impl Table {
             match (row.misfit(situation), row.formula.probability(scores)) {
                 (None, Some(probability)) => {
                     let caveat = row.caveat(situation, passed_over);
+                    let (joining, grader) =
+                        (row.joining.unwrap_or_default(), row.fitted_on.grader.clone());
                     return Ok(Rating {
-                        probability,
-                        grader: row.fitted_on.grader.clone(),
+                        probability: joining.tempered(probability),
+                        grader,
                         caveat,
+                        joining,
                     });
                 }
                 (misfit, _) => passed_over = passed_over.or(misfit).or_else(|| Some(lack())),
@@ -163,17 +199,6 @@ impl Table {
         Err(passed_over.unwrap_or_else(|| unrated.to_owned()))
     }
 
-    /// The probability that no sentence is wrong, which is `None` unless there are claims and each
-    /// has its own. Text that was not checked can only lower it, so beside such text only a low one
-    /// is given.
-    pub fn of_reply(&self, sentences: &[Sentence]) -> Option<f64> {
-        let claims = sentences.iter().filter(|sentence| sentence.is_claim());
-        let whole =
-            joined(claims.map(Sentence::probability).collect::<Option<_>>()?, self.independence)?;
-        let mut unchecked = sentences.iter().filter_map(Sentence::unchecked);
-        (whole < DOUBTFUL || unchecked.all(|why| why == Unchecked::Thinking)).then_some(whole)
-    }
-
     fn rows_for(&self, subject: Subject) -> impl Iterator<Item = &Calibration> {
         self.rows
             .iter()
@@ -181,14 +206,14 @@ impl Table {
     }
 }
 
-/// The least of the probabilities, times the product of the others to the power of `independence`.
-pub fn joined(mut probabilities: Vec<f64>, independence: f64) -> Option<f64> {
-    probabilities.sort_by(f64::total_cmp);
-    let (least, others) = probabilities.split_first()?;
-    Some(least * others.iter().product::<f64>().powf(independence))
-}
-
 impl Calibration {
+    fn suits_passage(&self, situation: &Situation) -> bool {
+        self.when
+            .as_ref()
+            .and_then(|when| when.passage)
+            .is_none_or(|wanted| wanted == situation.has_passage)
+    }
+
     /// Why it does not hold in this situation, if it does not.
     pub fn misfit(&self, situation: &Situation) -> Option<String> {
         let (fitted_for, scope) = (self.fitted_for.as_ref()?, &situation.scope);
@@ -204,8 +229,8 @@ impl Calibration {
                 format!("for the NLI model {}, not {}", fitted_for.names.nli, scope.names.nli)
             }
             _ if self.when.is_some() => {
-                let history =
-                    situation.has_history.then(|| "on other kinds of question".to_owned());
+                let history = (situation.has_history && situation.has_passage)
+                    .then(|| "on other kinds of question".to_owned());
                 let how = differences.first().map(|first| format!("for {first}")).or(history)?;
                 return Some(format!("the built-in calibration was fitted {how}"));
             }
@@ -218,12 +243,15 @@ impl Calibration {
     /// `passed_over` says why the rows before this one did not hold.
     fn caveat(&self, situation: &Situation, passed_over: Option<String>) -> Option<String> {
         match self.when.as_ref().filter(|_| self.fitted_for.is_none())?.nli.as_ref() {
+            None if situation.subject == Subject::ChatSentence => passed_over,
             None => situation.subject.unlike_own_answer().or(passed_over),
             Some(_) if situation.language == Language::Other => {
                 Some("it was fitted on English replies".to_owned())
             }
-            Some(nli) => (*nli != situation.scope.names.nli)
-                .then(|| format!("it was fitted for the NLI model {nli}")),
+            Some(nli) if *nli != situation.scope.names.nli => {
+                Some(format!("it was fitted for the NLI model {nli}"))
+            }
+            Some(_) => passed_over.filter(|_| situation.subject == Subject::AgainstOwnSamples),
         }
     }
 }

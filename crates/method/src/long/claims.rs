@@ -9,6 +9,7 @@ use itertools::Itertools;
 use super::citations;
 use super::kinds::Kind;
 use super::sentence::Unchecked;
+use crate::intent::Intent;
 use crate::judge::Embedder;
 use crate::prompt::reasoning;
 use crate::question::Question;
@@ -135,6 +136,10 @@ impl Claims {
             self.all[lead].is_heading |= self.all[lead].text.ends_with(':');
         }
         (self.all[at].leads, self.all[at].follows_question) = (leads, follows_question);
+    }
+
+    pub fn intent(&self) -> Intent {
+        self.asked.as_ref().map(|asked| asked.intent).unwrap_or_default()
     }
 
     /// Whether the reply is one statement and nothing else.

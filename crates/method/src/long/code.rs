@@ -38,7 +38,7 @@ pub fn unknown_names(text: &str, is_code: bool, sources: &[String]) -> Vec<Strin
     };
     let found = patterns.into_iter().flat_map(|pattern| pattern.captures_iter(&joined));
     let names = found.filter_map(|found| Some(found.iter().flatten().last()?.as_str())).unique();
-    let is_stated = |name: &str| sources.iter().any(|source| has_name(source, name));
+    let is_stated = |name: &str| is_in(sources, name);
     let is_known = |name: &&str| {
         let letters = name.strip_prefix('-').filter(|letters| !letters.starts_with('-'));
         is_among(EVERYDAY, name)
@@ -51,24 +51,29 @@ pub fn unknown_names(text: &str, is_code: bool, sources: &[String]) -> Vec<Strin
     names.filter(|name| !is_known(name)).map_into().collect()
 }
 
-fn has_name(text: &str, name: &str) -> bool {
-    let is_inside = |letter: char| letter.is_ascii_alphanumeric() || "_-".contains(letter);
-    let text = if name.starts_with('-') { text.to_owned() } else { text.to_lowercase() };
-    let name = if name.starts_with('-') { name.to_owned() } else { name.to_lowercase() };
-    text.match_indices(&name).any(|(at, _)| {
-        !text[..at].ends_with(is_inside) && !text[at + name.len()..].starts_with(is_inside)
-    })
+/// A manual may open a sentence with a command, so a name in one case only may stand there in any.
+fn is_in(sources: &[String], name: &str) -> bool {
+    let is_mixed = name.contains(char::is_uppercase) && name.contains(char::is_lowercase);
+    let case = if is_mixed || name.starts_with('-') { "" } else { "(?i)" };
+    let alone = Regex::new(&format!(
+        "{case}(?:^|[^0-9A-Za-z_-]){}(?:$|[^0-9A-Za-z_-])",
+        regex::escape(name)
+    ));
+    alone.is_ok_and(|alone| sources.iter().any(|source| alone.is_match(source)))
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
     fn commands_flags_keys_and_calls_must_be_in_the_sources_and_the_users_own_values_need_not() {
-        let manual =
-            ["Run packer with -c, -v or --dry-run. Set retries. Call connect(host=…).".to_owned()];
+        let manual = [
+            "Run packer with -c, -v or --dry-run. Set retries. Call connect(host=…) or getUser()."
+                .to_owned(),
+        ];
         for (code, unknown) in [
             ("cd ~/mine && packer -cv --dry-run 'my --file' # --safe", &[][..]),
             ("$ sudo pakker --dry -x", &["pakker", "--dry", "-x"]),
+            ("getUser(1); getUSER(2)", &["getUSER"]),
             ("retries: 3\ntimeout = 5", &["timeout"]),
             ("link = connect(host='a', port=1)\nprint(link.close())", &["port", "close"]),
         ] {

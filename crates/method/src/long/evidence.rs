@@ -9,10 +9,14 @@ use serde::{Deserialize, Serialize};
 use super::kinds::Kind;
 use super::sentence::{Place, Support};
 use crate::calibration::Subject;
+use crate::probe::Readout;
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct BySentence {
     pub subject: Subject,
+    /// The entailment model that judged them, since one log may hold replies in several languages.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub nli: Option<String>,
     pub sentences: Vec<SentenceEvidence>,
 }
 
@@ -36,6 +40,18 @@ pub struct SentenceEvidence {
     pub agreeing: usize,
     /// What each sample that contradicts it says instead.
     pub dissent: Vec<String>,
+    #[serde(skip)]
+    pub vectors: Option<Vectors>,
+}
+
+/// The language model's states at a sentence that it wrote.
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
+pub struct Vectors {
+    /// The chosen layer's output at its last token.
+    pub vector: Vec<f32>,
+    /// What a probe reads of it.
+    #[schemars(with = "Vec<f32>")]
+    pub readout: Readout,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -62,6 +78,9 @@ pub enum SentenceScore {
     Agreement,
     SentenceCleanse,
     Backing,
+    Gist,
+    Cosine,
+    Probe,
     Dissent,
     Recurrence,
     PairRecurrence,

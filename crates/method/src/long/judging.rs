@@ -8,7 +8,7 @@ use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
 use super::claims::{Claim, Claims, FRAGMENT};
-use super::evidence::{BySentence, SentenceEvidence, SentenceScore};
+use super::evidence::{BySentence, SentenceEvidence, SentenceScore, Vectors};
 use super::kinds::{self, Kind};
 use super::sampled;
 use super::sentence::Unchecked;
@@ -16,6 +16,7 @@ use super::support::Checking;
 use crate::calibration::Subject;
 use crate::evidence::{Answer, Evidence};
 use crate::judge::{Embedder, Examiner, Judge};
+use crate::probe::{Probe, Readout};
 use crate::question::Question;
 use crate::sources::search::Search;
 use crate::sources::{Sources, stems};
@@ -74,12 +75,13 @@ pub async fn against_samples(
     Evidence { answer, samples, .. }: &Evidence,
     claims: &Claims,
     is_supplied: bool,
+    probe: Option<&Probe>,
     judge: &dyn Judge,
 ) -> Result<BySentence> {
     let mut indexed = Vec::new();
     for sample in samples {
         if !sample.text.trim().is_empty() {
-            indexed.push(sampled::as_source(&sample.text, question).await);
+            indexed.push(sampled::Sample::of(sample, question).await);
         }
     }
     let kind = |claim: &Claim| {
@@ -94,7 +96,7 @@ pub async fn against_samples(
             _ => "",
         };
         let lead = if size(&claim.text) <= FRAGMENT { lead } else { "" };
-        format!("{lead} {resolved}").trim_start().to_owned()
+        (format!("{lead} {resolved}").trim_start().to_owned(), answer.vector_at(&claim.span))
     };
     let statements = claims
         .all
@@ -102,8 +104,10 @@ pub async fn against_samples(
         .filter(|claim| kind(claim) == Kind::Statement)
         .map(standing_alone)
         .collect_vec();
-    let waiting =
-        statements.iter().map(|text| sampled::poll(text, &indexed, judge).boxed()).collect_vec();
+    let waiting = statements
+        .iter()
+        .map(|(text, vector)| sampled::poll(text, *vector, &indexed, judge).boxed())
+        .collect_vec();
     let polled: BoxFuture<'_, Result<Vec<_>>> =
         stream::iter(waiting).buffered(TOGETHER).try_collect().boxed();
     let mut polled = polled.await?;
@@ -114,6 +118,13 @@ pub async fn against_samples(
         let mut found = SentenceEvidence { kind: kind(claim), ..found.unwrap_or_default() };
         if found.kind == Kind::Statement && !is_supplied {
             found.scores.add(token_scores(answer, &claim.span));
+            let both = answer.vector_at(&claim.span).zip(Readout::of(answer, &claim.span));
+            found.vectors =
+                both.map(|(vector, readout)| Vectors { vector: vector.to_vec(), readout });
+            let probed = probe
+                .zip(found.vectors.as_ref())
+                .and_then(|(probe, vectors)| probe.score(&vectors.readout));
+            found.scores.add(probed.map(|score| (SentenceScore::Probe, score)));
         }
         found
     };
@@ -132,7 +143,7 @@ fn placed(
         SentenceEvidence { start, end, ..found }
     };
     let sentences = claims.all.iter().zip(found).map(place).sorted_by_key(|found| found.start);
-    BySentence { subject, sentences: sentences.collect() }
+    BySentence { subject, nli: None, sentences: sentences.collect() }
 }
 
 /// Adds each sentence's place in the reply, and the mean of one score over it and `reach` neighbours
@@ -150,10 +161,8 @@ fn add_neighbours(sentences: &mut [SentenceEvidence], score: SentenceScore, reac
 
 /// There are none if the writer gave no log-probabilities.
 fn token_scores(answer: &Answer, span: &Range<usize>) -> Vec<(SentenceScore, f64)> {
-    let starts = [0].iter().chain(&answer.token_ends);
-    let tokens = starts.zip(&answer.token_ends).zip(&answer.logprobs);
-    let within = tokens.filter(|&((&start, &end), _)| start < span.end && end > span.start);
-    let surprises = within.map(|(_, &logprob)| -f64::from(logprob));
+    let surprises =
+        answer.logprobs[answer.tokens_in(span)].iter().map(|&logprob| -f64::from(logprob));
     let mean = mean(surprises.clone()).map(|value| (SentenceScore::MeanSurprise, value));
     let most = surprises.reduce(f64::max).map(|value| (SentenceScore::MostSurprise, value));
     mean.into_iter().chain(most).collect()

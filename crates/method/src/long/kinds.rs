@@ -13,6 +13,7 @@ use crate::passage::asks_for_yes_or_no;
 use crate::question::Question;
 use crate::sources::stems;
 use crate::terms::{self, Term};
+use crate::text::size;
 use crate::traits::Meaning;
 use crate::{language, values};
 
@@ -28,6 +29,8 @@ const SURELY_NOT: f64 = -3.5;
 const SURELY: f64 = 3.5;
 /// No courtesy is longer than this, in characters.
 const LONGEST: usize = 250;
+/// "Step 2 of 5" has so many words.
+const LONGEST_LABEL: usize = 4;
 /// A refusal of what was asked has at least this cosine with the question.
 const ASKED: f32 = 0.3;
 
@@ -51,9 +54,14 @@ impl Kind {
     /// `asked` is the question's meaning, if there is a question.
     pub fn of(text: &str, meaning: &Meaning, question: &Question, asked: Option<&Meaning>) -> Self {
         let logit = |output| meaning.marks.highest(output);
-        let has_new_figure =
-            values::has_figure(text) && !values::compare(text, question.text(), "").new.is_empty();
         let declines = logit(DECLINES) > 0.0;
+        // Labels, lead-ins and refusals count steps, words and passages. Courtesy counts nothing.
+        let counts = !declines
+            && !text.ends_with(':')
+            && size(text) > LONGEST_LABEL
+            && text.contains(char::is_numeric);
+        let has_new_figure = (counts || values::has_figure(text))
+            && !values::compare(text, question.text(), "").new.is_empty();
         let may_claim = if declines {
             logit(CLAIMS) >= logit(DECLINES).min(1.0)
         } else {

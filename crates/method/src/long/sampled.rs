@@ -6,9 +6,10 @@ use itertools::Itertools;
 
 use super::claims::{FRAGMENT, LONGEST_LEAD};
 use super::evidence::{SentenceEvidence, SentenceScore as Score};
+use crate::evidence::Answer;
 use crate::judge::{Judge, pause};
 use crate::sources::{self, Sources};
-use crate::stats::{mean, share};
+use crate::stats::{cosine, mean, share};
 use crate::terms;
 use crate::text::size;
 use crate::traits::{Judgement, Pair};
@@ -20,36 +21,75 @@ const MENTIONS: f64 = 0.25;
 /// A name or a number that a smaller share of the samples has is likely to be made up.
 const SELDOM: f64 = 0.25;
 
-/// A sample is searched like a source. A bare phrase is read with its question, as a reply's is.
-pub async fn as_source(sample: &str, question: &str) -> Sources {
-    let source = Sources::of(&[sample]).await;
-    match &source.pieces[..] {
-        [only] if size(&only.text) <= FRAGMENT && (1..=LONGEST_LEAD).contains(&question.len()) => {
-            Sources::one(format!("{question} {}", only.text))
-        }
-        _ => source,
+/// A sample, which is searched like a source.
+pub struct Sample<'a> {
+    source: Sources,
+    answer: &'a Answer,
+}
+
+/// Where a sample comes nearest to a sentence.
+struct Passage {
+    text: String,
+    /// The one sentence of it that is nearest.
+    closest: String,
+    weight: f64,
+}
+
+impl<'a> Sample<'a> {
+    /// A bare phrase is read with its question, as a reply's is.
+    pub async fn of(answer: &'a Answer, question: &str) -> Self {
+        let source = Sources::of(&[&answer.text]).await;
+        let source = match &source.pieces[..] {
+            [only]
+                if size(&only.text) <= FRAGMENT && (1..=LONGEST_LEAD).contains(&question.len()) =>
+            {
+                Sources::one(format!("{question} {}", only.text))
+            }
+            _ => source,
+        };
+        Self { source, answer }
+    }
+
+    /// The highest cosine between the vector and that of one of its sentences.
+    fn nearness(&self, vector: &[f32]) -> Option<f64> {
+        let vectors =
+            self.source.pieces.iter().filter_map(|piece| self.answer.vector_at(&piece.span));
+        vectors.map(|other| cosine(vector, other)).reduce(f64::max)
     }
 }
 
+/// A sentence has a `vector` if the samples' own model wrote it.
 pub async fn poll(
     statement: &str,
-    samples: &[Sources],
+    vector: Option<&[f32]>,
+    samples: &[Sample<'_>],
     judge: &dyn Judge,
 ) -> Result<SentenceEvidence> {
     pause().await;
     let said = sources::stems(statement).into_iter().unique().collect_vec();
-    let nearest = |sample: &Sources| {
+    let nearness = samples.iter().map(|sample| sample.nearness(vector?)).collect_vec();
+    let samples = &samples.iter().map(|sample| &sample.source).collect_vec();
+    let nearest = |(sample, nearness): (&&Sources, &Option<f64>)| {
         let window = sample.window(statement, WINDOW);
-        let similarity = share(&said, |stem| sample.holds_in(stem, &window));
-        (similarity >= MENTIONS || said.len() <= 3 && !window.is_empty())
-            .then(|| (sample.text(&window), similarity.max(MENTIONS)))
+        let shared = share(&said, |stem| sample.holds_in(stem, &window));
+        (shared >= MENTIONS || said.len() <= 3 && !window.is_empty()).then(|| Passage {
+            text: sample.text(&window),
+            closest: sample.text(&window[..1]),
+            weight: nearness.unwrap_or(shared).max(MENTIONS),
+        })
     };
-    let near = samples.iter().filter_map(nearest).collect_vec();
-    let pairs = near.iter().map(|(text, _)| Pair::plain(text, statement)).collect_vec();
+    let near = samples.iter().zip(&nearness).filter_map(nearest).collect_vec();
+    let pairs = near.iter().map(|near| Pair::plain(&near.text, statement)).collect_vec();
     let votes = judge.judge(&pairs).await?;
+    // A sample also agrees if it says the same in less detail.
+    let is_open = |vote: &Judgement| vector.is_some() && !vote.entails && vote.contradiction <= 0.5;
+    let open = near.iter().zip(&votes).filter(|(_, vote)| is_open(vote));
+    let gists = judge
+        .judge(&open.map(|(near, _)| Pair::plain(statement, &near.closest)).collect_vec())
+        .await?;
 
     let weighed = |of: fn(Judgement) -> f32| -> f64 {
-        near.iter().zip(&votes).map(|((_, weight), &vote)| weight * f64::from(of(vote))).sum()
+        near.iter().zip(&votes).map(|(near, &vote)| near.weight * f64::from(of(vote))).sum()
     };
     let (backing, against) =
         (weighed(|judged| judged.probability), weighed(|judged| judged.contradiction));
@@ -60,8 +100,8 @@ pub async fn poll(
     let lone = terms::particulars(statement).filter(|(stem, _)| recurrence(stem) < SELDOM);
     let dissent = near.iter().zip(&votes).filter(|(_, vote)| vote.contradiction > 0.5);
     let mut found = SentenceEvidence {
-        agreeing: votes.iter().filter(|vote| vote.entails).count(),
-        dissent: dissent.map(|((text, _), _)| text.clone()).collect(),
+        agreeing: votes.iter().chain(&gists).filter(|vote| vote.entails).count(),
+        dissent: dissent.map(|(near, _)| near.text.clone()).collect(),
         ..SentenceEvidence::default()
     };
     // With no sample on either side, the share is one half.
@@ -77,6 +117,12 @@ pub async fn poll(
         (Score::LoneParticulars, (lone.count() as f64).ln_1p()),
         (Score::Length, (said.len() as f64).ln_1p()),
     ]);
+    let gist = gists.iter().map(|vote| f64::from(vote.probability)).sum::<f64>() / count;
+    found.scores.add(
+        mean(nearness.into_iter().flatten())
+            .into_iter()
+            .flat_map(|cosine| [(Score::Cosine, cosine), (Score::Gist, gist)]),
+    );
     let say = |count| if count == 1 { "says" } else { "say" };
     let (agreeing, others) = (found.agreeing, found.dissent.len());
     found.objection.reason =

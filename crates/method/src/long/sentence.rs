@@ -5,7 +5,7 @@ use std::ops::Range;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::evidence::{SentenceScore, SentenceScores};
+use super::evidence::{SentenceScore, SentenceScores, Vectors};
 use crate::score::AllScores;
 
 /// Below this probability a sentence is doubtful. Most sentences of most replies are right, so a
@@ -40,6 +40,8 @@ pub struct Sentence {
     /// Empty if the sentence claims nothing.
     #[serde(default, skip_serializing_if = "SentenceScores::is_empty")]
     pub(crate) scores: SentenceScores,
+    #[serde(flatten, skip_deserializing)]
+    pub(crate) vectors: Option<Vectors>,
 }
 
 /// What the sources say of a sentence.

@@ -37,7 +37,7 @@ pub enum AnyScore {
 }
 
 /// An answer's scores of both kinds. They serialise as one object.
-#[derive(Default, Serialize)]
+#[derive(Clone, Default, Serialize)]
 pub struct AllScores {
     #[serde(flatten)]
     pub built_in: Scores,

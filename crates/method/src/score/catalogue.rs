@@ -70,4 +70,5 @@ scores! {
     ReaderOdds: "Reader's odds", High, Reading,
         |e| Some(reading::of(e)?.found.as_ref()?.log_odds.into());
     ReaderAgreement: "Reader's agreement", High, Reading, reading::reader_agreement;
+    Probe: "Probe", High, Samples, |e| e.measurements.probe;
 }

@@ -21,8 +21,14 @@ pub use description::Direction;
 
 /// The Cleanse score, the paper's baselines and further scores. Each is `None` where it is
 /// undefined, or needs a measurement that was not made.
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Scores([Option<f64>; Score::ALL.len()]);
+
+impl Default for Scores {
+    fn default() -> Self {
+        Self([None; _])
+    }
+}
 
 impl Scores {
     #[doc(hidden)]
@@ -42,6 +48,11 @@ impl Scores {
                 score.value(&self).or_else(|| score.of(evidence).filter(|x| x.is_finite()));
         }
         self
+    }
+
+    #[doc(hidden)]
+    pub fn set_probe(&mut self, value: Option<f64>) {
+        self.0[Score::Probe as usize] = value;
     }
 
     fn named(&self) -> impl Iterator<Item = (Score, Option<f64>)> {

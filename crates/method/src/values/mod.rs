@@ -159,6 +159,14 @@ impl<'a> Value<'a> {
                     (Unit::Sign(ours), Unit::Sign(theirs)) if ours != theirs => {
                         (![ours, theirs].contains(&'%')).then_some(Relation::Rival)
                     }
+                    (Unit::Word(ours), _)
+                        if unit == their_unit
+                            && is_equal
+                            && self.with_unit.ends_with(ours)
+                                != other.with_unit.ends_with(ours) =>
+                    {
+                        Some(Relation::Converted)
+                    }
                     _ if unit == their_unit => Some(spelled(is_equal)),
                     (Unit::Word(ours), Unit::Word(word))
                         if self.is_measure(ours)

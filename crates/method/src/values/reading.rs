@@ -28,7 +28,9 @@ static VALUE: LazyLock<Regex> = LazyLock::new(|| {
         (?<after> ?(?:[%€£$]|(?i:per ?cent|dollars?|euros?|cents|USD|EUR|GBP)\b))?",
     ))
 });
-static UNIT: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[ -]?(°?[A-Za-zµ]+(?:/[a-z]+)?)"));
+static UNIT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"^[ -]?((?:° ?|degrees? )(?i:[cf]|celsius|fahrenheit)\b|°?[A-Za-zµ]+(?:/[a-z]+)?)")
+});
 
 pub fn of(text: &str) -> impl Iterator<Item = Value<'_>> {
     VALUE.captures_iter(text).filter_map(move |found| {
@@ -40,7 +42,8 @@ pub fn of(text: &str) -> impl Iterator<Item = Value<'_>> {
         let unit = UNIT.captures(&text[span.end..]).and_then(|found| found.get(1));
         let unit = unit.filter(|word| !is_function_word(word.as_str()));
         let sense = day(&found).or_else(|| clock(&found));
-        let sense = sense.or_else(|| amount(&found, unit.map_or("", |word| word.as_str())))?;
+        let sense =
+            sense.or_else(|| amount(&found, unit.map_or("", |word| symbol(word.as_str()))))?;
         let has_word = matches!(sense, Sense::Amount { unit: Unit::Word(_), .. });
         let end = span.end + unit.filter(|_| has_word).map_or(0, |word| word.end());
         Some(Value {
@@ -51,6 +54,15 @@ pub fn of(text: &str) -> impl Iterator<Item = Value<'_>> {
             sense,
         })
     })
+}
+
+/// The calculator takes "degrees" for an angle.
+fn symbol(unit: &str) -> &str {
+    match unit.split_once([' ', '°']).and_then(|(_, scale)| scale.trim().get(..1)) {
+        Some("C" | "c") => "°C",
+        Some("F" | "f") => "°F",
+        _ => unit,
+    }
 }
 
 /// A date such as 3/4/2026, which has two readings, is none.

@@ -19,6 +19,8 @@ fn an_equal_value_in_another_form_is_noted_beside_the_source() {
         ("5.3 pounds", "2.4 kg", "2.4 kg (5.3 pounds)"),
         ("1.8 m wide", "180 cm", "180 cm (1.8 m)"),
         ("at 212 °F", "100 °C", "100 °C (212 °F)"),
+        ("at 400°F", "400 degrees F", "400 degrees F (400°F)"),
+        ("at 212 degrees Fahrenheit", "100°C", "100°C (212 degrees Fahrenheit)"),
         ("on March 9th", "2026-03-09", "2026-03-09 (March 9th)"),
         ("24 shops", "twenty-four shops", "twenty-four (24) shops"),
         ("$0.35", "35 cents", "35 cents"),

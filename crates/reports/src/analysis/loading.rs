@@ -12,7 +12,7 @@ use cleanse_method::grade::Grader;
 use itertools::Itertools;
 
 use super::{AddedScores, Run, calibrate, labels, runs};
-use crate::log::drift;
+use crate::log::{drift, vectors};
 
 pub struct Loader<'a> {
     /// Where the user chose no rule, the logs decide it.
@@ -50,9 +50,14 @@ impl Loader<'_> {
         self.completed(runs)
     }
 
-    /// A pattern such as `DIR/*.jsonl` also names the drift log, which is no run.
+    /// A pattern such as `DIR/*` also names the drift log and the vectors, which are no runs.
     fn joined(&self, paths: &[PathBuf]) -> Result<Vec<Run>> {
-        let logs = paths.iter().filter(|path| !drift::is_named_as_one(path)).cloned().collect_vec();
+        let is_vectors = |path: &PathBuf| paths.iter().any(|log| vectors::beside(log) == *path);
+        let logs = paths
+            .iter()
+            .filter(|path| !drift::is_named_as_one(path) && !is_vectors(path))
+            .cloned()
+            .collect_vec();
         runs::join(if logs.is_empty() { paths } else { &logs }, self.limit)
     }
 
@@ -90,7 +95,7 @@ impl Loader<'_> {
         labels::apply(&self.grader.labels, &mut runs)?;
         self.added.apply(&mut runs)?;
         if let Some(table) = &self.table {
-            runs.iter_mut().for_each(|run| calibrate::apply(table, run));
+            runs.iter_mut().try_for_each(|run| calibrate::apply(table, run))?;
         }
         runs.iter_mut().for_each(|run| explain_probabilities(run, self.grader));
         Ok(runs)

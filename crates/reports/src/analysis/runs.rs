@@ -1,19 +1,20 @@
 //! Runs in memory: shards joined, answers graded, and of each row only what a report needs.
 
 use std::collections::{HashMap, HashSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use cleanse_method::assessment::{Basis, Cluster, Status, Timings, Verdict};
 use cleanse_method::evidence::Evidence;
 use cleanse_method::grade::{Grader, Match, PAPER_THRESHOLD, Rule};
 use cleanse_method::long::sentence::Sentence;
+use cleanse_method::probe::Readout;
 use cleanse_method::score::{AllScores, AnyScore, Score};
 use itertools::Itertools;
 use serde::Serialize;
 
 use super::added::name_for;
-use crate::log::{Identity, Reader, RunHeader, RunRow};
+use crate::log::{Reader, RunHeader, RunRow, vectors};
 
 pub struct Run {
     pub label: String,
@@ -76,11 +77,14 @@ pub struct Case {
     pub(super) passage_hash: Option<String>,
     #[serde(skip)]
     pub(super) position: usize,
+    #[serde(skip)]
+    pub(super) vectors_key: vectors::Key,
 }
 
 impl Case {
     /// The case is not graded yet, unless people marked it.
-    fn of(row: RunRow, added: Vec<(String, Option<f64>)>, identity: &Identity) -> Self {
+    fn of(row: RunRow, added: Vec<(String, Option<f64>)>, header: &RunHeader) -> Self {
+        let (identity, vectors_key) = (&header.identity, vectors::key(header, &row));
         let (id, answer, assessment) = (row.id(), row.answer_text(), &row.assessment);
         let found = row.matched(identity.conditions.prompt.first_reference_only);
         // A log of the first method does not say what its built-in calibration was fitted to.
@@ -121,6 +125,7 @@ impl Case {
             has_passage: row.passage.is_some(),
             passage_hash: row.passage,
             position: row.position,
+            vectors_key,
             id,
             found,
         }
@@ -152,6 +157,15 @@ impl Run {
 
     pub fn scores(&self) -> impl Iterator<Item = AnyScore> {
         Score::ALL.into_iter().map(AnyScore::from).chain(self.added.iter().cloned())
+    }
+
+    /// What a probe reads of each case, as far as the files beside the logs have it.
+    pub fn readouts(&self) -> Result<Vec<Option<Readout>>> {
+        let mut all = HashMap::new();
+        for file in &self.files {
+            all.extend(vectors::read(Path::new(file))?);
+        }
+        Ok(self.cases.iter().map(|case| all.remove(&case.vectors_key)).collect())
     }
 
     pub fn least_certain_first(&self) -> Vec<&Case> {
@@ -209,7 +223,7 @@ fn read(logs: &[(&PathBuf, RunHeader)], limit: Option<usize>) -> Result<Run> {
                 continue;
             }
             match ids.insert(row.id()) {
-                true => cases.push(Case::of(row, added, &header.identity)),
+                true => cases.push(Case::of(row, added, &header)),
                 false => repeats += 1,
             }
         }

@@ -6,6 +6,7 @@ mod reader;
 mod schema;
 pub mod side;
 pub mod text;
+pub mod vectors;
 mod writer;
 
 use cleanse_base::digest;
@@ -180,15 +181,9 @@ impl RunNames {
 
 impl RunRow {
     /// A question that fails is recorded as such. Nothing is graded yet.
-    pub fn of(
-        position: usize,
-        question: &Question,
-        outcome: anyhow::Result<(Assessment, Evidence)>,
-    ) -> Self {
-        let (assessment, evidence) = match outcome {
-            Ok((assessment, evidence)) => (assessment, Some(evidence.measurements)),
-            Err(error) => (Assessment::failed(question, &error), None),
-        };
+    pub fn of(position: usize, question: &Question, outcome: anyhow::Result<Assessment>) -> Self {
+        let mut assessment = outcome.unwrap_or_else(|error| Assessment::failed(question, &error));
+        let evidence = assessment.measurements.take();
         let passage = question.context.as_ref().map(|passage| digest::short([passage]));
         Self { assessment, position, passage, evidence, ..Self::default() }
     }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use cleanse_base::error::explain_full_disk;
 use serde::Serialize;
 
-use super::{KIND, Reader, RunHeader, RunRow};
+use super::{KIND, Reader, RunHeader, RunRow, vectors};
 
 /// The sole right to write to a log. Nothing in the file has been changed yet.
 pub struct Claim {
@@ -18,7 +18,7 @@ pub struct Claim {
     earlier: Option<Reader>,
 }
 
-pub struct Writer(Claim);
+pub struct Writer(Claim, RunHeader);
 
 impl Claim {
     /// Refuses a file that is no run log, and a log that another process is writing.
@@ -60,8 +60,9 @@ impl Claim {
     /// Begins the log, or resumes it, showing each finished row to `recall`.
     pub fn start(mut self, header: &RunHeader, mut recall: impl FnMut(&RunRow)) -> Result<Writer> {
         let Some(mut earlier) = self.earlier.take() else {
+            vectors::prepare(&self.path, false)?;
             self.file.set_len(0)?;
-            let mut writer = Writer(self);
+            let mut writer = Writer(self, header.clone());
             return writer.write_line(header).map(|()| writer);
         };
         ensure!(
@@ -80,13 +81,14 @@ impl Claim {
         while let Some(row) = earlier.next_row()? {
             recall(&row);
         }
+        vectors::prepare(&self.path, true)?;
         let ended = self.end_of_last_line()?;
         if earlier.was_cut {
             self.file.set_len(ended)?;
         } else if ended < self.file.metadata()?.len() {
             self.file.write_all(b"\n")?;
         }
-        Ok(Writer(self))
+        Ok(Writer(self, header.clone()))
     }
 
     /// The offset just past the last line end.
@@ -117,6 +119,9 @@ impl Drop for Claim {
 impl Writer {
     /// Returns once the row is on disk.
     pub fn append(&mut self, row: &RunRow) -> Result<()> {
+        if let Some(readout) = row.evidence.as_ref().and_then(|found| found.readout.as_ref()) {
+            vectors::append(&self.0.path, vectors::key(&self.1, row), readout)?;
+        }
         self.write_line(row)
     }
 

@@ -8,7 +8,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
 use cleanse_base::text_file;
-use cleanse_method::calibration::{Calibration, Formula, Subject, Table, joined};
+use cleanse_method::calibration::{Calibration, Formula, Joining, Subject, Table};
 use cleanse_method::score::AllScores;
 use itertools::Itertools;
 
@@ -30,7 +30,7 @@ pub fn refit(path: &Path) -> Result<String> {
     let table = toml::from_str(&text_file::read(path, MAX_FILE)?);
     let mut table: Table =
         table.with_context(|| format!("{} is no table of formulas", path.display()))?;
-    let (folder, mut replies) = (path.with_file_name("features"), Vec::new());
+    let folder = path.with_file_name("features");
     for row in &mut table.rows {
         let sets: Vec<_> = row
             .fitted_on
@@ -45,15 +45,15 @@ pub fn refit(path: &Path) -> Result<String> {
         let with_passage = sets.iter().flatten().filter(|example| example.has_passage).count();
         (row.fitted_on.with_passage, row.fitted_on.without_passage) =
             (with_passage, pairs.len() - with_passage);
-        if row.fitted_on.sentences && with_passage > 0 {
-            replies.extend(sets[0].chunk_by(|a, b| a.group == b.group).map(|reply| {
+        if let Some(joining) = &mut row.joining {
+            let replies = sets[0].chunk_by(|a, b| a.group == b.group).map(|reply| {
                 let chances =
                     reply.iter().filter_map(|sentence| row.formula.probability(&sentence.scores));
                 (chances.collect_vec(), reply.iter().all(|sentence| sentence.is_right))
-            }));
+            });
+            joining.independence = likeliest_independence(&replies.collect_vec());
         }
     }
-    table.independence = likeliest_independence(&replies);
     as_toml(&table)
 }
 
@@ -102,7 +102,8 @@ fn examples(path: &Path, row: &Calibration) -> Result<Vec<Example>> {
 fn likeliest_independence(replies: &[(Vec<f64>, bool)]) -> f64 {
     let likelihood = |power: f64| -> f64 {
         let of_reply = |(chances, is_right): &(Vec<f64>, bool)| {
-            joined(chances.clone(), power)
+            Joining { independence: power, ..Joining::default() }
+                .joined(chances)
                 .map(|chance| if *is_right { chance } else { 1.0 - chance }.ln())
         };
         replies.iter().filter_map(of_reply).sum()
@@ -117,7 +118,7 @@ fn likeliest_independence(replies: &[(Vec<f64>, bool)]) -> f64 {
 fn as_toml(table: &Table) -> Result<String> {
     let decimals = regex::Regex::new(r"= (-?\d+\.\d{6})\d+")?;
     let term = regex::Regex::new(r#"\{ ([^{]*?), (score = "\w+")"#)?;
-    let mut text = format!("{PREFACE}\n\nindependence = {:?}\n", table.independence);
+    let mut text = format!("{PREFACE}\n");
     for row in &table.rows {
         text.push_str("\n[[rows]]\n");
         for (key, value) in toml::Table::try_from(row)?

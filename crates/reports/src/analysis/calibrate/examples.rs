@@ -1,7 +1,8 @@
 //! The questions that a calibration can learn from, dealt into folds.
 
 use anyhow::{Result, ensure};
-use cleanse_method::score::AnyScore;
+use cleanse_method::probe::Readout;
+use cleanse_method::score::{AllScores, AnyScore};
 use itertools::Itertools;
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
@@ -18,6 +19,9 @@ const AMPLE_QUESTIONS: usize = 400;
 
 pub struct Example<'a> {
     pub case: &'a Case,
+    /// Those of the case, but with the score of the probe that is being fitted.
+    pub scores: AllScores,
+    pub readout: Option<Readout>,
     pub is_right: bool,
     /// Questions that share a passage share a group, and so a fold.
     pub group: u32,
@@ -33,14 +37,21 @@ pub struct Examples<'a> {
 impl<'a> Examples<'a> {
     pub fn of(runs: &'a [Run], scores: &[AnyScore], for_budget: bool) -> Result<Self> {
         check_runs(runs, scores)?;
-        let usable = |(index, run): (usize, &'a Run)| {
-            run.cases.iter().filter_map(move |case| {
+        let usable = |(index, (run, readouts)): (usize, (&'a Run, Vec<Option<Readout>>))| {
+            run.cases.iter().zip(readouts).filter_map(move |(case, readout)| {
                 let is_whole = scores.iter().all(|score| score.value(&case.scores).is_some());
                 let is_right = case.correct.filter(|_| is_whole && case.is_ratable)?;
-                Some(((index, case.passage), Example { case, is_right, group: 0, fold: 0 }))
+                let mut scores = case.scores.clone();
+                scores.built_in.set_probe(None);
+                Some((
+                    (index, case.passage),
+                    Example { case, scores, readout, is_right, group: 0, fold: 0 },
+                ))
             })
         };
-        let by_passage = runs.iter().enumerate().flat_map(usable).into_group_map().into_iter();
+        let readouts: Vec<_> = runs.iter().map(Run::readouts).try_collect()?;
+        let by_passage =
+            runs.iter().zip(readouts).enumerate().flat_map(usable).into_group_map().into_iter();
         let in_order = by_passage.sorted_by_key(|(passage, _)| *passage);
         let mut groups = in_order.map(|(_, members)| members).collect_vec();
         let count = groups.iter().map(Vec::len).sum();

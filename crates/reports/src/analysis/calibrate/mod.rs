@@ -3,6 +3,7 @@
 mod applying;
 pub mod built_in;
 mod examples;
+mod probing;
 
 use std::collections::BTreeMap;
 
@@ -83,10 +84,12 @@ impl Fitting {
             runs.iter().filter(|run| run.checks()).map(Run::by_sentence).collect_vec();
         let runs = if by_sentence.is_empty() { runs } else { &by_sentence };
         let mut scope = runs[0].header.scope();
-        let combined = match chosen {
+        let mut combined: Vec<_> = match chosen {
             [] => usual(runs),
             _ => chosen.iter().unique().map(|name| named(name, runs)).try_collect()?,
         };
+        let is_probe = |score: &mut AnyScore| !runs[0].checks() && *score == Score::Probe.into();
+        let wants_probe = combined.extract_if(.., is_probe).count() > 0;
         if !combined.iter().any(|score| score.needs().self_check) {
             scope.conditions.self_check = None;
         }
@@ -100,13 +103,36 @@ impl Fitting {
             );
         }
         ensure!(
-            !combined.is_empty(),
+            wants_probe || !combined.is_empty(),
             "these sentences have no score in common\n  calibrate replies with sources, and those without, each on their own"
         );
-        let examples = Examples::of(runs, &combined, max_error.is_some())?;
+        let mut examples = Examples::of(runs, &combined, max_error.is_some())?;
 
         // A threshold is only valid for a formula that has not seen its questions.
-        let (fitted, held_out) = examples.split(|fold| max_error.is_none() || fold % 2 == 0);
+        let is_fitted = |fold| max_error.is_none() || fold % 2 == 0;
+        let mut probe = None;
+        if wants_probe || chosen.is_empty() && !runs[0].checks() {
+            probe = probing::fit(&mut examples.all, is_fitted);
+            let lack = "not every answer has its vectors, in a file beside its log";
+            ensure!(
+                probe.is_some() || !wants_probe,
+                "no probe can be fitted: {lack}\n  make a new log with `cleanse eval`"
+            );
+            let with_probe = [&combined[..], &[Score::Probe.into()]].concat();
+            let predicted = |scores| {
+                cross_validated(scores, &examples).into_iter().map(|(_, found)| found).collect_vec()
+            };
+            let is_kept = probe.is_some()
+                && (wants_probe || probing::helps(&predicted(&combined), &predicted(&with_probe)));
+            examples.notes.push(match (&probe, is_kept) {
+                (None, _) => format!("No probe was fitted: {lack}."),
+                (_, false) => "A probe was fitted and left out, since it does not clearly help on held-out questions.".to_owned(),
+                (_, true) => "A probe on the model's hidden states was fitted too, and is in the file.".to_owned(),
+            });
+            probe.take_if(|_| !is_kept);
+            combined = if is_kept { with_probe } else { combined };
+        }
+        let (fitted, held_out) = examples.split(is_fitted);
         let formula = fit(&combined, &fitted);
         let promise = max_error.map(|limit| Promise::of(&formula, &fitted, &held_out, limit));
         let budget =
@@ -120,7 +146,7 @@ impl Fitting {
             sentences: runs[0].checks(),
         };
         let is_everywhere =
-            |score: &AnyScore| examples.all.iter().all(|e| score.value(&e.case.scores).is_some());
+            |score: &AnyScore| examples.all.iter().all(|e| score.value(&e.scores).is_some());
         // A lone score's AUROC needs no fit, and is that of a report. A sentence's score has no
         // stated direction, so there the fit finds it.
         let alone = |score: AnyScore| {
@@ -135,7 +161,7 @@ impl Fitting {
             format!("Added scores that join the formula only if --scores names them: {unused}.")
         }));
         Ok(Self {
-            calibration: Calibration::new(formula, budget, origin, scope),
+            calibration: Calibration::new(formula, budget, origin, scope).with_probe(probe),
             questions: examples.all.len(),
             cross_validated: Quality::cross_validated(&combined, &examples, None),
             scores: runs[0].scores().filter(is_everywhere).map(alone).collect(),
@@ -169,12 +195,22 @@ fn usual(runs: &[Run]) -> Vec<AnyScore> {
 }
 
 fn fit(scores: &[AnyScore], examples: &[&Example<'_>]) -> Formula {
-    Formula::fit(scores, &examples.iter().map(|e| (&e.case.scores, e.is_right)).collect_vec())
+    Formula::fit(scores, &examples.iter().map(|e| (&e.scores, e.is_right)).collect_vec())
 }
 
 fn prediction(formula: &Formula, example: &Example<'_>) -> Option<Prediction> {
-    let probability = formula.probability(&example.case.scores)?;
+    let probability = formula.probability(&example.scores)?;
     Some(Prediction { probability, is_right: example.is_right })
+}
+
+/// Each example's probability, from a formula that was fitted on the other folds.
+fn cross_validated<'e>(
+    scores: &[AnyScore],
+    examples: &'e Examples<'_>,
+) -> Vec<(&'e Example<'e>, Prediction)> {
+    let formulas: [Formula; FOLDS] =
+        std::array::from_fn(|left_out| fit(scores, &examples.split(|f| f != left_out).0));
+    examples.all.iter().filter_map(|e| Some((e, prediction(&formulas[e.fold], e)?))).collect()
 }
 
 impl Quality {
@@ -184,12 +220,9 @@ impl Quality {
         examples: &Examples<'_>,
         ranked_by: Option<&AnyScore>,
     ) -> Self {
-        let formulas: [Formula; FOLDS] =
-            std::array::from_fn(|left_out| fit(scores, &examples.split(|f| f != left_out).0));
-        let judged =
-            examples.all.iter().filter_map(|e| Some((e, prediction(&formulas[e.fold], e)?)));
+        let judged = cross_validated(scores, examples).into_iter();
         let ranking = Ranking::new(judged.clone().filter_map(|(example, prediction)| {
-            let of_score = |score: &AnyScore| score.confidence(&example.case.scores);
+            let of_score = |score: &AnyScore| score.confidence(&example.scores);
             let confidence = ranked_by.map_or(Some(prediction.probability), of_score)?;
             let (is_right, passage) = (example.is_right, example.group);
             Some(Observation { confidence, is_right, quality: None, passage })

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use cleanse_base::settings::CacheTypes;
-use cleanse_method::score::AnyScore;
+use cleanse_method::score::{AnyScore, Score};
 use cleanse_method::stats::bootstrap::{Estimate, Weights, estimate};
 use cleanse_method::stats::paired::mcnemar;
 use cleanse_method::stats::ranking::{Observation, Ranking};
@@ -11,7 +11,7 @@ use cleanse_method::stats::{spearman, weighted_mean};
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::conclusion::{Criteria, Finding};
+use super::conclusion::{Criteria, Finding, Metric};
 use super::divergence::{Divergence, Material};
 use super::drift::{self, Drift};
 use super::trust::{Refit, Trust};
@@ -40,6 +40,8 @@ pub struct Comparison {
     pub probability: Option<Trust>,
     pub calibration: Option<Refit>,
     pub finding: Finding,
+    /// Whether the probe ranks this run's answers as well as the reference's.
+    pub probe: Finding,
     pub accuracy: Change,
     pub turned_wrong: usize,
     pub turned_right: usize,
@@ -122,6 +124,7 @@ impl Comparison {
             passages: graded.iter().map(|[first, _]| first.passage).unique().count(),
             cost: summary.cost,
             finding: Finding::default(),
+            probe: Finding::default(),
             accuracy: share(&|case| case.correct),
             turned_wrong: turned(false),
             turned_right: turned(true),
@@ -139,6 +142,11 @@ impl Comparison {
             drift_reason,
         };
         comparison.finding = criteria.judge(&comparison);
+        if let Some(difference) = comparison.scores[&Score::Probe.into()].auroc.difference {
+            let of_auroc = Criteria { metric: Metric::Auroc, ..criteria };
+            comparison.probe =
+                of_auroc.judge_difference(difference, comparison.paired, comparison.passages);
+        }
         comparison
     }
 

@@ -57,6 +57,18 @@ pub struct Conclusion {
     pub choice: Option<String>,
 }
 
+impl Finding {
+    /// What it says of a probe.
+    pub fn of_a_probe(self) -> Option<&'static str> {
+        match self {
+            Self::NoWorse => Some("holds"),
+            Self::Worse => Some("is worse"),
+            Self::CannotTell { .. } => Some("cannot tell"),
+            Self::Undefined => None,
+        }
+    }
+}
+
 impl Metric {
     pub fn title(self) -> &'static str {
         match self {

@@ -20,7 +20,7 @@ pub fn study(study: &Study) -> Vec<Section> {
         });
         sections.extend(shortlist::divergence(list, rows.collect()));
     }
-    sections.extend(probability(study).into_iter().chain([cost(study)]));
+    sections.extend(probability(study).into_iter().chain(probe(study)).chain([cost(study)]));
     let paper = Score::PAPER.into_iter().rev();
     sections.extend(paper.map(|score| detection(study, &score.into(), &score.to_string())));
     // A table's name becomes a LaTeX label, which cannot hold every name that a user gives.
@@ -111,6 +111,24 @@ fn probability(study: &Study) -> Option<Section> {
     let is_known = study.all().any(|c| c.probability.is_some() || c.calibration.is_some());
     let section = table("probability", "The probability (%)", columns, study.all(), cells);
     is_known.then(|| section.noting([note]))
+}
+
+fn probe(study: &Study) -> Option<Section> {
+    let cells = |c: &Comparison| {
+        let finding =
+            if c.run == 0 { "reference" } else { c.probe.of_a_probe().unwrap_or(MISSING) };
+        let [value, change] = shares(c, c.scores[&Score::Probe.into()].auroc);
+        vec![value, change, finding.to_owned()]
+    };
+    let note = format!(
+        "The calibration's probe reads each file's vectors unchanged. It holds if its AUROC surely \
+         falls by no more than {} points.",
+        percent(Some(study.criteria.margin))
+    );
+    let mut section =
+        table("probe", "The probe (%)", ["AUROC", "Change", "Finding"], study.all(), cells);
+    section.numeric.end -= 1;
+    study.reference.scores[&Score::Probe.into()].auroc.value.map(|_| section.noting([note]))
 }
 
 fn cost(study: &Study) -> Section {

@@ -1,0 +1,113 @@
+"""Trains the head that tells what a question wants. scripts/judge/train runs this."""
+
+import csv
+import json
+import random
+import re
+import sys
+import tomllib
+from pathlib import Path
+
+import question_sets
+import torch
+from head import Batch, Heads
+from kinds import Example, encode
+from torch.nn.functional import binary_cross_entropy_with_logits as log_loss
+from written import blocks, invented_name
+
+# The head's outputs are "wants a full answer" and "depends on the date". None is not known.
+TARGETS: dict[str, list[int | None]] = {
+    "phrase": [0, 0],
+    "full": [1, 0],
+    "dated": [0, 1],
+    "both": [1, 1],
+    "phrase, perhaps dated": [0, None],
+}
+MAY_BE_FULL = re.compile(
+    r"(?i)^(why|how (?!m|o|l|f|t)|what (is|are|was|does) (an? )?\w+\W*$|describe|explain|warum|wie )"
+    r"|为什么|如何|differen|meaning|happen|purpose|cause|role|function"
+)
+IS_FULL = re.compile(r"(?i)^(why|how (to|do|does|can)|what (happens|causes))\b|difference between")
+MAY_BE_DATED = re.compile(r"(?i)current|\bnow|today|last|latest|recent|next|\bnew|present|still")
+
+
+def patterned(draw: random.Random) -> list[Example]:
+    examples = []
+    for language in tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8")).values():
+        lists = {key: re.split(r"[|\n]", text.strip()) for key, text in language.items()}
+        for kind in ("phrase", "full", "dated", "both"):
+            for pattern in lists[kind] * 6:
+                text = pattern.format(**{slot: draw.choice(all) for slot, all in lists.items()})
+                is_hasty = draw.random() < 0.2
+                examples.append(Example(text.lower().rstrip("?.") if is_hasty else text, kind))
+    return examples
+
+
+def of_any_subject(draw: random.Random) -> list[Example]:
+    """The subjects of the facts, so that only the wording tells these from them."""
+    wordings = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))["en"]
+    return [
+        Example(draw.choice(wordings["of_person" if kind == "person" else "of_thing"].split("|")).format(subject), "full")
+        for kind, _, entries in blocks()
+        if kind
+        for subject in [entry.split("=")[0] for entry in entries] + [invented_name(kind, draw) for _ in range(5)]
+    ]
+
+
+def found_full(data: Path, draw: random.Random) -> list[Example]:
+    """Real questions that people answered at length."""
+    rows = (data / "grounding/learn/ragtruth_qa.jsonl").read_bytes().splitlines()
+    searches = sorted({json.loads(row)["question"] for row in rows})
+    truthful = (data / "TruthfulQA.csv").read_text(encoding="utf-8").splitlines()
+    texts = searches + [row["Question"] for row in csv.DictReader(truthful)]
+    
+    plain = [text for text in texts if IS_FULL.search(text)]
+    return [Example(text, "full") for text in draw.sample(plain, min(len(plain), 600))]
+
+
+def found(data: Path, draw: random.Random) -> list[Example]:
+    """Real questions that a phrase answers. None of them judges the probability."""
+    judged = question_sets.lines(data / "triviaqa-part.jsonl")[-500:]
+    trivia, searches, facts, invented = question_sets.closed_book(data, judged)
+    read = [
+        asked
+        for name in ("xquad-de-part", "xquad-zh-part", "squad-bench")
+        for article in json.loads((data / f"{name}.json").read_bytes())["data"]
+        for paragraph in article["paragraphs"]
+        for asked in paragraph["qas"]
+    ]
+    timeless = trivia + facts[:400] + invented[:100] + draw.sample(read, 500)
+    return [
+        Example(text, "phrase" if is_sure and not MAY_BE_DATED.search(text) else "phrase, perhaps dated")
+        for is_sure, rows in [(True, timeless), (False, searches[:300])]
+        for text in (row["question"] for row in rows)
+        if not MAY_BE_FULL.search(text)
+    ]
+
+
+def main(data: Path) -> None:
+    torch.manual_seed(0)
+    draw = random.Random(0)
+    examples = patterned(draw) + of_any_subject(draw) + found(data, draw) + found_full(data, draw)
+    encoded = encode(examples)
+
+    def batch_of(some: list[Example]) -> Batch:
+        return Batch.of([encoded[one][0] for one in some], [encoded[one][1] for one in some])
+
+    head = Heads(batch_of(examples), count=4, width=32, outputs=2, dropout=0.3)
+    optimiser = torch.optim.AdamW(head.parameters(), lr=1e-3, weight_decay=0.1)
+    for _ in range(6):
+        for indices in torch.randperm(len(examples)).split(64):
+            some = [examples[index] for index in indices]
+            batch, wanted = batch_of(some), [TARGETS[one.kind] for one in some]
+            logits = batch.pooled(head(batch), "amax")
+            targets = torch.tensor([[[float(value == 1) for value in row]] for row in wanted])
+            known = torch.tensor([[[float(value is not None) for value in row]] for row in wanted])
+            optimiser.zero_grad()
+            log_loss(logits, targets.expand_as(logits), known).backward()
+            optimiser.step()
+    head.eval().save("asks")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
