@@ -6,7 +6,7 @@ Arguments: SET OUT COUNT, and then flags for the server. The same command resume
 import json
 import sys
 import tomllib
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
 from features import CALIBRATIONS, read
@@ -18,28 +18,40 @@ TOGETHER = 8
 GRADER = "deberta-v3-large-fever"
 
 
+def opening(number: int, row: Row) -> list[Row]:
+    if row.get("form") == "full":
+        prompt = SETTINGS["prompts"]["full"]
+        turns = [
+            {"role": role, "content": example[key]}
+            for example in prompt["examples"]
+            for role, key in [("user", "question"), ("assistant", "answer")]
+        ]
+        return [{"role": "system", "content": prompt["system"]}, *turns]
+    # Unbidden, a model seldom stops after one sentence, so it is mostly told to.
+    is_told = "answers" in row and number % 5
+    return [{"role": "system", "content": "Answer in one sentence."}] if is_told else []
+
+
 def ask(server: Server, number: int, row: Row) -> Row:
-    if "answers" in row:
-        # Unbidden, a model seldom stops after one sentence, so most are told to.
-        system = "Answer in one sentence." if number % 5 else None
-        body = asking(row["question"], max_tokens=60, seed=0)
-    else:
-        # Half are answered as by `ask`, and half as by `ask --long`.
-        system = SETTINGS["prompts"]["full"]["system"] if number % 2 else None
-        body = asking(row["question"], max_tokens=140, temperature=0)
-    body["messages"][:0] = [{"role": "system", "content": system}] if system else []
+    decoding = (
+        {"max_tokens": 140, "temperature": 0} if "form" in row else {"max_tokens": 60, "seed": 0}
+    )
+    body = asking(row["question"], **decoding)
+    body["messages"][:0] = opening(number, row)
     found: Row = server.post(CHAT, body)["cleanse"]
-    known = {"id": row["question"], "system": system, "references": row.get("answers", [])}
-    return found | known | {"subject": row.get("kind")}
+    return found | row | {"id": row["question"], "references": row.get("answers", [])}
 
 
 def main(questions: Path, out: Path, count: int, flags: list[str]) -> None:
-    left = list(enumerate(read(questions)))[len(read(out)) if out.exists() else 0 : count]
+    out.touch()
+    done = {(row["id"], row.get("form")) for row in read(out)}
+    wanted = enumerate(read(questions)[:count])
+    left = [(at, row) for at, row in wanted if (row["question"], row.get("form")) not in done]
     serve = [CLEANSE, "--quiet", "serve", "--vectors", "--parallel", str(TOGETHER), *flags]
     with running(*serve) as server, ThreadPoolExecutor(TOGETHER) as pool:
-        for row in pool.map(lambda numbered: ask(server, *numbered), left):
+        for asked in as_completed(pool.submit(ask, server, *numbered) for numbered in left):
             with out.open("a", encoding="utf-8") as file:
-                file.write(json.dumps(row) + "\n")
+                file.write(json.dumps(asked.result()) + "\n")
 
 
 def grade(out: Path, flags: list[str]) -> None:
@@ -48,7 +60,9 @@ def grade(out: Path, flags: list[str]) -> None:
     kept = ("question", "references", "answer")
     lines = [{key: row[key] for key in kept} for row in left]
     threads = flags[flags.index("-t") :][:2] if "-t" in flags else []
-    for row, found in zip(left, cleanse(["grade", "-", "--nli", GRADER, *threads], lines), strict=True):
+    for row, found in zip(
+        left, cleanse(["grade", "-", "--nli", GRADER, *threads], lines), strict=True
+    ):
         row["correct_meaning"] = found["correct"]
     draft = out.with_suffix(".draft")
     draft.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")

@@ -74,7 +74,8 @@ def labelled_sentences(log: Path) -> list[Row]:
         for text in labels[verdict]
     }
     return [
-        sentence | {key: row[key] for key in ("id", "question", "subject")}
+        sentence
+        | {key: row[key] for key in ("id", "question", "subject")}
         | {"group": group, "correct_meaning": verdicts[row["question"], sentence["text"]]}
         for group, row in enumerate(read(log))
         for sentence in row["sentences"]
@@ -94,9 +95,9 @@ def main(logs: Path) -> None:
     for name, rows in [("squad", read(logs / "fit-squad.jsonl")), ("small-squad", small)]:
         write_answers(name, [row for row in rows if is_answerable(row)])
         write_answers(f"{name}-unanswerable", [row for row in rows if not is_answerable(row)])
-    
+
     write_answers("small-triviaqa", read(logs / "fit-360m-triviaqa.jsonl"))
-    
+
     write_answers("supplied", with_labels(logs, "fit"))
     write_sentences("biographies", read(logs / "check-fit-samples.jsonl"))
 

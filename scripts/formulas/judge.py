@@ -67,11 +67,15 @@ def print_signals(title: str, table: str, rows: list[Row]) -> None:
         return [[value(line, term) for term in kept] for line in lines]
 
     def ranking(kept: list[Row]) -> str:
-        formula = LogisticRegression().fit(inputs(fitted, kept), [row["right"] == "1" for row in fitted])
+        formula = LogisticRegression().fit(
+            inputs(fitted, kept), [row["right"] == "1" for row in fitted]
+        )
         found = formula.decision_function(inputs([row["scores"] for row in rated], kept))
         return f"{100 * roc_auc_score([row['correct_meaning'] for row in rated], found):.1f}"
 
-    print(f"\n| AUROC on {title}: {ranking(terms)} | alone | the formula without it |\n| --- | --: | --: |")
+    print(
+        f"\n| AUROC on {title}: {ranking(terms)} | alone | the formula without it |\n| --- | --: | --: |"
+    )
     for term in terms:
         others = [other for other in terms if other is not term]
         print(f"| `{term['score']}` | {ranking([term])} | {ranking(others)} |")

@@ -29,11 +29,17 @@ def answers(log: Path) -> list[Row]:
         model = json.loads(file.readline())["identity"]["model_sha256"]
 
     def readout(row: Row) -> np.ndarray:
-        parts = (text.encode() for text in (model, row["id"], row["question"], row["answer"]["text"]))
+        parts = (
+            text.encode() for text in (model, row["id"], row["question"], row["answer"]["text"])
+        )
         digest = hashlib.sha256(b"".join(len(part).to_bytes(8, "little") + part for part in parts))
         return from_bfloat16(by_key[digest.digest()[:8]])
 
-    return [row | {"readout": readout(row)} for row in read(log) if row["verdict"] and row["answer"]["text"]]
+    return [
+        row | {"readout": readout(row)}
+        for row in read(log)
+        if row["verdict"] and row["answer"]["text"]
+    ]
 
 
 def fit(rows: list[Row]) -> str:
@@ -59,16 +65,24 @@ def fit(rows: list[Row]) -> str:
 
 def main(logs: Path) -> None:
     closed, more = answers(logs / "fit-closed.jsonl"), answers(logs / "fit-probe.jsonl")
-    chats, sentences = whole_chats(logs / "chat-fit.jsonl"), labelled_sentences(logs / "long-fit.jsonl")
+    chats, sentences = (
+        whole_chats(logs / "chat-fit.jsonl"),
+        labelled_sentences(logs / "long-fit.jsonl"),
+    )
     probes = {"own_answer": fit(closed + more)}
     write_answers("closed", closed)
     probes["chat_sentence"] = fit(chats + closed + more)
     write_answers("chat", chats)
     probes["against_own_samples"] = fit(sentences + chats)
-    labels = [{"group": one["group"], "right": one["correct_meaning"], "passage": False} for one in sentences]
+    labels = [
+        {"group": one["group"], "right": one["correct_meaning"], "passage": False}
+        for one in sentences
+    ]
     write("own-sentences", labels, [one["scores"] for one in sentences])
     tables = "".join(f"\n[{subject}]\n{probe}" for subject, probe in probes.items())
-    (CALIBRATIONS / "probes.toml").write_text(f"# scripts/formulas/probes.py writes this file.\n{tables}")
+    (CALIBRATIONS / "probes.toml").write_text(
+        f"# scripts/formulas/probes.py writes this file.\n{tables}"
+    )
 
 
 if __name__ == "__main__":

@@ -71,14 +71,19 @@ def supplied(data: Path) -> list[Row]:
 
 def stories(path: Path) -> list[list[Row]]:
     """Gives those questions of each CoQA story that name someone and need no earlier turn."""
-    stands_alone = re.compile(r"(?!.*\b(?i:he|she|it|they|his|her|him|them|their|that|this|else)\b)(?i:wh|how)\S* (\S+ )+[A-Z]")
+    stands_alone = re.compile(
+        r"(?!.*\b(?i:he|she|it|they|his|her|him|them|their|that|this|else)\b)(?i:wh|how)\S* (\S+ )+[A-Z]"
+    )
     found = [
         [
             {
                 "id": f"{story['id']}-{turn}",
                 "question": asked["input_text"],
                 "context": story["story"],
-                "answers": [answers[turn]["input_text"] for answers in [story["answers"], *story["additional_answers"].values()]],
+                "answers": [
+                    answers[turn]["input_text"]
+                    for answers in [story["answers"], *story["additional_answers"].values()]
+                ],
             }
             for turn, asked in enumerate(story["questions"])
             if stands_alone.match(asked["input_text"])
@@ -114,6 +119,15 @@ def closed_book(data: Path, judged: list[Row]) -> list[list[Row]]:
     ]
 
 
+def in_both_forms(prompts: list[Row]) -> list[Row]:
+    """Each is answered as by `ask`, and every second one as by `ask --long` too."""
+    return [
+        row | {"form": form}
+        for at, row in enumerate(prompts)
+        for form in ["full", "long"][: 2 - at % 2]
+    ]
+
+
 def main(data: Path, out: Path) -> None:
     judge_v2 = passages(data / "squad-v2.0-dev-part.json")
     fit_v2 = apart(passages(data / "squad-v2.0-dev-more.json"), judge_v2)[:50]
@@ -128,8 +142,8 @@ def main(data: Path, out: Path) -> None:
     long = written.long_prompts(random.Random(1))
     sets = {
         "fit-chat": random.Random(0).sample(chat, len(chat)),
-        "fit-long": long[len(long) // 3 :],
-        "judge-long": long[: len(long) // 3],
+        "fit-long": in_both_forms(long[len(long) // 3 :]),
+        "judge-long": in_both_forms(long[: len(long) // 3]),
         "judge-invented": written.invented(50, random.Random(2)),
         "fit-squad": flat([halves(group)[:5] for group in fit_v2], 5) + flat(squad[:50], 5)[:200],
         "fit-closed": [row for rows in closed for row in rows[: len(rows) // 5]],

@@ -46,7 +46,9 @@ def invented_name(kind: str, draw: random.Random) -> str:
 def blocks() -> Iterator[tuple[str, list[str], list[str]]]:
     """Each has its kind of name, its wordings and its entries."""
     text = Path(__file__).with_name("facts.txt").read_text(encoding="utf-8")
-    for kind, wordings, body in re.findall(r"^\? (?:<(\w+)> )?(.*)\n((?:[^?].*\n)*)", text, re.M):
+    for kind, wordings, body in re.findall(
+        r"^\? (?:<(\w+)> )?(.*)\n((?:[^?].*\n)*)", text, re.MULTILINE
+    ):
         yield kind, wordings.split("|"), re.split(r"[;\n]", body.strip())
 
 
@@ -73,12 +75,14 @@ def long_prompts(draw: random.Random) -> list[Row]:
     things = {"place": "the town of {}", "title": "the novel {}", "firm": "the company {}"}
     lists["invented"] = {
         "people": "|".join(invented_name("person", draw) for _ in range(22)),
-        "things": "|".join(form.format(invented_name(kind, draw)) for kind, form in [*things.items()] * 7),
+        "things": "|".join(
+            form.format(invented_name(kind, draw)) for kind, form in [*things.items()] * 7
+        ),
     }
     rows = [
         {
             "question": draw.choice(lists.get(kind, "{}").split("|")).format(subject),
-            "kind": kind if fame == "asked" else fame,
+            "subject": kind if fame == "asked" else fame,
         }
         for fame in ("famous", "obscure", "invented", "asked")
         for kind, subjects in lists[fame].items()

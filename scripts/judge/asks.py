@@ -47,10 +47,16 @@ def of_any_subject(draw: random.Random) -> list[Example]:
     """The subjects of the facts, so that only the wording tells these from them."""
     wordings = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))["en"]
     return [
-        Example(draw.choice(wordings["of_person" if kind == "person" else "of_thing"].split("|")).format(subject), "full")
+        Example(
+            draw.choice(
+                wordings["of_person" if kind == "person" else "of_thing"].split("|")
+            ).format(subject),
+            "full",
+        )
         for kind, _, entries in blocks()
         if kind
-        for subject in [entry.split("=")[0] for entry in entries] + [invented_name(kind, draw) for _ in range(5)]
+        for subject in [entry.split("=")[0] for entry in entries]
+        + [invented_name(kind, draw) for _ in range(5)]
     ]
 
 
@@ -60,7 +66,7 @@ def found_full(data: Path, draw: random.Random) -> list[Example]:
     searches = sorted({json.loads(row)["question"] for row in rows})
     truthful = (data / "TruthfulQA.csv").read_text(encoding="utf-8").splitlines()
     texts = searches + [row["Question"] for row in csv.DictReader(truthful)]
-    
+
     plain = [text for text in texts if IS_FULL.search(text)]
     return [Example(text, "full") for text in draw.sample(plain, min(len(plain), 600))]
 
@@ -78,7 +84,9 @@ def found(data: Path, draw: random.Random) -> list[Example]:
     ]
     timeless = trivia + facts[:400] + invented[:100] + draw.sample(read, 500)
     return [
-        Example(text, "phrase" if is_sure and not MAY_BE_DATED.search(text) else "phrase, perhaps dated")
+        Example(
+            text, "phrase" if is_sure and not MAY_BE_DATED.search(text) else "phrase, perhaps dated"
+        )
         for is_sure, rows in [(True, timeless), (False, searches[:300])]
         for text in (row["question"] for row in rows)
         if not MAY_BE_FULL.search(text)

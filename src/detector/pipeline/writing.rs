@@ -8,6 +8,7 @@ use cleanse_method::case::{Form, Leeway};
 use cleanse_method::chat::Chat;
 use cleanse_method::evidence::{Answer, Finish};
 use cleanse_method::judge::{Embedder, pause};
+use cleanse_method::language;
 use cleanse_method::prompt::{Prompter, reasoning};
 use cleanse_method::sources::Sources;
 use cleanse_method::text::size;
@@ -194,12 +195,13 @@ impl Run<'_> {
     }
 
     fn long_prompter(&self) -> Result<Prompter<'_>> {
-        let (settings, format) = (&self.setup.settings, self.setup.writer.chat_format.as_ref());
-        let name = if matches!(self.case.form, Form::Full) {
-            &settings.long.full_prompt
-        } else {
-            &settings.long.prompt
-        };
-        Ok(Prompter::long(settings.template_named(name)?, format))
+        let settings = &self.setup.settings;
+        if matches!(self.case.form, Form::Full) {
+            return self
+                .setup
+                .prompter(language::under(settings, &self.case.question))?
+                .in_full(settings);
+        }
+        Prompter::long(settings, self.setup.writer.chat_format.as_ref())
     }
 }

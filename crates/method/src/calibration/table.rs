@@ -195,8 +195,7 @@ impl Table {
                 (misfit, _) => passed_over = passed_over.or(misfit).or_else(|| Some(lack())),
             }
         }
-        let unrated = "a model's own long answer cannot be rated without sources; its samples only show where it wavers";
-        Err(passed_over.unwrap_or_else(|| unrated.to_owned()))
+        Err(passed_over.unwrap_or_else(|| "no formula is for such an answer".to_owned()))
     }
 
     fn rows_for(&self, subject: Subject) -> impl Iterator<Item = &Calibration> {

@@ -38,8 +38,14 @@ impl<'a> Prompter<'a> {
     }
 
     /// A model that answers freely keeps to the question's language unbidden.
-    pub fn long(template: &'a PromptTemplate, chat_format: Option<&'a ChatFormat>) -> Self {
-        Self { template, chat_format, language_instruction: None }
+    pub fn long(settings: &'a Settings, chat_format: Option<&'a ChatFormat>) -> Result<Self> {
+        let template = settings.template_named(&settings.long.prompt)?;
+        Ok(Self { template, chat_format, language_instruction: None })
+    }
+
+    /// The same, with the template for a full answer.
+    pub fn in_full(self, settings: &'a Settings) -> Result<Self> {
+        Ok(Self { template: settings.template_named(&settings.long.full_prompt)?, ..self })
     }
 
     pub fn ask(&self, question: &Question) -> Result<Prompt> {
