@@ -1,4 +1,4 @@
-"""Trains the head that tells what a question wants. scripts/judge/train runs this."""
+"""Trains the head that tells what a question wants, and whether a short answer declines. scripts/judge/train runs this."""
 
 import csv
 import json
@@ -8,6 +8,7 @@ import sys
 import tomllib
 from pathlib import Path
 
+import kinds
 import question_sets
 import torch
 from head import Batch, Heads
@@ -15,13 +16,18 @@ from kinds import Example, encode
 from torch.nn.functional import binary_cross_entropy_with_logits as log_loss
 from written import blocks, invented_name
 
-# The head's outputs are "wants a full answer" and "depends on the date". None is not known.
+# The head's outputs are "wants a full answer", "depends on the date", "needs an earlier turn" and
+# "declines to answer". None is not known.
 TARGETS: dict[str, list[int | None]] = {
-    "phrase": [0, 0],
-    "full": [1, 0],
-    "dated": [0, 1],
-    "both": [1, 1],
-    "phrase, perhaps dated": [0, None],
+    "phrase": [0, 0, 0, None],
+    "full": [1, 0, 0, None],
+    "dated": [0, 1, 0, None],
+    "both": [1, 1, 0, None],
+    "phrase, perhaps dated": [0, None, 0, None],
+    "phrase about a passage": [0, None, None, None],
+    "leaning": [None, None, 1, None],
+    "declining": [None, None, None, 1],
+    "answering": [None, None, None, 0],
 }
 MAY_BE_FULL = re.compile(
     r"(?i)^(why|how (?!m|o|l|f|t)|what (is|are|was|does) (an? )?\w+\W*$|describe|explain|warum|wie )"
@@ -35,7 +41,7 @@ def patterned(draw: random.Random) -> list[Example]:
     examples = []
     for language in tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8")).values():
         lists = {key: re.split(r"[|\n]", text.strip()) for key, text in language.items()}
-        for kind in ("phrase", "full", "dated", "both"):
+        for kind in (kind for kind in TARGETS if kind in lists):
             for pattern in lists[kind] * 6:
                 text = pattern.format(**{slot: draw.choice(all) for slot, all in lists.items()})
                 is_hasty = draw.random() < 0.2
@@ -71,6 +77,20 @@ def found_full(data: Path, draw: random.Random) -> list[Example]:
     return [Example(text, "full") for text in draw.sample(plain, min(len(plain), 600))]
 
 
+def short_answers(data: Path, draw: random.Random) -> list[Example]:
+    """The refusals and claims that the other head learns from, and real phrases."""
+    sentences = kinds.written(random.Random(0))
+    wanted = [("declines", "declining"), ("claims", "answering")]
+    examples = [
+        Example(one.text, kind)
+        for theirs, kind in wanted
+        for one in draw.sample([one for one in sentences if one.kind == theirs], 350)
+    ]
+    passages = question_sets.passages(data / "squad-v1.1-dev-half.json")
+    phrases = [rows[0]["answers"][0] for rows in passages[-500:]]
+    return examples + [Example(text, "answering") for text in phrases]
+
+
 def found(data: Path, draw: random.Random) -> list[Example]:
     """Real questions that a phrase answers. None of them judges the probability."""
     judged = question_sets.lines(data / "triviaqa-part.jsonl")[-500:]
@@ -82,12 +102,17 @@ def found(data: Path, draw: random.Random) -> list[Example]:
         for paragraph in article["paragraphs"]
         for asked in paragraph["qas"]
     ]
-    timeless = trivia + facts[:400] + invented[:100] + draw.sample(read, 500)
+    sets = {
+        "phrase": trivia + facts[:400] + invented[:100],
+        "phrase, perhaps dated": searches[:300],
+        "phrase about a passage": draw.sample(read, 500),
+    }
     return [
         Example(
-            text, "phrase" if is_sure and not MAY_BE_DATED.search(text) else "phrase, perhaps dated"
+            text,
+            "phrase, perhaps dated" if kind == "phrase" and MAY_BE_DATED.search(text) else kind,
         )
-        for is_sure, rows in [(True, timeless), (False, searches[:300])]
+        for kind, rows in sets.items()
         for text in (row["question"] for row in rows)
         if not MAY_BE_FULL.search(text)
     ]
@@ -97,17 +122,23 @@ def main(data: Path) -> None:
     torch.manual_seed(0)
     draw = random.Random(0)
     examples = patterned(draw) + of_any_subject(draw) + found(data, draw) + found_full(data, draw)
+    examples += short_answers(data, draw)
     encoded = encode(examples)
+    leaning = {one.text.lower().rstrip("?.") for one in examples if one.kind == "leaning"}
+
+    def targets_of(one: Example) -> list[int | None]:
+        full, dated, leans, declines = TARGETS[one.kind]
+        return [full, dated, 1 if one.text.lower().rstrip("?.") in leaning else leans, declines]
 
     def batch_of(some: list[Example]) -> Batch:
         return Batch.of([encoded[one][0] for one in some], [encoded[one][1] for one in some])
 
-    head = Heads(batch_of(examples), count=4, width=32, outputs=2, dropout=0.3)
+    head = Heads(batch_of(examples), count=4, width=48, outputs=4, dropout=0.3)
     optimiser = torch.optim.AdamW(head.parameters(), lr=1e-3, weight_decay=0.1)
     for _ in range(6):
         for indices in torch.randperm(len(examples)).split(64):
             some = [examples[index] for index in indices]
-            batch, wanted = batch_of(some), [TARGETS[one.kind] for one in some]
+            batch, wanted = batch_of(some), list(map(targets_of, some))
             logits = batch.pooled(head(batch), "amax")
             targets = torch.tensor([[[float(value == 1) for value in row]] for row in wanted])
             known = torch.tensor([[[float(value is not None) for value in row]] for row in wanted])

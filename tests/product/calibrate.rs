@@ -158,7 +158,7 @@ fn a_damaged_or_newer_calibration_is_refused() {
     sandbox.run("calibrate run.jsonl --out c.toml").ok();
     let whole = sandbox.read("c.toml");
     for (text, cause) in [
-        (whole.replace("format = 1", "format = 2"), "update cleanse"),
+        (whole.replace("format = 1", "format = 3"), "update cleanse"),
         (whole.replacen("\nweight =", "\nwieght =", 1), "unknown field `wieght`"),
         (whole.replacen("spread = ", "spread = -", 1), "spread > 0"),
         (whole[..whole.find("[fitted_on]").unwrap()].to_owned(), "missing field"),

@@ -171,7 +171,7 @@ fn ask_long_draws_samples_only_where_there_are_no_sources() {
     assert_eq!(free["samples"].as_array().unwrap().len(), 2);
     assert!(first["scores"]["mean_surprise"].as_f64().unwrap() > 0.0, "{free}");
     assert!(first["scores"]["agreement"].is_number(), "{free}");
-    assert_eq!([&first["support"], &first["probability"], &free["probability"]], [&Value::Null; 3]);
+    assert!(first["support"].is_null() && first["probability"].is_number(), "{free}");
     let sourced =
         sandbox.run(&format!("{ask} 'What does a room cost?' --context '{HOTEL}'")).ok().json();
     assert_eq!(sourced["samples"], json!([]));

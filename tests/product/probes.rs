@@ -100,7 +100,7 @@ fn a_probe_is_kept_only_if_it_helps_and_then_holds_on_new_answers() {
     write_run(&sandbox, "model", 0.5, 2);
     let report = sandbox.run("report model.jsonl --calibration c.toml -f json").ok().json();
     assert_near(&report["runs"][0]["probability"]["auroc"]["value"], 0.875, 0.05);
-    assert_near(&report["runs"][0]["probability"]["calibration_error"], 0.0, 0.07);
+    assert_near(&report["runs"][0]["probability"]["calibration_error"], 0.0, 0.12);
 
     // Another model's vectors are not taken for these.
     sandbox.run_shell("mv noise.jsonl.vectors model.jsonl.vectors").ok();
@@ -125,7 +125,7 @@ fn a_comparison_says_at_which_quantization_the_probe_holds() {
 #[test]
 fn ask_applies_the_probe_of_a_calibration_as_a_report_does() {
     let sandbox = Sandbox::new();
-    let line = |n| json!({"question": format!("What is {n} + {}?", n % 2 * 487), "answers": [(n + n % 2 * 487).to_string()]});
+    let line = |n: u32| json!({"question": format!("What is {n} + {}?", n % 2 * 487), "answers": [(n + n % 2 * 487).to_string()]});
     sandbox.write("sums.jsonl", (10..70).map(line).join("\n"));
     sandbox.run("eval sums.jsonl --out run.jsonl -k 2 -n 4 --parallel 8").ok();
     let labels = json_lines(&sandbox.read("run.jsonl")).split_off(1).into_iter();

@@ -161,7 +161,7 @@ fn runs_stand_side_by_side_and_latex_captions_stand_alone() {
     assert_eq!(latex.matches(caption).count(), latex.matches("\\caption").count(), "{latex}");
     let csv =
         sandbox.run("report run.jsonl other.jsonl --format csv").ok().prints(",cleanse,0,0.875,");
-    assert_eq!(csv.stdout.lines().count(), 1 + 2 * 32);
+    assert_eq!(csv.stdout.lines().count(), 1 + 2 * 33);
     assert_eq!(
         sandbox
             .run("report run.jsonl other.jsonl --format svg")

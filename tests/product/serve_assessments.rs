@@ -48,7 +48,7 @@ fn one_sentence_is_judged_whole_against_first_sentences_and_several_one_by_one()
     let found = &server.chat(&asked)["cleanse"];
     let sentences = found["sentences"].as_array().unwrap();
     assert!(sentences.len() > 1 && found["verdict"].is_null(), "{found}");
-    assert!(found["probability"].is_null() && sentences[0]["scores"]["agreement"].is_number());
+    assert!(found["probability"].is_number() && sentences[0]["scores"]["agreement"].is_number());
 
     let unjudged = server.post(CHAT, &asking("Where is Oslo?", json!({}))).ok();
     assert_eq!(unjudged.header("x-cleanse-probability"), None);
@@ -158,10 +158,10 @@ fn a_reply_that_misses_the_gate_is_in_no_part_of_the_response() {
         content(&told).starts_with("[cleanse: the reply is withheld; ")
             && !content(&told).contains("cancel")
     );
-    let unjudged =
-        server.chat(&asking("Rules?", json!({"cleanse": {"samples": 0, "context": []}})));
-    assert_eq!(unjudged["choices"][0]["message"]["content"], Value::Null);
-    assert_eq!(server.metric("replies_withheld_total"), 5.0);
+    assert_eq!(server.metric("replies_withheld_total"), 4.0);
+    // Asking for no samples does not get a reply past the gate unjudged.
+    let sampled = server.chat(&asking("Rules?", json!({"cleanse": {"samples": 0, "context": []}})));
+    assert!(sampled["cleanse"]["sentences"][0]["scores"]["agreement"].is_number(), "{sampled}");
 
     let body = asking("Rules?", json!({"stream": true, "cleanse": {"context": REPLY.concat()}}));
     let chunks = server.post(CHAT, &body).ok().chunks();

@@ -66,7 +66,10 @@ fn a_wrong_name_is_refused_before_anything_is_fetched() {
     sandbox.run("ask Why --offline -m smollm2-1.7").exits(2).says("did you mean smollm2-1.7b?");
     sandbox.run("ask Why --offline -m smollm2-135m:Q9").exits(2).says("no quantization named");
     sandbox.run("ask Why --offline --nli deberta").exits(2).says("nli-deberta-v3-base");
-    sandbox.run("ask Why --offline --prompt essay").exits(2).says("choose from long, paper, short");
+    sandbox
+        .run("ask Why --offline --prompt essay")
+        .exits(2)
+        .says("choose from full, long, paper, short");
     Sandbox::new().run("ask Why --layer 31").exits(2).says("between 1 and 30");
 }
 

@@ -113,15 +113,22 @@ pub struct Measurements {
     /// By their meaning, the answer or all its samples decline to answer.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub declines: bool,
-    /// The question's answer depends on today's date, and it has no sources.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_dated: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub blind_spot: Option<BlindSpot>,
     /// A log keeps this in a file beside it.
     #[serde(skip)]
     pub readout: Option<Readout>,
     /// What the calibration's probe makes of that.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub probe: Option<f64>,
+}
+
+/// Why the model cannot know the answer, however sure it is.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum BlindSpot {
+    Date,
+    EarlierTurn,
 }
 
 /// How the answer relates to the question's passage.

@@ -20,7 +20,8 @@ pub fn layer_of(blocks: u32) -> u32 {
 
 /// What a probe reads: the probed layer at the prompt's last token, its mean over a text's tokens,
 /// and its value at the last of them. It is rounded as a log keeps it.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(from = "Vec<f32>", into = "Vec<f32>")]
 pub struct Readout(pub Vec<bf16>);
 
 impl Readout {
@@ -35,7 +36,7 @@ impl Readout {
         });
         let mean = sum / states.len() as f32;
         let all = answer.after_prompt.iter().chain(&mean).chain(last.probed.iter());
-        Some(Self(all.map(|&value| bf16::from_f32(value)).collect()))
+        Some(all.copied().collect::<Vec<_>>().into())
     }
 }
 
@@ -116,9 +117,15 @@ fn conjugate_gradients(
     solution
 }
 
-impl Serialize for Readout {
-    fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        to.collect_seq(self.0.iter().map(|value| value.to_f32()))
+impl From<Vec<f32>> for Readout {
+    fn from(values: Vec<f32>) -> Self {
+        Self(values.into_iter().map(bf16::from_f32).collect())
+    }
+}
+
+impl From<Readout> for Vec<f32> {
+    fn from(Readout(values): Readout) -> Self {
+        values.into_iter().map(bf16::to_f32).collect()
     }
 }
 

@@ -6,16 +6,15 @@ use itertools::Itertools;
 use crate::evidence::Evidence;
 use crate::grade::rouge;
 use crate::judge::Embedder;
-use crate::long::kinds::Kind;
-use crate::question::Question;
+
 use crate::terms::is_among;
 
 /// `phrases` are those of the settings.
 pub fn is_listed(text: &str, phrases: &[String]) -> bool {
     let words = rouge::split(text);
-    phrases.iter().any(|phrase| match phrase.ends_with('*') {
-        true => words.starts_with(&rouge::split(phrase)) && !is_title(text),
-        false => words == rouge::split(phrase),
+    phrases.iter().any(|phrase| {
+        let listed = rouge::split(phrase);
+        words == listed || phrase.ends_with('*') && words.starts_with(&listed) && !is_title(text)
     })
 }
 
@@ -43,8 +42,7 @@ async fn declines(text: &str, embedder: &dyn Embedder) -> Result<bool> {
     if rouge::split(text).len() < 2 || is_title(text) {
         return Ok(false);
     }
-    let meaning = embedder.embed(&[text.to_owned()]).await?;
-    Ok(Kind::of(text, &meaning[0], &Question::default(), None).declines())
+    Ok(embedder.embed(&[text.to_owned()]).await?[0].intent.declines)
 }
 
 /// Every longer word is capitalised, as in "I Cannot Tell a Lie".

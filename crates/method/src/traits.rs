@@ -67,7 +67,7 @@ pub struct Meaning {
     pub vector: Array1<f32>,
     /// These are from the head that tells what claims nothing.
     pub marks: Marks,
-    /// What it wants, if it is a question.
+    /// This holds for a question or a short answer.
     pub intent: Intent,
 }
 

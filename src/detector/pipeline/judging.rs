@@ -75,6 +75,10 @@ impl Run<'_> {
         if extras.self_check && !answer.is_empty() {
             found.p_true = Some(self.p_true(answer, plan.situation.language).await?);
         }
+        // A reply comes here only if it has been found to be a statement.
+        if plan.situation.is_sentence {
+            return Ok(evidence);
+        }
         evidence.measurements.declines = match refusal::is_meant(&evidence, self.link).await {
             Err(_) if !self.has_embedder() => false,
             found => found?,

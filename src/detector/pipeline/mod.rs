@@ -13,7 +13,7 @@ use cleanse_method::assessment::{
 };
 use cleanse_method::calibration::Situation;
 use cleanse_method::case::{Case, Form};
-use cleanse_method::evidence::Evidence;
+use cleanse_method::evidence::{BlindSpot, Evidence};
 use cleanse_method::intent::Intent;
 use cleanse_method::language;
 use cleanse_method::long::claims::Claims;
@@ -69,9 +69,7 @@ pub async fn run(case: Case, setup: &Setup, link: &Link) -> Result<Assessment> {
             answer.vector.take_if(|_| !setup.keeps_vectors);
         }
         let found = &mut evidence.measurements;
-        found.is_dated = (run.intent.is_dated || plan.claims.intent().is_dated)
-            && !run.case.has_sources()
-            && run.case.samples.is_none();
+        found.blind_spot = run.blind_spot(&plan);
         for sentence in found.by_sentence.iter_mut().flat_map(|found| &mut found.sentences) {
             sentence.vectors.take_if(|_| !setup.keeps_vectors);
         }
@@ -98,6 +96,20 @@ impl Run<'_> {
         });
         self.warnings.extend(warning.filter(|warning| !self.warnings.contains(warning)));
         lack.is_none()
+    }
+
+    fn blind_spot(&self, plan: &Plan) -> Option<BlindSpot> {
+        let (case, intents) = (&self.case, [self.intent, plan.claims.intent()]);
+        // A chat's own messages may tell what is meant.
+        let is_alone = case.question.history.is_empty() && !matches!(case.form, Form::Chat(..));
+        if case.has_sources() || case.samples.is_some() {
+            None
+        } else if intents.iter().any(|intent| intent.is_dated) {
+            Some(BlindSpot::Date)
+        } else {
+            (is_alone && intents.iter().any(|intent| intent.leans_back))
+                .then_some(BlindSpot::EarlierTurn)
+        }
     }
 
     fn sampling(&self) -> Sampling {

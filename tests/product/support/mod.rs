@@ -19,7 +19,7 @@ use tempfile::TempDir;
 pub const BINARY: &str = env!("CARGO_BIN_EXE_cleanse");
 
 /// A working folder whose settings choose the small real models. Tests run side by side, so each
-/// computes on one thread.
+/// computes on one thread. Every question gets a phrase, unless a test asks otherwise.
 pub struct Sandbox {
     folder: TempDir,
     variables: Vec<(&'static str, String)>,
@@ -36,7 +36,7 @@ impl Sandbox {
         let home = std::env::var_os("CLEANSE_HOME").map(PathBuf::from);
         let home = home.unwrap_or_else(|| dirs::cache_dir().unwrap().join("cleanse"));
         let sandbox = Self { folder: TempDir::new().unwrap(), variables: Vec::new() };
-        let settings = "model = 'smollm2-135m:F16'\nnli = 'nli-deberta-v3-small'\n\
+        let settings = "model = 'smollm2-135m:F16'\nnli = 'nli-deberta-v3-small'\nany_question = false\n\
                         [sampling]\nmax_tokens = 12\n[engine]\nthreads = 1";
         sandbox.configure(settings);
         // macOS finds the settings through the home folder, and other tools keep theirs in it.
@@ -64,7 +64,10 @@ impl Sandbox {
         let nli =
             PathBuf::from(Self::new().run("models pull nli-deberta-v3-small").ok().stdout.trim());
         let sandbox = Self::homeless();
-        sandbox.configure(&format!("nli = {:?}\ncalibration = 'none'\n[engine]\nthreads = 1", nli));
+        sandbox.configure(&format!(
+            "nli = {:?}\ncalibration = 'none'\nany_question = false\n[engine]\nthreads = 1",
+            nli
+        ));
         let library = format!("libonnxruntime{}", std::env::consts::DLL_SUFFIX);
         let folders = nli.ancestors().nth(3).unwrap().read_dir().unwrap().flatten();
         let libraries = folders

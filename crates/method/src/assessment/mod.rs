@@ -64,7 +64,7 @@ pub struct Assessment {
     #[doc(hidden)]
     pub prompt_tokens: Option<Vec<u32>>,
     /// What a probe reads of the answer.
-    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<Vec<f32>>")]
     #[doc(hidden)]
     pub readout: Option<Readout>,
@@ -132,7 +132,7 @@ pub fn assess(
         let situation =
             Situation { subject: found.subject, is_sentence: true, ..situation.clone() };
         assessment.add_sentences(found, table, &situation);
-        return assessment.unless_dated(evidence);
+        return assessment.with_blind_spot(evidence.measurements.blind_spot);
     }
     assessment.clusters = Cluster::all_in(&evidence.samples);
     for (number, cluster) in assessment.clusters.iter_mut().enumerate() {
@@ -150,7 +150,7 @@ pub fn assess(
     if are_passages_blank {
         assessment.find_unsupported();
     }
-    assessment.unless_dated(evidence)
+    assessment.with_blind_spot(evidence.measurements.blind_spot)
 }
 
 impl Assessment {

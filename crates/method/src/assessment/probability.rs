@@ -5,12 +5,12 @@ use serde::{Deserialize, Serialize};
 
 use super::{Assessment, Code, Status};
 use crate::calibration::{Rating, Situation, Subject, Table};
-use crate::evidence::{Evidence, Finish};
+use crate::evidence::{BlindSpot, Finish};
 
 /// Below this probability, the reader is told that the passage may not answer.
 const ANSWERABLE: f64 = 0.5;
-/// An answer that depends on today's date gets no more than this, under any formula.
-const MOST_IF_DATED: f64 = 0.25;
+/// An answer with a blind spot gets no more than this, under any formula.
+const MOST_IF_BLIND: f64 = 0.25;
 /// Further samples seldom move a probability that lies outside of this.
 const UNSETTLED: std::ops::Range<f64> = 0.1..0.9;
 
@@ -79,19 +79,25 @@ impl Assessment {
         self.warn(Code::EmptySources, "the passages are empty, so nothing supports this answer");
     }
 
-    /// The samples and the probe only show what was true when the model was trained.
-    pub(super) fn unless_dated(mut self, evidence: &Evidence) -> Self {
-        if evidence.measurements.is_dated && self.status != Status::Refused {
-            let sentences = self.sentences.iter_mut().flatten().map(|one| &mut one.probability);
-            sentences
-                .chain([&mut self.probability])
-                .flatten()
-                .for_each(|found| *found = found.min(MOST_IF_DATED));
-            self.miss_budget();
-            let message = "the answer depends on today's date, and the model knows only the past; \
-                           give it a current source";
-            self.warn(Code::DependsOnDate, message);
+    /// Samples and probes show only how sure the model is, of the past or of whatever it took to be meant.
+    pub(super) fn with_blind_spot(mut self, blind_spot: Option<BlindSpot>) -> Self {
+        let (code, message) = match blind_spot.filter(|_| self.status != Status::Refused) {
+            None => return self,
+            Some(BlindSpot::Date) => (
+                Code::DependsOnDate,
+                "the answer depends on today's date, and the model knows only the past; give it a current source",
+            ),
+            Some(BlindSpot::EarlierTurn) => (
+                Code::NeedsEarlierTurn,
+                "the question seems to follow an earlier one, which the model has not seen; name what it is about",
+            ),
+        };
+        let sentences = self.sentences.iter_mut().flatten().map(|one| &mut one.probability);
+        for probability in sentences.chain([&mut self.probability]).flatten() {
+            *probability = probability.min(MOST_IF_BLIND);
         }
+        self.miss_budget();
+        self.warn(code, message);
         self
     }
 

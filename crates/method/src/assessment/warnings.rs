@@ -33,6 +33,7 @@ pub enum Code {
     NoReader,
     NoEmbedder,
     DependsOnDate,
+    NeedsEarlierTurn,
     CodeNotChecked,
     NotChecked,
     EmptySources,

@@ -45,7 +45,7 @@ pub struct SentenceEvidence {
 }
 
 /// The language model's states at a sentence that it wrote.
-#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Vectors {
     /// The chosen layer's output at its last token.
     pub vector: Vec<f32>,

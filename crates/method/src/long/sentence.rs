@@ -40,7 +40,7 @@ pub struct Sentence {
     /// Empty if the sentence claims nothing.
     #[serde(default, skip_serializing_if = "SentenceScores::is_empty")]
     pub(crate) scores: SentenceScores,
-    #[serde(flatten, skip_deserializing)]
+    #[serde(flatten)]
     pub(crate) vectors: Option<Vectors>,
 }
 
