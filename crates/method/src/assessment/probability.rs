@@ -92,9 +92,10 @@ impl Assessment {
                 "the question seems to follow an earlier one, which the model has not seen; name what it is about",
             ),
         };
-        let sentences = self.sentences.iter_mut().flatten().map(|one| &mut one.probability);
-        for probability in sentences.chain([&mut self.probability]).flatten() {
-            *probability = probability.min(MOST_IF_BLIND);
+        let capped = |probability: Option<f64>| probability.map(|found| found.min(MOST_IF_BLIND));
+        self.probability = capped(self.probability);
+        for sentence in self.sentences.iter_mut().flatten().filter(|one| one.is_claim()) {
+            (sentence.probability, sentence.doubtful) = (capped(sentence.probability), true);
         }
         self.miss_budget();
         self.warn(code, message);

@@ -13,19 +13,16 @@ use serde::{Deserialize, Serialize};
 use super::{Budget, Calibration, Joining, Scope};
 use crate::evidence::Extras;
 use crate::grade::MARKED_SPANS;
-
 use crate::probe::Probe;
-use crate::score::{Score, ScoreValues};
+use crate::score::{AnyScore, Score, ScoreValues};
 
 static BUILT_IN: LazyLock<Arc<Table>> = LazyLock::new(|| {
     let text = include_str!("../../../../calibrations/built-in.toml");
     let mut table: Table = toml::from_str(text).expect("the built-in table is valid");
     let probes = include_str!("../../../../calibrations/probes.toml");
     let mut probes: HashMap<Subject, Probe> = toml::from_str(probes).expect("the probes are valid");
-    for row in table
-        .rows
-        .iter_mut()
-        .filter(|row| row.formula.scores().any(|score| score.built_in() == Some(Score::Probe)))
+    let probe = AnyScore::from(Score::Probe);
+    for row in table.rows.iter_mut().filter(|row| row.formula.scores().any(|score| *score == probe))
     {
         row.probe = row.when.as_ref().and_then(|when| probes.remove(&when.subject));
     }

@@ -78,8 +78,7 @@ pub enum SentenceScore {
     Agreement,
     SentenceCleanse,
     Backing,
-    Gist,
-    Cosine,
+
     Probe,
     Dissent,
     Recurrence,

@@ -67,18 +67,19 @@ pub async fn poll(
 ) -> Result<SentenceEvidence> {
     pause().await;
     let said = sources::stems(statement).into_iter().unique().collect_vec();
-    let nearness = samples.iter().map(|sample| sample.nearness(vector?)).collect_vec();
-    let samples = &samples.iter().map(|sample| &sample.source).collect_vec();
-    let nearest = |(sample, nearness): (&&Sources, &Option<f64>)| {
-        let window = sample.window(statement, WINDOW);
-        let shared = share(&said, |stem| sample.holds_in(stem, &window));
+    let nearest = |sample: &Sample<'_>| {
+        let (source, window) = (&sample.source, sample.source.window(statement, WINDOW));
+        let shared = share(&said, |stem| source.holds_in(stem, &window));
         (shared >= MENTIONS || said.len() <= 3 && !window.is_empty()).then(|| Passage {
-            text: sample.text(&window),
-            closest: sample.text(&window[..1]),
-            weight: nearness.unwrap_or(shared).max(MENTIONS),
+            text: source.text(&window),
+            closest: source.text(&window[..1]),
+            weight: vector
+                .and_then(|vector| sample.nearness(vector))
+                .unwrap_or(shared)
+                .max(MENTIONS),
         })
     };
-    let near = samples.iter().zip(&nearness).filter_map(nearest).collect_vec();
+    let near = samples.iter().filter_map(nearest).collect_vec();
     let pairs = near.iter().map(|near| Pair::plain(&near.text, statement)).collect_vec();
     let votes = judge.judge(&pairs).await?;
     // A sample also agrees if it says the same in less detail.
@@ -94,9 +95,9 @@ pub async fn poll(
     let (backing, against) =
         (weighed(|judged| judged.probability), weighed(|judged| judged.contradiction));
     let count = samples.len().max(1) as f64;
-    let recurrence = |stem: &str| share(samples, |sample| sample.holds(stem));
+    let recurrence = |stem: &str| share(samples, |sample| sample.source.holds(stem));
     let pairs = sources::stems(statement).into_iter().array_windows();
-    let pairs = pairs.map(|pair| share(samples, |sample| sample.holds_pair(&pair)));
+    let pairs = pairs.map(|pair| share(samples, |sample| sample.source.holds_pair(&pair)));
     let lone = terms::particulars(statement).filter(|(stem, _)| recurrence(stem) < SELDOM);
     let dissent = near.iter().zip(&votes).filter(|(_, vote)| vote.contradiction > 0.5);
     let mut found = SentenceEvidence {
@@ -117,12 +118,6 @@ pub async fn poll(
         (Score::LoneParticulars, (lone.count() as f64).ln_1p()),
         (Score::Length, (said.len() as f64).ln_1p()),
     ]);
-    let gist = gists.iter().map(|vote| f64::from(vote.probability)).sum::<f64>() / count;
-    found.scores.add(
-        mean(nearness.into_iter().flatten())
-            .into_iter()
-            .flat_map(|cosine| [(Score::Cosine, cosine), (Score::Gist, gist)]),
-    );
     let say = |count| if count == 1 { "says" } else { "say" };
     let (agreeing, others) = (found.agreeing, found.dissent.len());
     found.objection.reason =

@@ -117,7 +117,10 @@ impl Summary {
         }
         let is_expected = |score: &AnyScore, left_out: usize| {
             measured.cover(score.needs())
-                && !(score.built_in().is_some_and(Score::needs_passage) && left_out == self.graded)
+                && !(score
+                    .built_in()
+                    .is_some_and(|score| score.needs_passage() || score == Score::Probe)
+                    && left_out == self.graded)
         };
         let nulls = (self.scores.iter())
             .filter(|(score, summary)| is_expected(score, summary.left_out))
