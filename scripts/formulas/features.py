@@ -96,6 +96,7 @@ def main(logs: Path) -> None:
         write_answers(name, [row for row in rows if is_answerable(row)])
         write_answers(f"{name}-unanswerable", [row for row in rows if not is_answerable(row)])
 
+    write_answers("triviaqa", read(logs / "fit-triviaqa.jsonl"))
     write_answers("small-triviaqa", read(logs / "fit-360m-triviaqa.jsonl"))
 
     write_answers("supplied", with_labels(logs, "fit"))

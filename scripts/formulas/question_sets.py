@@ -146,6 +146,7 @@ def main(data: Path, out: Path) -> None:
         "judge-long": in_both_forms(long[: len(long) // 3]),
         "judge-invented": written.invented(50, random.Random(2)),
         "fit-squad": flat([halves(group)[:5] for group in fit_v2], 5) + flat(squad[:50], 5)[:200],
+        "fit-triviaqa": trivia[:300],
         "fit-closed": [row for rows in closed for row in rows[: len(rows) // 5]],
         "fit-probe": [row for rows in closed for row in rows[len(rows) // 5 :]],
         "small-squad": list({row["id"]: row for row in flat(small, 4)}.values()),
