@@ -54,9 +54,11 @@ impl Run<'_> {
         Clustering { question: question.text(), judge, known, takes_shortcuts, all_pairs }
             .group(&mut evidence)
             .await?;
+        // After earlier turns a model often answers in a sentence, where its samples are phrases.
+        let is_follow_up = plan.situation.has_history && !plan.situation.has_passage;
         if self.case.samples.is_some() && !is_supplied {
             evidence = evidence.adopt_most_agreed();
-        } else if (is_supplied || is_chat) && takes_shortcuts {
+        } else if (is_supplied || is_chat || is_follow_up) && takes_shortcuts {
             restating::place_answer(&mut evidence, question.text(), judge).await?;
         }
         let (answer, found) = (&evidence.answer.text, &mut evidence.measurements);

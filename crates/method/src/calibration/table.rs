@@ -238,6 +238,9 @@ impl Calibration {
 
     /// `passed_over` says why the rows before this one did not hold.
     fn caveat(&self, situation: &Situation, passed_over: Option<String>) -> Option<String> {
+        if self.when.is_some() && self.fitted_for.is_some() && situation.has_history {
+            return Some("it was fitted on questions with no earlier turns".to_owned());
+        }
         match self.when.as_ref().filter(|_| self.fitted_for.is_none())?.nli.as_ref() {
             None if situation.subject == Subject::ChatSentence => passed_over,
             None => situation.subject.unlike_own_answer().or(passed_over),
