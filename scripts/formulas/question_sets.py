@@ -137,13 +137,13 @@ def main(data: Path, out: Path) -> None:
     others = supplied(data)
     web = lines(data / "webquestions-part.jsonl")
     closed = closed_book(data, trivia[-500:] + web)
-    trivia_fitted, _, facts, invented = closed
+    trivia_fitted, natural, facts, invented = closed
     chat = trivia_fitted[-100:] + facts[-100:] + invented[-50:]
-    long = written.long_prompts(random.Random(1))
+    fitted_long, judged_long = written.long_prompts(random.Random(1))
     sets = {
-        "fit-chat": random.Random(0).sample(chat, len(chat)),
-        "fit-long": in_both_forms(long[len(long) // 3 :]),
-        "judge-long": in_both_forms(long[: len(long) // 3]),
+        "fit-chat": random.Random(0).sample(chat, len(chat)) + natural[-60:] + invented[-90:-50],
+        "fit-long": in_both_forms(fitted_long),
+        "judge-long": in_both_forms(judged_long),
         "judge-invented": written.invented(50, random.Random(2)),
         "fit-squad": flat([halves(group)[:5] for group in fit_v2], 5) + flat(squad[:50], 5)[:200],
         "fit-triviaqa": trivia[:300],

@@ -69,8 +69,8 @@ def invented(count: int, draw: random.Random) -> list[Row]:
     return [{"question": text, "answers": UNANSWERABLE} for text in dict.fromkeys(questions)]
 
 
-def long_prompts(draw: random.Random) -> list[Row]:
-    """Each is on a subject of its own."""
+def long_prompts(draw: random.Random) -> tuple[list[Row], list[Row]]:
+    """Gives those that fit and those that judge. Each is on a subject of its own."""
     lists = tomllib.loads(Path(__file__).with_name("subjects.toml").read_text(encoding="utf-8"))
     things = {"place": "the town of {}", "title": "the novel {}", "firm": "the company {}"}
     lists["invented"] = {
@@ -79,13 +79,19 @@ def long_prompts(draw: random.Random) -> list[Row]:
             form.format(invented_name(kind, draw)) for kind, form in [*things.items()] * 7
         ),
     }
-    rows = [
-        {
-            "question": draw.choice(lists.get(kind, "{}").split("|")).format(subject),
-            "subject": kind if fame == "asked" else fame,
-        }
-        for fame in ("famous", "obscure", "invented", "asked")
-        for kind, subjects in lists[fame].items()
-        for subject in subjects.strip().split("|")
-    ]
-    return draw.sample(rows, len(rows))
+
+    def prompts(by_fame: Row, *fames: str) -> list[Row]:
+        rows = [
+            {
+                "question": draw.choice(lists.get(kind, "{}").split("|")).format(subject),
+                "subject": kind if fame == "asked" else fame,
+            }
+            for fame in fames
+            for kind, subjects in by_fame[fame].items()
+            for subject in subjects.strip().split("|")
+        ]
+        return draw.sample(rows, len(rows))
+
+    shared = prompts(lists, "famous", "obscure", "invented", "asked")
+    third = len(shared) // 3
+    return shared[third:], shared[:third] + prompts(lists["judging"], "famous", "obscure")

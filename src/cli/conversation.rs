@@ -1,7 +1,7 @@
 //! `cleanse ask` at a terminal: each question is asked after the turns before it.
 
 use anyhow::{Context, Result};
-use cleanse_base::error::ErrorKind;
+use cleanse_base::error::is_too_long;
 use cleanse_method::assessment::Assessment;
 use cleanse_method::question::{Question, Turn};
 use rustyline::error::ReadlineError;
@@ -66,9 +66,7 @@ fn ask_within_reach(
     loop {
         let (question, result) =
             ask(Question::new(text).with_history(history[first..].iter().cloned()));
-        let is_too_long =
-            result.as_ref().is_err_and(|error| ErrorKind::of(error) == ErrorKind::TooLong);
-        if is_too_long && first < history.len() {
+        if is_too_long(&result) && first < history.len() {
             first += 2;
             continue;
         }

@@ -63,7 +63,6 @@ impl Detector {
             Clustering { question, judge, known, takes_shortcuts, all_pairs }
                 .group(evidence)
                 .await?;
-
             Ok(milliseconds(link.wants().judging_time))
         })
     }

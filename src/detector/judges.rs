@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use anyhow::Result;
-use cleanse_base::error::Error;
+
 use cleanse_base::settings::{Engine, Language, NliDevice, Settings};
 use cleanse_method::assessment::{Assessment, Code};
 use cleanse_method::traits::{EmbeddingModel, EntailmentModel, Reader};
@@ -36,9 +36,11 @@ pub struct Device {
 pub struct Judges {
     /// The keys are the names in the settings.
     pub(super) entailers: HashMap<String, Arc<Entailer>>,
-    /// Loading these two is tried once, and the reason for a failure is kept.
+    /// Loading it is tried once, and the reason for a failure is kept.
     reader: Option<Result<Box<dyn Reader>, String>>,
-    pub(super) embedder: Option<Result<Box<dyn EmbeddingModel>, Error>>,
+    pub(super) embedder: Option<Box<dyn EmbeddingModel>>,
+    /// Why those who can do without the embedder no longer wait for it.
+    embedders_lack: Option<String>,
     home: Option<PathBuf>,
     settings: Settings,
 }
@@ -88,6 +90,7 @@ impl Judges {
             entailers: HashMap::new(),
             reader: None,
             embedder: None,
+            embedders_lack: None,
             home,
             settings: settings.clone(),
         }
@@ -102,16 +105,21 @@ impl Judges {
     }
 
     pub fn embedder(&mut self) -> Result<&mut Box<dyn EmbeddingModel>> {
-        let load = || -> Result<Box<dyn EmbeddingModel>> {
+        if self.embedder.is_none() {
             let store = self.store()?;
             let ((folder, graph), runtime) = (store.embedder()?.fetch()?, store.fetch_runtime()?);
-            Ok(Box::new(SentenceEncoder::load(&folder, &graph, &runtime, &self.settings.engine)?))
-        };
-        if self.embedder.is_none() {
-            self.embedder = Some(load().map_err(Error::new));
+            let loaded = SentenceEncoder::load(&folder, &graph, &runtime, &self.settings.engine)?;
+            self.embedder = Some(Box::new(loaded));
         }
-        let tried = self.embedder.as_mut().expect("it has just been tried");
-        tried.as_mut().map_err(|failure| failure.kind().error(failure.to_string()))
+        Ok(self.embedder.as_mut().expect("it has just been loaded"))
+    }
+
+    /// Says why the embedder cannot be had, if so. It tries only once.
+    pub fn embedders_lack(&mut self) -> Option<&str> {
+        if self.embedders_lack.is_none() {
+            self.embedders_lack = self.embedder().err().map(in_one_line);
+        }
+        self.embedders_lack.as_deref().filter(|_| self.embedder.is_none())
     }
 
     /// Gives `None` if the settings want no reader, and a sentence for people if it cannot be had.
@@ -123,7 +131,7 @@ impl Judges {
             Ok(Box::new(SpanFinder::load(&folder, &graph, &runtime, &self.settings.engine)?))
         };
         if self.reader.is_none() {
-            self.reader = Some(load().map_err(|error| format!("{error:#}").replace("\n  ", "; ")));
+            self.reader = Some(load().map_err(in_one_line));
         }
         let explain = |cause| format!("the probability is rougher without the reader: {cause}");
         self.reader.as_mut().map(Result::as_mut).transpose().map_err(explain)
@@ -151,4 +159,8 @@ impl Judges {
     fn store(&self) -> Result<Store<'_>> {
         Store::new(self.home.clone(), &self.settings)
     }
+}
+
+fn in_one_line(error: anyhow::Error) -> String {
+    format!("{error:#}").replace("\n  ", "; ")
 }

@@ -61,7 +61,7 @@ impl Detector {
         Ok(Self::new(Setup::new(settings)?, None, Judges::new(home, settings)))
     }
 
-    /// Loads the two models side by side.
+    /// Loads the models side by side.
     pub(crate) fn load(files: &Files, settings: &Settings, keeps_vectors: bool) -> Result<Self> {
         let setup = Setup::new(settings)?;
         let has_gpu = llama::has_gpu()? && settings.engine.gpu_layers != Some(0);
@@ -69,7 +69,11 @@ impl Detector {
             machine::check_memory(&files.model_name, ggml::file_bytes(&files.model))?;
         }
         let load_llm = || Llama::load(&files.model_name, &files.model, &settings.engine);
-        let load_nli = || Entailer::load(&files.nli, &settings.engine);
+        let mut judges = Judges::new(Some(files.home.clone()), settings);
+        let mut load_nli = || {
+            let embedder = || settings.reads_questions() && judges.embedders_lack().is_none();
+            side_by_side(|| Entailer::load(&files.nli, &settings.engine), embedder).0
+        };
         let (llm, nli) = if has_gpu && settings.engine.wanted_nli_device() == NliDevice::Cuda {
             // The language model's layers are fitted to the memory that the other leaves.
             let nli = load_nli();
@@ -81,7 +85,6 @@ impl Detector {
             Some(folder) => llm?.keeping_instructions(folder, &files.model),
             None => llm?,
         };
-        let mut judges = Judges::new(Some(files.home.clone()), settings);
         judges.entailers.insert(settings.first_nli().to_owned(), nli?);
         let placement = llm.placement();
         let may_be_fitted = files.is_registered || setup.users_calibration().is_some();

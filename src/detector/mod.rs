@@ -21,7 +21,6 @@ use cleanse_base::settings::Sampling;
 use cleanse_method::assessment::{Assessment, Devices};
 use cleanse_method::case::{Case, Leeway};
 use cleanse_method::chat::Chat;
-
 use cleanse_method::long::reply::Reply;
 use cleanse_method::question::Question;
 use cleanse_method::traits::{Continuations, Task, Ticket};
@@ -48,8 +47,8 @@ impl Detector {
     }
 
     /// Answers a question, or takes the answer that it carries, and measures how far the model's
-    /// own samples agree with that answer, which is a short phrase. The first question in a language other than English
-    /// may download the multilingual entailment model.
+    /// own samples agree with that answer, which is a short phrase. The first question in a language
+    /// other than English may download the multilingual entailment model.
     ///
     /// # Errors
     ///
@@ -184,8 +183,12 @@ impl Detector {
     }
 
     /// Works until this case is done. Of the others' events, only their ends are kept.
-    pub(crate) fn wait_for(&mut self, ticket: Ticket) -> Result<Assessment> {
-        self.scheduler.wait_for(ticket).map(|found| *found).map_err(Error::into_cause)
+    pub(crate) fn wait_for(
+        &mut self,
+        ticket: Result<Ticket, Error>,
+        follow: impl FnMut(&str),
+    ) -> Result<Assessment> {
+        self.scheduler.wait_for(ticket.map_err(Error::into_cause)?, follow)
     }
 
     pub(crate) fn assess(&mut self, case: Case) -> Result<Assessment> {

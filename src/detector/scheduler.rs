@@ -99,14 +99,23 @@ impl Scheduler {
         std::mem::take(&mut self.events)
     }
 
-    pub fn wait_for(&mut self, ticket: Ticket) -> Result<Box<Assessment>, Error> {
+    /// `follow` is shown its text after each turn, as far as that is new.
+    pub fn wait_for(&mut self, ticket: Ticket, mut follow: impl FnMut(&str)) -> Result<Assessment> {
         loop {
-            self.events.retain(|event| matches!(event, Event::Done(..)));
-            let ended = self.events.extract_if(.., |event| event.ticket() == ticket).next();
-            match ended {
-                Some(Event::Done(_, outcome)) => return outcome,
-                _ => self.advance(),
+            let mut written = String::new();
+            let is_kept =
+                |event: &mut Event| event.ticket() != ticket && matches!(event, Event::Done(..));
+            for event in self.events.extract_if(.., |event| !is_kept(event)) {
+                match event {
+                    Event::Text(of, text) if of == ticket => written += &text,
+                    Event::Done(_, outcome) => {
+                        return outcome.map(|found| *found).map_err(Error::into_cause);
+                    }
+                    _ => {}
+                }
             }
+            follow(&written);
+            self.advance();
         }
     }
 

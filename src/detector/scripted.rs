@@ -63,7 +63,7 @@ pub fn detector(scripts: &[&[&'static str]], settings: Settings) -> (Detector, C
         entailer(&names.other_nli, true),
     ]
     .into();
-    judges.embedder = Some(Ok(Box::new(Embedder)));
+    judges.embedder = Some(Box::new(Embedder));
     let scripts = scripts.iter().map(|script| script.to_vec()).collect();
     let writer =
         Writer { scripts, tasks: VecDeque::new(), resting: HashMap::new(), calls: calls.clone() };

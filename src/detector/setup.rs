@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use cleanse_base::settings::{Language, SHORT_PROMPT, Sampling, Settings};
+use cleanse_base::settings::{Language, Sampling, Settings};
 use cleanse_method::assessment::Warning;
 use cleanse_method::calibration::{Calibration, Scope, Situation, Table};
-use cleanse_method::case::Leeway;
+use cleanse_method::case::{Case, Leeway};
 use cleanse_method::cluster::KnownJudgements;
 use cleanse_method::conditions::{Conditions, Names};
 use cleanse_method::evidence::Extras;
@@ -64,13 +64,12 @@ impl Setup {
         !self.settings.all_scores && self.users_calibration().is_none()
     }
 
-    /// A user's calibration holds for one form of answer only.
-    pub fn leeway(&self, wanted: Leeway) -> Leeway {
-        match wanted {
-            _ if !self.settings.any_question || self.settings.prompt != SHORT_PROMPT => {
-                Leeway::None
-            }
-            Leeway::Form if self.users_calibration().is_some() => Leeway::Date,
+    /// A user's calibration holds for one form of answer only, and a supplied answer has its form.
+    pub fn leeway(&self, case: &Case) -> Leeway {
+        let is_fixed = self.users_calibration().is_some() || case.supplied_answer().is_some();
+        match case.leeway {
+            _ if !self.settings.reads_questions() => Leeway::None,
+            Leeway::Form if is_fixed => Leeway::Date,
             wanted => wanted,
         }
     }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
-use cleanse_base::error::Error;
+
 use cleanse_base::settings::{METHOD, Settings};
 use cleanse_datasets::Dataset;
 use cleanse_datasets::plan::{Planned, Shard, plan};
@@ -83,8 +83,7 @@ impl Evaluation<'_> {
                 begun.push_back(detector.submit_case(case));
             }
             let ticket = begun.pop_front().expect("it has just been begun");
-            let outcome =
-                ticket.map_err(Error::into_cause).and_then(|ticket| detector.wait_for(ticket));
+            let outcome = detector.wait_for(ticket, |_| {});
             let row = graded_by_rouge(next, outcome, &header);
             let mut row = add_verdict(row, &mut detector, &header, &progress);
             row.assessment.timings.peak_memory_mb = memory.bytes().map(|bytes| bytes / 1_000_000);

@@ -57,3 +57,18 @@ fn errors_tell_their_kind() {
 fn onnx_runtimes_telemetry_is_off_in_any_program_that_links_the_library() {
     assert_eq!(std::env::var("ORT_DISABLE_TELEMETRY").as_deref(), Ok("1"));
 }
+
+#[cfg(unix)]
+#[test]
+fn a_checker_tries_again_for_a_model_that_it_could_not_have() {
+    let sandbox = crate::support::Sandbox::new();
+    let folder = sandbox.run("models pull minilm-multilingual").ok().stdout;
+    let (usual, home) =
+        (std::path::Path::new(folder.trim()).ancestors().nth(3).unwrap(), sandbox.path("home"));
+    let mut checker = small().home(&home).offline(true).build_checker().unwrap();
+    let reply = cleanse::Reply::new("It costs 4 euros.").with_sources(["It costs 4 euros."]);
+    assert!(checker.check(&reply).is_err());
+    std::fs::remove_dir_all(&home).ok();
+    std::os::unix::fs::symlink(usual, home).unwrap();
+    assert!(checker.check(&reply).unwrap().probability().unwrap() > 0.5);
+}

@@ -104,6 +104,10 @@ macro_rules! ensure_or {
 }
 pub use ensure_or;
 
+pub fn is_too_long<T>(outcome: &anyhow::Result<T>) -> bool {
+    outcome.as_ref().is_err_and(|error| ErrorKind::of(error) == ErrorKind::TooLong)
+}
+
 /// Refuses a value outside of its range, naming its key.
 pub fn check_range<T: PartialOrd + fmt::Display>(
     kind: ErrorKind,

@@ -65,7 +65,8 @@ fn fields_of(parameters: &mut LlamaContextParams) -> &mut sys::llama_context_par
 
 /// `hidden_states[layer]` is the output of block `layer - 1`.
 fn layer_of(tensor: &CStr) -> Option<u32> {
-    let block: u32 = tensor.to_str().ok()?.strip_prefix("l_out-")?.parse().ok()?;
+    let block: u32 =
+        str::from_utf8(tensor.to_bytes().strip_prefix(b"l_out-")?).ok()?.parse().ok()?;
     Some(block + 1)
 }
 

@@ -12,7 +12,6 @@ use crate::long::claims::{self, Claims};
 use crate::long::reply::Reply;
 use crate::prompt::reasoning;
 use crate::question::{Question, check_count, check_length};
-
 use crate::traits::Client;
 
 /// The entailment model's time grows with the square of a text's length.
@@ -70,11 +69,7 @@ impl Case {
 
     /// A user's question, which gets a phrase or a full answer, as far as the settings and `leeway` allow.
     pub fn any(question: Question, sampling: Sampling, leeway: Leeway) -> Self {
-        let is_supplied = question.answer.is_some() && leeway == Leeway::Form;
-        Self {
-            leeway: if is_supplied { Leeway::Date } else { leeway },
-            ..Self::short(question, sampling)
-        }
+        Self { leeway, ..Self::short(question, sampling) }
     }
 
     pub fn with_samples(self, samples: &[impl AsRef<str>]) -> Self {

@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use half::f16;
-
 use ndarray::{Array1, Array2};
 use safetensors::SafeTensors;
 

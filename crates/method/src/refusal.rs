@@ -6,7 +6,6 @@ use itertools::Itertools;
 use crate::evidence::Evidence;
 use crate::grade::rouge;
 use crate::judge::Embedder;
-
 use crate::terms::is_among;
 
 /// `phrases` are those of the settings.
@@ -16,6 +15,12 @@ pub fn is_listed(text: &str, phrases: &[String]) -> bool {
         let listed = rouge::split(phrase);
         words == listed || phrase.ends_with('*') && words.starts_with(&listed) && !is_title(text)
     })
+}
+
+/// Whether [`is_meant`] needs the embedder at all.
+pub fn may_be_meant(evidence: &Evidence) -> bool {
+    let first = evidence.spoken_samples().first().map(|(_, sample)| sample.text());
+    first.into_iter().chain([evidence.answer.text()]).any(may_decline)
 }
 
 /// Whether the answer declines by its meaning, or else every sample does.
@@ -38,11 +43,12 @@ pub async fn is_meant(evidence: &Evidence, embedder: &dyn Embedder) -> Result<bo
 }
 
 /// A single word, a name and a title are answers, and are not worth the embedder's time.
+fn may_decline(text: &str) -> bool {
+    rouge::split(text).len() > 1 && !is_title(text)
+}
+
 async fn declines(text: &str, embedder: &dyn Embedder) -> Result<bool> {
-    if rouge::split(text).len() < 2 || is_title(text) {
-        return Ok(false);
-    }
-    Ok(embedder.embed(&[text.to_owned()]).await?[0].intent.declines)
+    Ok(may_decline(text) && embedder.embed(&[text.to_owned()]).await?[0].intent.declines)
 }
 
 /// Every longer word is capitalised, as in "I Cannot Tell a Lie".

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 use cleanse_base::settings::Language;
-use cleanse_method::assessment::{Code, Warning};
+use cleanse_method::assessment::Code;
 use cleanse_method::calibration::{Situation, Subject};
 use cleanse_method::cluster::Clustering;
 use cleanse_method::evidence::{Answer, Evidence, Extras, Grounding, Measurements};
@@ -81,10 +81,9 @@ impl Run<'_> {
         if plan.situation.is_sentence {
             return Ok(evidence);
         }
-        evidence.measurements.declines = match refusal::is_meant(&evidence, self.link).await {
-            Err(_) if !self.has_embedder() => false,
-            found => found?,
-        };
+        evidence.measurements.declines = refusal::may_be_meant(&evidence)
+            && self.has_embedder()
+            && refusal::is_meant(&evidence, self.link).await?;
         Ok(evidence)
     }
 
@@ -95,12 +94,15 @@ impl Run<'_> {
         if language == Language::Other || !passage::asks_for_a_span(question) {
             return Ok(None);
         }
-        let mut models = self.link.models();
-        let reader = models.judges.reader().unwrap_or_else(|reason| {
-            let warning = Warning::new(Code::NoReader, reason);
-            self.warnings.extend((!self.warnings.contains(&warning)).then_some(warning));
-            None
-        });
+        let link = self.link;
+        let mut models = link.models();
+        let reader = match models.judges.reader() {
+            Ok(reader) => reader,
+            Err(reason) => {
+                self.warn(Code::NoReader, reason);
+                return Ok(None);
+            }
+        };
         let started = Instant::now();
         let found = reader.map_or(Ok(None), |reader| {
             reader.find(&passage::as_addressed(question, passage), passage)

@@ -89,13 +89,20 @@ pub async fn run(case: Case, setup: &Setup, link: &Link) -> Result<Assessment> {
 impl Run<'_> {
     /// A short answer does without an embedder that cannot be had, so that offline use goes on working.
     fn has_embedder(&mut self) -> bool {
-        let lack = self.link.models().judges.embedder().err();
-        let warning = lack.as_ref().map(|cause| {
-            let cause = format!("{cause:#}").replace("\n  ", "; ");
-            Warning::new(Code::NoEmbedder, format!("refusals and questions are not read by their meaning without the embedder: {cause}"))
-        });
-        self.warnings.extend(warning.filter(|warning| !self.warnings.contains(warning)));
+        let lack = self.link.models().judges.embedders_lack().map(str::to_owned);
+        if let Some(cause) = &lack {
+            let loss = "refusals and questions are not read by their meaning without the embedder";
+            self.warn(Code::NoEmbedder, format!("{loss}: {cause}"));
+        }
         lack.is_none()
+    }
+
+    /// A second round repeats no warning.
+    fn warn(&mut self, code: Code, message: impl Into<String>) {
+        let warning = Warning::new(code, message);
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
     }
 
     fn blind_spot(&self, plan: &Plan) -> Option<BlindSpot> {

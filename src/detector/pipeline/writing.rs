@@ -1,9 +1,9 @@
 //! From a case to its answer and samples. The writer supplies what the case lacks.
 
 use anyhow::Result;
-use cleanse_base::error::ErrorKind;
+use cleanse_base::error::{ErrorKind, is_too_long};
 use cleanse_base::settings::Sampling;
-use cleanse_method::assessment::{Code, Warning};
+use cleanse_method::assessment::Code;
 use cleanse_method::case::{Form, Leeway};
 use cleanse_method::chat::Chat;
 use cleanse_method::evidence::{Answer, Finish};
@@ -41,7 +41,7 @@ impl Run<'_> {
                 .map(Answer::supplied)
                 .collect());
         }
-        let leeway = self.setup.leeway(self.case.leeway);
+        let leeway = self.setup.leeway(&self.case);
         if leeway != Leeway::None {
             self.read_question(leeway).await?;
         }
@@ -128,9 +128,7 @@ impl Run<'_> {
         }
         let order =
             |question| self.order(self.long_prompter()?.ask(&question)?, Task::Draw(sampling));
-        let is_too_long = |ordered: &Result<()>| {
-            ordered.as_ref().is_err_and(|error| ErrorKind::of(error) == ErrorKind::TooLong)
-        };
+
         let mut ordered = order(question.clone());
         if self.case.has_sources() && is_too_long(&ordered) {
             let sources = Sources::of(&question.passages).await;
@@ -143,7 +141,7 @@ impl Run<'_> {
             }
             let message = "the sources do not fit the model, so it read only the parts closest to \
                 the question; its sentences were checked against all of them";
-            self.warnings.push(Warning::new(Code::SourcesExcerpted, message));
+            self.warn(Code::SourcesExcerpted, message);
         }
         ordered?;
         // Beside a supplied reply, the model's own answer is one more sample.

@@ -26,7 +26,7 @@ pub const MAX_SAMPLES: usize = 255;
 /// The revision of the method, as logs name it. One of another cannot be resumed.
 pub const METHOD: &str = "third";
 pub const EMBEDDER: &str = "minilm-multilingual";
-pub const SHORT_PROMPT: &str = "short";
+const SHORT_PROMPT: &str = "short";
 const NONE: &str = "none";
 pub const PAPER_PROMPT: &str = "paper";
 const BUILT_IN_CALIBRATION: &str = "built-in";
@@ -240,6 +240,11 @@ impl Settings {
 
     pub fn reader(&self) -> Option<&str> {
         (self.reader != NONE).then_some(&self.reader)
+    }
+
+    /// Whether a question's meaning may decide the form of its answer.
+    pub fn reads_questions(&self) -> bool {
+        self.any_question && self.prompt == SHORT_PROMPT
     }
 
     /// The paper's prompt asks for the paper's method, which has none.

@@ -69,7 +69,6 @@ pub enum SentenceScore {
     Conflict,
     LearnedSupport,
     WorstWord,
-
     Closeness,
     NewWords,
     NewNumber,
@@ -78,7 +77,6 @@ pub enum SentenceScore {
     Agreement,
     SentenceCleanse,
     Backing,
-
     Probe,
     Dissent,
     Recurrence,

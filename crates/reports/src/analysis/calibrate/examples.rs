@@ -35,7 +35,12 @@ pub struct Examples<'a> {
 }
 
 impl<'a> Examples<'a> {
-    pub fn of(runs: &'a [Run], scores: &[AnyScore], for_budget: bool) -> Result<Self> {
+    pub fn of(
+        runs: &'a [Run],
+        scores: &[AnyScore],
+        for_budget: bool,
+        for_probe: bool,
+    ) -> Result<Self> {
         check_runs(runs, scores)?;
         let usable = |(index, (run, readouts)): (usize, (&'a Run, Vec<Option<Readout>>))| {
             run.cases.iter().zip(readouts).filter_map(move |(case, readout)| {
@@ -49,7 +54,9 @@ impl<'a> Examples<'a> {
                 ))
             })
         };
-        let readouts: Vec<_> = runs.iter().map(Run::readouts).try_collect()?;
+        let readouts =
+            |run: &Run| if for_probe { run.readouts() } else { Ok(vec![None; run.cases.len()]) };
+        let readouts: Vec<_> = runs.iter().map(readouts).try_collect()?;
         let by_passage =
             runs.iter().zip(readouts).enumerate().flat_map(usable).into_group_map().into_iter();
         let in_order = by_passage.sorted_by_key(|(passage, _)| *passage);

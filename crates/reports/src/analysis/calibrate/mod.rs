@@ -106,32 +106,15 @@ impl Fitting {
             wants_probe || !combined.is_empty(),
             "these sentences have no score in common\n  calibrate replies with sources, and those without, each on their own"
         );
-        let mut examples = Examples::of(runs, &combined, max_error.is_some())?;
+        let tries_probe = wants_probe || chosen.is_empty() && !runs[0].checks();
+        let mut examples = Examples::of(runs, &combined, max_error.is_some(), tries_probe)?;
 
         // A threshold is only valid for a formula that has not seen its questions.
         let is_fitted = |fold| max_error.is_none() || fold % 2 == 0;
-        let mut probe = None;
-        if wants_probe || chosen.is_empty() && !runs[0].checks() {
-            probe = probing::fit(&mut examples.all, is_fitted);
-            let lack = "not every answer has its vectors, in a file beside its log";
-            ensure!(
-                probe.is_some() || !wants_probe,
-                "no probe can be fitted: {lack}\n  make a new log with `cleanse eval`"
-            );
-            let with_probe = [&combined[..], &[Score::Probe.into()]].concat();
-            let predicted = |scores| {
-                cross_validated(scores, &examples).into_iter().map(|(_, found)| found).collect_vec()
-            };
-            let is_kept = probe.is_some()
-                && (wants_probe || probing::helps(&predicted(&combined), &predicted(&with_probe)));
-            examples.notes.push(match (&probe, is_kept) {
-                (None, _) => format!("No probe was fitted: {lack}."),
-                (_, false) => "A probe was fitted and left out, since it does not clearly help on held-out questions.".to_owned(),
-                (_, true) => "A probe on the model's hidden states was fitted too, and is in the file.".to_owned(),
-            });
-            probe.take_if(|_| !is_kept);
-            combined = if is_kept { with_probe } else { combined };
-        }
+        let probe =
+            tries_probe.then(|| probing::try_on(&mut examples, is_fitted, &combined, wants_probe));
+        let probe = probe.transpose()?.flatten();
+        combined.extend(probe.is_some().then_some(Score::Probe.into()));
         let (fitted, held_out) = examples.split(is_fitted);
         let formula = fit(&combined, &fitted);
         let promise = max_error.map(|limit| Promise::of(&formula, &fitted, &held_out, limit));
