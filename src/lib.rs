@@ -26,7 +26,9 @@ mod server;
 
 pub use cleanse_base::error::{Error, ErrorKind};
 pub use cleanse_base::settings::Sampling;
-pub use cleanse_method::assessment::{Assessment, Basis, Cluster, Status, Verdict, Warning};
+pub use cleanse_method::assessment::{
+    Assessment, Basis, Cluster, JudgedAgainst, Status, Verdict, Warning,
+};
 pub use cleanse_method::chat::{Chat, Decoding, Message, Origin};
 pub use cleanse_method::evidence::{Answer, Finish};
 pub use cleanse_method::gates::{Gate, Gates};

@@ -11,8 +11,9 @@ use cleanse_method::question::Question;
 use super::answering::{ResultFlags, Style};
 use super::flags::{self, ModelFlags};
 use super::passages::PassageFlags;
-use super::{Outcome, conversation, waiting};
+use super::{Outcome, conversation, messages, waiting};
 use crate::detector::Detector;
+use crate::detector::setup::Setup;
 use crate::evaluation::request_line;
 
 #[derive(clap::Args)]
@@ -67,14 +68,28 @@ impl Args {
     }
 
     fn detector(&self, questions: &[&Question]) -> Result<Detector> {
-        match self.long {
-            true => {
-                let settings =
-                    self.model.settings()?.for_sentences(!self.passages.names().is_empty());
-                flags::load(&settings, self.results.vectors)
-            }
-            false => self.model.detector(self.results.vectors, questions),
+        let detector = if self.long {
+            let settings = self.model.settings()?.for_sentences(!self.passages.names().is_empty());
+            flags::load(&settings, self.results.vectors)?
+        } else {
+            self.model.detector(self.results.vectors, questions)?
+        };
+        let Setup { settings, writer, .. } = &*detector.setup;
+        let [short, long] =
+            [settings.sampling, settings.long_sampling()].map(|sampling| 1 + sampling.samples);
+        let count = match (self.long, settings.reads_questions()) {
+            (true, _) if !self.passages.names().is_empty() => "1 request".to_owned(),
+            (true, _) => format!("{long} requests"),
+            (false, false) => format!("{short} requests"),
+            (false, true) => format!("{short} requests for a phrase, or {long} for a full answer,"),
+        };
+        if writer.is_upstream {
+            messages::note(&format!(
+                "A question sends {count} to {} at {}.",
+                writer.name, writer.device.name
+            ));
         }
+        Ok(detector)
     }
 
     fn case(&self, question: &Question, sampling: Sampling) -> Case {

@@ -106,12 +106,12 @@ impl Args {
 
     /// The language model is loaded by the first line that needs it.
     fn check_each(&self, file: &Path, sources: &[String], settings: &Settings) -> Result<Outcome> {
-        let (mut detector, mut files) = load(settings, false)?;
+        let mut detector = load(settings, false)?.0;
         let (input, has_budget) = (text_file::open_input(file)?, detector.setup.has_budget());
         self.results().answer_lines(input, Style::Json, true, has_budget, |line, question| {
             let case = Case::reply(read_line(line, sources, question)?.reply);
-            if case.needs_writer() && files.is_none() {
-                (detector, files) = load(settings, true)?;
+            if case.needs_writer() && !detector.has_writer() {
+                detector = load(settings, true)?.0;
             }
             detector.assess(case)
         })
@@ -148,7 +148,7 @@ fn load(settings: &Settings, needs_writer: bool) -> Result<(Detector, Option<Fil
         return Ok((Detector::without_writer(None, settings)?, None));
     }
     let files = flags::fetch(settings)?;
-    Ok((Detector::load(&files, settings, false)?, Some(files)))
+    Ok((Detector::with_writer(files.as_ref(), settings)?, files))
 }
 
 /// A line with no sources of its own takes those of the flags.

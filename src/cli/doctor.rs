@@ -2,11 +2,13 @@
 
 use anyhow::Result;
 use cleanse_reports::render::terminal::{harmless_lines, wrapped};
+use cleanse_store::Store;
 use console::{Term, style};
 
-use super::flags::{ModelFlags, fetch};
+use super::flags::ModelFlags;
 use super::{Outcome, print};
 use crate::detector::doctor::{Finding, State, device_check, setup};
+use crate::detector::files::Files;
 
 /// The column at which a finding's text starts.
 const INDENT: usize = 22;
@@ -29,7 +31,10 @@ impl Args {
         let settings = self.model.settings()?;
         print(concat!("cleanse ", env!("CARGO_PKG_VERSION")))?;
         let findings = match self.check {
-            true => device_check::findings(&fetch(&settings)?, &settings)?,
+            true => device_check::findings(
+                &Files::fetch(&Store::new(None, &settings)?, &settings)?,
+                &settings,
+            )?,
             false => setup::findings(&settings)?,
         };
         findings.iter().map(line).try_for_each(print)?;

@@ -47,11 +47,11 @@ impl Args {
         };
         let claim = run_log::claim(&out, self.data.path())?;
         questions.settle(&mut settings, claim.earlier_header())?;
-        let files = &flags::fetch(&settings)?;
+        let files = flags::fetch(&settings)?;
         let evaluation = Evaluation {
             questions,
             settings: &settings,
-            files,
+            files: files.as_ref(),
             shard: self.shard,
             parallel: self.parallel.into(),
         };

@@ -30,6 +30,15 @@ pub struct ModelFlags {
     /// A name from `cleanse models list`, hf.co/OWNER/REPO[:QUANT], a GGUF file or a safetensors folder
     #[arg(short, long)]
     model: Option<String>,
+    /// Take the answers from this server, which speaks OpenAI's protocol; -m then names its model
+    #[arg(long, value_name = "URL")]
+    upstream: Option<String>,
+    /// The file with the upstream's key, in place of CLEANSE_UPSTREAM_KEY
+    #[arg(long, value_name = "FILE")]
+    upstream_key_file: Option<PathBuf>,
+    /// For how long the upstream may send nothing
+    #[arg(long, value_name = "SECONDS")]
+    upstream_timeout: Option<u32>,
     #[command(flatten)]
     method: MethodFlags,
 }
@@ -128,7 +137,18 @@ impl ModelFlags {
     }
 
     pub fn layers(&self) -> Layers {
-        self.method.layers(&self.model)
+        let mut layers = self.method.layers(&self.model);
+        let key_file =
+            self.upstream_key_file.as_ref().map(|path| path.to_string_lossy().into_owned());
+        for (key, value) in
+            [("url", &self.upstream), ("model", &self.model), ("key_file", &key_file)]
+        {
+            value.iter().for_each(|text| layers.set(&format!("upstream.{key}"), text.as_str()));
+        }
+        self.upstream_timeout
+            .into_iter()
+            .for_each(|seconds| layers.set("upstream.timeout", seconds));
+        layers
     }
 
     /// The `questions` that are known beforehand decide which entailment model is loaded.
@@ -140,7 +160,7 @@ impl ModelFlags {
 }
 
 pub fn load(settings: &Settings, keeps_vectors: bool) -> Result<Detector> {
-    let mut detector = Detector::load(&fetch(settings)?, settings, keeps_vectors)?;
+    let mut detector = Detector::open(None, settings, keeps_vectors)?;
     if detector.uses_gpu()? {
         messages::note(&format!("Computing on {}", detector.devices()?));
     }
@@ -186,8 +206,9 @@ impl MethodFlags {
     }
 }
 
-pub fn fetch(settings: &Settings) -> Result<Files> {
-    Files::fetch(&Store::new(None, settings)?, settings)
+/// Gives `None` where an upstream writes.
+pub fn fetch(settings: &Settings) -> Result<Option<Files>> {
+    Files::fetch_unless_upstream(&Store::new(None, settings)?, settings)
 }
 
 pub fn cache_type() -> impl TypedValueParser<Value = CacheType> {

@@ -5,14 +5,15 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::Outcome;
-use super::flags::{self, ModelFlags, fraction};
+use super::flags::{ModelFlags, fraction};
 use crate::detector::loading::settle_language;
 use crate::server;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   cleanse serve                   then give a client the base URL http://127.0.0.1:8080/v1
-  cleanse serve --annotate        for a chat program that shows only text
+  cleanse serve --upstream http://127.0.0.1:11434/v1    in front of Ollama, or any such server
+  cleanse serve --annotate         for a chat program that shows only text
   cleanse serve --host 0.0.0.0 --api-key-file keys.txt --min-probability 0.8")]
 pub struct Args {
     /// The address to listen on [default: 127.0.0.1]
@@ -82,6 +83,7 @@ impl Args {
             ("server.min_probability", self.min_probability.map(Into::into)),
             ("server.annotate", self.annotate.then(|| true.into())),
             ("server.until_settled", layers.get("sampling", "until_settled")),
+            ("upstream.samples_chats", layers.get("sampling", "samples").map(|_| true.into())),
             ("chat.samples", layers.get("sampling", "samples")),
             ("chat.max_tokens", layers.get("sampling", "max_tokens")),
         ] {
@@ -94,10 +96,7 @@ impl Args {
         let mut settings = layers.load()?;
         settings.sampling.until_settled = settings.server.until_settled;
         settle_language(&mut settings, None, &[])?;
-        server::run(&settings.clone(), move || {
-            let mut detector = flags::load(&settings, self.vectors)?;
-            detector.prepare_to_serve().map(|()| detector)
-        })?;
+        server::run(settings, self.vectors)?;
         Ok(Outcome::Done)
     }
 }

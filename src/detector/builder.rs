@@ -4,9 +4,7 @@ use std::path::{Path, PathBuf};
 
 use cleanse_base::error::Error;
 use cleanse_base::settings::Layers;
-use cleanse_store::Store;
 
-use super::files::Files;
 use super::loading::settle_language;
 use super::{Checker, Detector};
 
@@ -25,6 +23,12 @@ impl DetectorBuilder {
     /// name from `cleanse models list`, a GGUF file or a safetensors folder.
     pub fn model(self, name: impl Into<String>) -> Self {
         self.set("model", name.into())
+    }
+
+    /// Takes the answers from this model of a server that speaks OpenAI's protocol, and loads no
+    /// language model. Each sample is a request. The key, if any, is in `CLEANSE_UPSTREAM_KEY`.
+    pub fn upstream(self, url: impl Into<String>, model: impl Into<String>) -> Self {
+        self.set("upstream.url", url.into()).set("upstream.model", model.into())
     }
 
     /// The entailment model: a name from the registry, `hf.co/OWNER/REPO`, a folder, or `auto`,
@@ -166,8 +170,7 @@ impl DetectorBuilder {
         let build = || {
             let mut settings = self.layers.load()?;
             settle_language(&mut settings, None, &[])?;
-            let store = Store::new(self.home, &settings)?;
-            Detector::load(&Files::fetch(&store, &settings)?, &settings, self.vectors)
+            Detector::open(self.home, &settings, self.vectors)
         };
         build().map_err(Error::new)
     }

@@ -43,6 +43,10 @@ impl Files {
         Ok(Self { cell_folder: Some(store.instructions()), ..Self::of(store, &model, nli) })
     }
 
+    pub fn fetch_unless_upstream(store: &Store<'_>, settings: &Settings) -> Result<Option<Self>> {
+        settings.upstream.url.is_none().then(|| Self::fetch(store, settings)).transpose()
+    }
+
     /// The model must have been fetched.
     pub fn of(store: &Store<'_>, model: &WantedLlm<'_>, nli: NliFiles) -> Self {
         Self {

@@ -146,7 +146,12 @@ impl Judges {
         self.entailer(for_sentences(true))?;
         NliFiles::fetch(&self.store()?, for_sentences(false))?;
         self.embedder()?;
-        self.reader().inspect_err(|lack| tracing::warn!("{lack}")).ok();
+        if let Some(name) = settings.reader()
+            && let Err(error) = self.store()?.reader(name).and_then(|reader| reader.fetch())
+        {
+            tracing::warn!("the probability is rougher without the reader: {error:#}");
+        }
+        NliFiles::fetch(&self.store()?, settings.first_nli())?;
         if settings.languages.questions == Language::Auto
             && let Err(error) = NliFiles::fetch(&self.store()?, settings.nli_for(Language::Other))
         {

@@ -115,7 +115,7 @@ impl LanguageModel for Writer {
         };
         let mut texts = match (task, script) {
             (Task::Replay(texts), _) => Ok(texts),
-            (_, None) => Err(anyhow!("the script has no answer")),
+            (_, None) | (Task::Again { .. }, _) => Err(anyhow!("the script has no answer")),
             (
                 Task::Draw(sampling) | Task::Answer { sampling, .. } | Task::Reply { sampling, .. },
                 Some(script),

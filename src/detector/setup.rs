@@ -41,6 +41,7 @@ pub struct WriterFacts {
     pub chat_format: Option<ChatFormat>,
     /// These go with everything that it writes.
     pub warnings: Vec<Warning>,
+    pub is_upstream: bool,
 }
 
 impl Setup {
@@ -117,6 +118,8 @@ impl Setup {
     /// What must be measured beyond the samples and their clusters.
     pub fn extras(&self, situation: &Situation) -> Extras {
         let needed = self.table.as_ref().map(|table| table.needs(situation));
-        if self.settings.all_scores { Extras::ALL } else { needed.unwrap_or_default() }
+        let extras =
+            if self.settings.all_scores { Extras::ALL } else { needed.unwrap_or_default() };
+        Extras { self_check: extras.self_check && !self.writer.is_upstream, ..extras }
     }
 }

@@ -15,8 +15,8 @@ use cleanse_method::question::Question;
 use cleanse_reports::log::{Claim, Identity, RunHeader, RunNames, RunRow};
 use itertools::Itertools;
 
-use super::hardware;
 use super::progress::Progress;
+use super::{hardware, model_sha256, unless_upstream_failed};
 use crate::detector::Detector;
 use crate::detector::files::Files;
 use crate::detector::setup::NO_MODEL;
@@ -34,7 +34,7 @@ pub struct Checking<'a> {
     pub replies: &'a [Marked],
     pub data_name: &'a str,
     pub settings: &'a Settings,
-    /// The language model's, if a reply needs samples.
+    /// The language model's, if a reply needs samples and no upstream writes them.
     pub files: Option<&'a Files>,
     pub limit: Option<usize>,
     pub shard: Shard,
@@ -50,14 +50,24 @@ impl Checking<'_> {
         let ids = planned.iter().map(|next| &next.item.id);
         let mut progress = Progress::resume(claim, &header, ids, Grader::by(Rule::Meaning))?;
         planned.retain(|next| !progress.done.contains(&next.item.id));
+        let sampled = planned
+            .iter()
+            .filter(|next| Case::reply(by_id[&next.item.id][0].reply.clone()).needs_writer());
+        progress.announce(
+            &detector.setup.writer,
+            sampled.count()
+                * (1 + self.settings.sampling.samples.max(self.settings.long_sampling().samples)),
+        );
         progress.show();
         for Planned { position, item } in planned {
             let Marked { reply, wrong, correct } = by_id[&item.id][0];
             let case = Case::reply(reply.clone());
+            let outcome =
+                unless_upstream_failed(detector.assess(case.clone()), &detector.setup.writer)?;
             progress.append(&RunRow {
                 correct: correct.or(wrong.as_ref().map(Vec::is_empty)),
                 wrong: wrong.clone(),
-                ..RunRow::of(position, &case.question.clone(), detector.assess(case))
+                ..RunRow::of(position, &case.question, outcome)
             })?;
         }
         Ok(progress)
@@ -81,13 +91,13 @@ impl Checking<'_> {
     ) -> Result<RunHeader> {
         let settings = self.settings;
         let (mut conditions, mut model, mut prompt) = (Conditions::default(), NO_MODEL, NO_MODEL);
-        if let Some(files) = self.files {
-            let earlier = earlier.map(|header| &header.identity.conditions);
-            conditions.model_sha256 = files.model_sha256(earlier)?;
+        let setup = std::sync::Arc::clone(&detector.setup);
+        if detector.has_writer() {
+            conditions.model_sha256 = model_sha256(self.files, &setup.writer, earlier)?;
             conditions.sampling = settings.long_sampling();
             conditions.cache = settings.engine.cache_types();
             conditions.prompt = settings.template_named(&settings.long.prompt)?.clone();
-            (model, prompt) = (&files.model_name, &settings.long.prompt);
+            (model, prompt) = (&setup.writer.name, &settings.long.prompt);
         }
         let calibration_hash = detector.setup.users_calibration().map(Calibration::hash);
         let nli = detector.entailer_named(self.nli())?;

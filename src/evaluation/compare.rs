@@ -78,7 +78,7 @@ impl<'a> ComparisonJob<'a> {
             let (name, settings) = (run.title(), &run.settings);
             let seed = settings.sampling.seed;
             tracing::info!("Run {} of {}: {name}, seed {seed}", index + 1, runs.len());
-            let files = &Files::of(self.store, self.contender(index).0, nli.clone());
+            let files = Some(&Files::of(self.store, self.contender(index).0, nli.clone()));
             let evaluation =
                 Evaluation { questions, settings, files, shard: Shard::WHOLE, parallel: 1 };
             evaluation.run(claim, &self.logs[..index], grader()?)?.sum_up(&run.log);

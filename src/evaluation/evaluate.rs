@@ -20,7 +20,7 @@ use cleanse_reports::log::{Claim, Identity, RunHeader, RunNames, RunRow};
 use super::memory::PeakMemory;
 use super::progress::Progress;
 use super::rewriting::add_verdict;
-use super::{hardware, rows};
+use super::{hardware, model_sha256, rows, unless_upstream_failed};
 use crate::detector::Detector;
 use crate::detector::files::Files;
 use crate::detector::loading::settle_language;
@@ -48,7 +48,8 @@ impl Questions {
 pub struct Evaluation<'a> {
     pub questions: &'a Questions,
     pub settings: &'a Settings,
-    pub files: &'a Files,
+    /// Without them, the settings' upstream writes.
+    pub files: Option<&'a Files>,
     pub shard: Shard,
     /// So many questions are under way at once.
     pub parallel: usize,
@@ -61,7 +62,7 @@ impl Evaluation<'_> {
         let Self { questions, settings, files, shard, parallel } = *self;
         let mut planned = questions.plan(shard);
         let memory = PeakMemory::watch();
-        let mut detector = Detector::load(files, settings, false)?;
+        let mut detector = Detector::with_writer(files, settings)?;
         Arc::make_mut(&mut detector.setup).known = known_judgements(siblings)?;
         let (entailer, setup) = (detector.entailer()?, Arc::clone(&detector.setup));
         let scope = setup.scope(&entailer, settings.languages.questions, settings.sampling)?;
@@ -75,6 +76,7 @@ impl Evaluation<'_> {
         let misfit = setup.users_calibration().and_then(|chosen| chosen.misfit(&situation));
         misfit.inspect(|misfit| progress.warn(&format!("no probability: {misfit}")));
         planned.retain(|next| !progress.done.contains(&next.item.id));
+        progress.announce(&setup.writer, planned.len() * (1 + settings.sampling.samples));
         progress.show();
         let mut begun = VecDeque::new();
         for (done, next) in planned.iter().enumerate() {
@@ -83,7 +85,7 @@ impl Evaluation<'_> {
                 begun.push_back(detector.submit_case(case));
             }
             let ticket = begun.pop_front().expect("it has just been begun");
-            let outcome = detector.wait_for(ticket, |_| {});
+            let outcome = unless_upstream_failed(detector.wait_for(ticket, |_| {}), &setup.writer)?;
             let row = graded_by_rouge(next, outcome, &header);
             let mut row = add_verdict(row, &mut detector, &header, &progress);
             row.assessment.timings.peak_memory_mb = memory.bytes().map(|bytes| bytes / 1_000_000);
@@ -102,16 +104,18 @@ impl Evaluation<'_> {
         let Self { questions, settings, files, shard, .. } = *self;
         let extras = detector.setup.extras(situation);
         let conditions = Conditions {
-            model_sha256: files.model_sha256(earlier.map(|header| &header.identity.conditions))?,
+            model_sha256: model_sha256(files, &detector.setup.writer, earlier)?,
             nli_sha256: detector.entailer()?.sha256()?,
             self_check: extras.self_check.then(|| settings.self_check.clone()),
             ..situation.scope.conditions.clone()
         };
+        let setup = Arc::clone(&detector.setup);
         let calibration =
-            detector.setup.users_calibration().filter(|chosen| chosen.misfit(situation).is_none());
+            setup.users_calibration().filter(|chosen| chosen.misfit(situation).is_none());
+
         let names = RunNames {
-            model: files.model_name.clone(),
-            nli: files.nli.name.clone(),
+            model: setup.writer.name.clone(),
+            nli: detector.entailer()?.name.clone(),
             data: questions.name.clone(),
             prompt: settings.prompt.clone(),
         };
@@ -128,7 +132,7 @@ impl Evaluation<'_> {
             calibration_hash: calibration.map(Calibration::hash),
         };
         Ok(RunHeader {
-            model_facts: Some(files.facts()?),
+            model_facts: files.map(Files::facts).transpose()?,
             shard,
             planned,
             unanswerable: questions.dataset.unanswerable,

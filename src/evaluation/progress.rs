@@ -12,6 +12,8 @@ use indicatif::{HumanDuration, ProgressBar, ProgressDrawTarget as DrawTarget, Pr
 use itertools::Itertools;
 use tracing::{Level, enabled, info, warn};
 
+use crate::detector::setup::WriterFacts;
+
 /// How often a job whose stderr is a file, as under a scheduler, writes a line.
 const LINE_EVERY: Duration = Duration::from_secs(60);
 
@@ -56,6 +58,16 @@ impl Progress {
         other_arithmetic.filter(|_| left > 0).inspect(|message| warn!("{message}"));
         let (bar, last_line) = (ProgressBar::hidden(), Instant::now());
         Ok(Self { writer, done, left, written: 0, tally, bar, last_line })
+    }
+
+    /// Requests to an upstream may cost money.
+    pub(super) fn announce(&self, writer: &WriterFacts, requests: usize) {
+        if writer.is_upstream && requests > 0 {
+            info!(
+                "Sending up to {requests} requests to {} at {}.",
+                writer.name, writer.device.name
+            );
+        }
     }
 
     pub(super) fn show(&mut self) {

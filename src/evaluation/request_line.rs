@@ -27,7 +27,7 @@ const FIELDS: [(&str, &str); 6] = [
 const OWN_OUTPUT: &str = "format status verdict clusters empty_samples scores similarity probability \
     abstained passed warnings timings devices prompt_tokens error position references rouge_l \
     correct correct_meaning evidence probability_basis probability_grader answerable sentences wrong \
-    sources_used";
+    sources_used judged_against";
 
 type Fields<'a> = BTreeMap<String, &'a RawValue>;
 

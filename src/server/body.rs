@@ -15,6 +15,8 @@ use super::State;
 use super::failure::Failure;
 
 const MOST: ByteSize = ByteSize::mib(4);
+/// Images and files go to an upstream too.
+const MOST_TO_RELAY: ByteSize = ByteSize::mib(32);
 /// Many clients read no reply until they have sent all, so a body that is too large is heard out.
 const PATIENCE: Duration = Duration::from_secs(1);
 
@@ -25,8 +27,9 @@ impl FromRequest<Arc<State>> for Text {
 
     async fn from_request(request: Request, state: &Arc<State>) -> Result<Self, Failure> {
         let (mut body, seconds) = (request.into_body(), state.settings.client_timeout);
-        if body.size_hint().lower() <= MOST.as_u64() {
-            let reading = Limited::new(&mut body, MOST.as_u64() as usize).collect();
+        let most = if state.upstream.is_some() { MOST_TO_RELAY } else { MOST };
+        if body.size_hint().lower() <= most.as_u64() {
+            let reading = Limited::new(&mut body, most.as_u64() as usize).collect();
             let read = timeout(state.client_timeout(), reading).await.map_err(|_| {
                 let message = format!("the body did not arrive within {seconds} s");
                 Failure::new(StatusCode::REQUEST_TIMEOUT, "body_too_slow", message)
@@ -41,7 +44,7 @@ impl FromRequest<Arc<State>> for Text {
             }
         }
         timeout(PATIENCE, async { while let Some(Ok(_)) = body.frame().await {} }).await.ok();
-        let message = format!("the body is larger than {MOST}; shorten it");
+        let message = format!("the body is larger than {most}; shorten it");
         Err(Failure::new(StatusCode::PAYLOAD_TOO_LARGE, "body_too_large", message))
     }
 }

@@ -1,105 +1,71 @@
-//! Reading a request for a chat completion. A field that would change the reply is either obeyed
-//! or refused.
+//! How a local model is to write its reply. What it cannot do is refused, and a field that it does
+//! not know is named in a warning.
 
-use std::hash::{BuildHasher, RandomState};
-
-use cleanse_method::assessment::Warning;
-use cleanse_method::chat::{Chat, Decoding, Message, Origin};
-use cleanse_reports::render::annotation;
+use cleanse_method::assessment::{Code, Warning};
+use cleanse_method::chat::{Decoding, Route};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::State;
 use super::failure::Failure;
-use super::protocol::{self, ChatRequest, Content, Judging, Others, Source, Sources, Texts};
+use super::order::typed;
+use super::protocol::{ChatRequest, Texts};
+use super::{messages, random};
 
 /// These change nothing of a reply. Any `model` gets the loaded one.
-const WITHOUT_EFFECT: [&str; 10] = [
-    "model",
-    "user",
-    "metadata",
-    "safety_identifier",
-    "prompt_cache_key",
-    "prompt_cache_retention",
-    "service_tier",
-    "parallel_tool_calls",
-    "prediction",
-    "keep_alive",
-];
+const WITHOUT_EFFECT: &str = "model user metadata safety_identifier prompt_cache_key prompt_cache_retention \
+    service_tier parallel_tool_calls prediction keep_alive";
+const MOST_NAMED: usize = 10;
 
-/// Each field, and what an error calls it.
-const UNSUPPORTED_IN_MESSAGES: [(&str, &str); 4] =
-    [("tool_calls", "tools"), ("function_call", "tools"), ("audio", "audio"), ("images", "images")];
-
-pub struct ChatOrder {
-    pub chat: Chat,
-    pub delivery: Delivery,
-    pub warning: Option<Warning>,
-}
-
-/// How the reply reaches its client.
-#[derive(Clone, Copy)]
-pub struct Delivery {
+pub struct Writing {
+    pub decoding: Decoding,
     pub is_streamed: bool,
     pub streams_usage: bool,
-    pub has_logprobs: bool,
-    pub is_annotated: bool,
-    pub min_probability: Option<f64>,
+    pub warnings: Vec<Warning>,
 }
 
-impl ChatOrder {
-    pub fn read(body: &str, state: &State) -> Result<Self, Failure> {
-        let mut request = parsed(body)?;
-        let missing = || Failure::invalid_field("messages", "it is missing");
-        let listed = request.messages.take().ok_or_else(missing)?;
-        let messages: Vec<_> = listed.into_iter().enumerate().map(message).try_collect()?;
-        let decoding = decoding(&mut request, state.settings.temperature)?;
-        let (mut streaming, judging) =
-            (request.stream_options.unwrap_or_default(), request.cleanse.unwrap_or_default());
-        streaming.others.remove("include_obfuscation");
-        refuse("", &request.others)?;
-        refuse("stream_options.", &streaming.others)?;
-        refuse("cleanse.", &judging.others)?;
-        let (asked, floor) = (judging.min_probability, state.settings.min_probability);
-        if asked.is_some_and(|least| !(0.0..=1.0).contains(&least)) {
-            let reason = "it must be from 0 to 1";
-            return Err(Failure::invalid_field("cleanse.min_probability", reason));
+impl Writing {
+    pub fn read(route: Route, mut body: Value, usual_temperature: f64) -> Result<Self, Failure> {
+        if let Some(fields) = body.as_object_mut() {
+            fields.shift_remove(messages::key(route));
+            if route == Route::Responses {
+                fields.shift_remove("instructions");
+                let limit = fields.shift_remove("max_output_tokens");
+                fields.extend(limit.map(|limit| ("max_tokens".to_owned(), limit)));
+            }
         }
-        // Anyone can type such a message, so it never gets past a gate.
-        let is_unjudged =
-            is_housekeeping(&messages) && judging == Judging::default() && floor.is_none();
-        let delivery = Delivery {
-            is_streamed: request.stream.unwrap_or(false),
-            streams_usage: streaming.include_usage.unwrap_or(false),
-            has_logprobs: decoding.top_logprobs.is_some(),
-            is_annotated: judging.annotate.unwrap_or(state.settings.annotate && !is_unjudged),
-            min_probability: asked.into_iter().chain(floor).reduce(f64::max),
-        };
-        let mut chat = Chat::new(messages).with_decoding(decoding);
-        chat.samples = judging.samples.or(is_unjudged.then_some(0));
-        let named = judging.context.map(texts_of).or(is_unjudged.then(Vec::new));
-        let is_named = named.is_some();
-        chat = named.into_iter().fold(chat, Chat::with_sources);
-        chat.check().map_err(Failure::of_input)?;
-        if floor.is_some() {
-            // Fewer samples agree more easily.
-            chat.samples = chat.samples.map(|count| count.max(state.chat_samples));
+        if route != Route::Chat
+            && let Some(name) = ["logprobs", "top_logprobs"]
+                .into_iter()
+                .find(|name| !body[name].is_null() && body[name] != 0 && body[name] != false)
+        {
+            return Err(Failure::unsupported(name, "log-probabilities but in a chat"));
         }
-        let has_its_own = is_named || !chat.question().1.is_empty();
-        let imposed = state.imposes_sources(has_its_own).filter(|_| !is_unjudged);
-        if imposed.is_some() {
-            chat = chat.with_sources_from(Origin::Settings, state.sources.clone());
+        if route != Route::Chat {
+            body["logprobs"] = Value::Null;
         }
-        Ok(Self { chat, delivery, warning: imposed.flatten() })
+        let mut request: ChatRequest = typed("", &body)?;
+        let decoding = decoding(&mut request, usual_temperature)?;
+        let (mut unknown, mut warnings) = (Vec::new(), Vec::new());
+        for (name, value) in request.others.iter().filter(|(_, value)| !value.is_null()) {
+            match name.as_str() {
+                "tools" | "functions" if *value == json!([]) => {}
+                "tools" | "functions" => {
+                    let message =
+                        "the local model was offered none of the tools; an upstream can call them";
+                    warnings.push(Warning::new(Code::ToolsNotOffered, message));
+                }
+                name if WITHOUT_EFFECT.split(' ').contains(&name) || is_default(name, value)? => {}
+                _ => unknown.push(name.chars().take(80).collect::<String>()),
+            }
+        }
+        let named = unknown.iter().take(MOST_NAMED).map(|name| format!("`{name}`")).join(", ");
+        warnings.extend((!unknown.is_empty()).then(|| {
+            Warning::new(Code::UnknownKey, format!("these fields are not read: {named}"))
+        }));
+        let streams_usage =
+            request.stream_options.and_then(|options| options.include_usage) == Some(true);
+        Ok(Self { decoding, is_streamed: request.stream == Some(true), streams_usage, warnings })
     }
-}
-
-fn parsed(body: &str) -> Result<ChatRequest, Failure> {
-    let object: Others = serde_json::from_str(body)
-        .map_err(|error| Failure::invalid(format!("the body is no JSON object: {error}")))?;
-    serde_path_to_error::deserialize(Value::Object(object)).map_err(|error| {
-        Failure::invalid_field(&error.path().to_string(), &error.inner().to_string())
-    })
 }
 
 fn decoding(request: &mut ChatRequest, usual_temperature: f64) -> Result<Decoding, Failure> {
@@ -125,78 +91,27 @@ fn decoding(request: &mut ChatRequest, usual_temperature: f64) -> Result<Decodin
     })
 }
 
-fn message((at, given): (usize, protocol::Message)) -> Result<Message, Failure> {
-    let protocol::Message { role, content, others } = given;
-    let param = |name: &str| format!("messages[{at}].{name}");
-    let as_role = match &*role {
-        "system" | "developer" => Message::System,
-        "user" => Message::User,
-        "assistant" => |text: String| Message::Assistant(annotation::without(&text).to_owned()),
-        "tool" | "function" => return Err(Failure::unsupported(&param("role"), "tools")),
-        _ => {
-            let reason = "it must be system, developer, user or assistant";
-            return Err(Failure::invalid_field(&param("role"), reason));
+/// Many clients spell out a default, which asks for nothing. Any other value of these would give
+/// the client a reply of a kind that it has not asked for.
+fn is_default(name: &str, value: &Value) -> Result<bool, Failure> {
+    let (defaults, what) = match name {
+        "n" | "best_of" => (json!([1]), "more than one choice"),
+        "tool_choice" | "function_call" => {
+            (json!(["none", "auto"]), "a required tool, but with an upstream")
         }
+        "response_format" => (json!([{"type": "text"}]), "any format but text"),
+        "text" if value["format"].is_null() || value["format"]["type"] == "text" => {
+            return Ok(true);
+        }
+        "text" => (json!([]), "any format but text"),
+        "modalities" => (json!([["text"]]), "any output but text"),
+        "logit_bias" => (json!([{}]), "biased logits"),
+        "echo" => (json!([false]), "repeating the prompt"),
+        "suffix" => (json!([""]), "filling in"),
+        "background" => (json!([false]), "stored responses"),
+        "store" => return Ok(*value == false),
+        _ => return Ok(false),
     };
-    for (name, what) in UNSUPPORTED_IN_MESSAGES {
-        if others.get(name).is_some_and(|value| !value.is_null() && *value != json!([])) {
-            return Err(Failure::unsupported(&param(name), what));
-        }
-    }
-    let text = match content {
-        Some(Content::Text(text)) => Some(text),
-        Some(Content::Parts(parts)) if parts.iter().any(|part| part.r#type != "text") => {
-            return Err(Failure::unsupported(&param("content"), "images, audio and files"));
-        }
-        Some(Content::Parts(parts)) => {
-            let texts: Option<Vec<_>> = parts.into_iter().map(|part| part.text).collect();
-            texts.map(|texts| texts.join("\n"))
-        }
-        // A reply that was withheld comes back so.
-        None => (role == "assistant").then(String::new),
-    };
-    let reason = "it must be a text or a list of parts, each with `type` and `text`";
-    text.map(as_role).ok_or_else(|| Failure::invalid_field(&param("content"), reason))
-}
-
-fn texts_of(sources: Sources) -> Vec<String> {
-    let text = |source| match source {
-        Source::Text(text) => text,
-        Source::Record(fields) => Value::Object(fields).to_string(),
-    };
-    match sources {
-        Sources::One(source) => vec![text(source)],
-        Sources::Many(all) => all.into_iter().map(text).collect(),
-    }
-}
-
-/// Open WebUI asks so for a chat's title, tags and follow-ups, and then parses the reply.
-fn is_housekeeping(messages: &[Message]) -> bool {
-    matches!(messages, [Message::User(text)] if text.starts_with("### Task:") && text.contains("</chat_history>"))
-}
-
-pub fn random() -> u64 {
-    RandomState::new().hash_one(())
-}
-
-/// Many clients spell out a default, which asks for nothing.
-fn refuse(prefix: &str, others: &Others) -> Result<(), Failure> {
-    for (name, value) in others.iter().filter(|(_, value)| !value.is_null()) {
-        let name = format!("{prefix}{name}");
-        let (defaults, what) = match name.as_str() {
-            name if WITHOUT_EFFECT.contains(&name) => continue,
-            "n" => (json!([1]), "more than one choice"),
-            "tools" | "functions" => (json!([[]]), "tools"),
-            "tool_choice" | "function_call" => (json!(["none", "auto"]), "tools"),
-            "response_format" => (json!([{"type": "text"}]), "any format but text"),
-            "modalities" => (json!([["text"]]), "any output but text"),
-            "logit_bias" => (json!([{}]), "biased logits"),
-            "store" => (json!([false]), "stored completions"),
-            _ => (json!([]), "this field"),
-        };
-        if !defaults.as_array().is_some_and(|all| all.contains(value)) {
-            return Err(Failure::unsupported(&name, what));
-        }
-    }
-    Ok(())
+    let is_default = defaults.as_array().is_some_and(|all| all.contains(value));
+    is_default.then_some(true).ok_or_else(|| Failure::unsupported(name, what))
 }

@@ -5,6 +5,7 @@ use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderName, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use cleanse_base::error::{Error, ErrorKind};
+use cleanse_upstream::{Fault, Mishap};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -13,7 +14,7 @@ use super::protocol::ErrorBody;
 /// No message repeats more of a request than this, in characters.
 const LONGEST: usize = 600;
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Failure {
     #[serde(skip)]
     pub status: StatusCode,
@@ -68,6 +69,17 @@ impl From<Error> for Failure {
             _ => (StatusCode::INTERNAL_SERVER_ERROR, "model_failed"),
         };
         Self::new(status, code, error.to_string())
+    }
+}
+
+impl From<Fault> for Failure {
+    fn from(fault: Fault) -> Self {
+        let (status, code) = match fault.mishap {
+            Mishap::Down => (StatusCode::BAD_GATEWAY, "upstream_unreachable"),
+            Mishap::Slow => (StatusCode::GATEWAY_TIMEOUT, "upstream_timeout"),
+            Mishap::Broken => (StatusCode::BAD_GATEWAY, "upstream_failed"),
+        };
+        Self::new(status, code, fault.to_string())
     }
 }
 

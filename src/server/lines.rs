@@ -8,16 +8,16 @@ use axum::extract::State as Shared;
 use axum::response::Response;
 use cleanse_method::assessment::{Code, Warning};
 use cleanse_method::case::{Case, Leeway};
-use cleanse_method::chat::MOST_SAMPLES;
+use cleanse_method::chat::{Imposed, MOST_SAMPLES};
 use cleanse_method::gates::Gates;
 use cleanse_method::question::Question;
 use cleanse_method::traits::Client;
 
 use super::State;
 use super::body::Text;
-use super::completion::with_probability;
+use super::delivery::with_probability;
 use super::failure::Failure;
-use crate::detector::Event;
+
 use crate::evaluation::request_line;
 
 #[derive(Clone, Copy)]
@@ -35,12 +35,8 @@ pub async fn handle(
 ) -> Result<Response, Failure> {
     let (case, warning) = read(route, &line, &state).map_err(Failure::of_input)?;
     let is_written_here = case.samples.is_none() && case.supplied_answer().is_none();
-    let mut events = state.loaded()?.queue.submit(Case { client, ..case }).await?;
-    let mut assessment = loop {
-        if let Event::Done(_, result) = events.next().await? {
-            break result.map_err(|error| state.logged(error))?;
-        }
-    };
+    let mut assessment =
+        state.loaded()?.queue.submit(Case { client, ..case }).await?.assessment(&state).await?;
     for message in request_line::unknown_keys(&line) {
         assessment.warnings.push(Warning::new(Code::UnknownKey, message));
     }
@@ -51,7 +47,7 @@ pub async fn handle(
         assessment.withhold();
         state.metrics.withheld.inc();
     }
-    Ok(with_probability(assessment.probability(), &assessment))
+    Ok(with_probability(assessment.probability(), axum::Json(&assessment)))
 }
 
 fn read(route: Route, line: &str, state: &State) -> Result<(Case, Option<Warning>)> {
@@ -65,10 +61,14 @@ fn read(route: Route, line: &str, state: &State) -> Result<(Case, Option<Warning
             Case::short(question, state.sampling).with_samples(&samples)
         }
     };
-    let imposed = state.imposes_sources(case.has_sources() || !case.needs_writer());
-    if imposed.is_some() {
-        case.question = case.question.with_contexts(&state.sources);
+    let has_its_own = case.has_sources() || !case.needs_writer();
+    let imposed = state.imposed.as_ref().filter(|imposed| !(imposed.give_way && has_its_own));
+    if let Some(Imposed { texts, .. }) = imposed {
+        case.question = case.question.with_contexts(&texts[..]);
     }
     case.check_sample_count(MOST_SAMPLES)?;
-    case.check().map(|()| (case, imposed.flatten()))
+    let warning = imposed
+        .filter(|_| has_its_own)
+        .map(|_| Warning::new(Code::SourcesIgnored, Imposed::OVERRULING));
+    case.check().map(|()| (case, warning))
 }

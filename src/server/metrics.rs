@@ -15,6 +15,8 @@ pub struct Metrics {
     pub waiting: IntGauge,
     pub cancelled: IntCounter,
     pub withheld: IntCounter,
+    pub relaying: IntGauge,
+    pub upstream_failures: IntCounter,
     prompt_tokens: IntCounter,
     reused_tokens: IntCounter,
     reply_tokens: IntCounter,
@@ -38,6 +40,14 @@ impl Metrics {
             waiting: gauge("requests_waiting", "Requests in the queue.")?,
             cancelled: counter("requests_cancelled_total", "Requests whose client left.")?,
             withheld: counter("replies_withheld_total", "Replies that missed min_probability.")?,
+            relaying: gauge(
+                "requests_relaying",
+                "Requests that are with the upstream, or being judged after it.",
+            )?,
+            upstream_failures: counter(
+                "upstream_failures_total",
+                "Times that the upstream was down or slow, or broke off.",
+            )?,
             prompt_tokens: counter("prompt_tokens_total", "Tokens in chats' prompts.")?,
             reused_tokens: counter(
                 "reused_tokens_total",

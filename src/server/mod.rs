@@ -3,15 +3,20 @@
 
 mod body;
 mod chat_request;
-mod completion;
+mod delivery;
 mod failure;
 mod guard;
 mod lines;
 mod listener;
+mod local;
+mod messages;
 mod metrics;
 mod openapi;
+mod order;
 mod protocol;
+mod relay;
 mod routes;
+mod voice;
 mod worker;
 
 use std::path::PathBuf;
@@ -20,14 +25,14 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 use axum::http::StatusCode;
-use cleanse_base::error::Error;
+use cleanse_base::error::{Error, ErrorKind};
 use cleanse_base::settings::{Sampling, Server, Settings};
 use cleanse_base::text_file;
-use cleanse_method::assessment::{Code, Warning};
+use cleanse_method::chat::Imposed;
 use cleanse_method::question::{MAX_TEXT, check_length};
+use cleanse_upstream::Upstream;
 use itertools::Itertools;
 
-use crate::detector::Detector;
 use failure::Failure;
 use guard::Guard;
 use metrics::Metrics;
@@ -38,8 +43,11 @@ struct State {
     settings: Server,
     sampling: Sampling,
     chat_samples: usize,
-    /// The texts of the settings' `context_files`.
-    sources: Vec<String>,
+    /// The texts of the settings' `context_files`, if there are any.
+    imposed: Option<Imposed>,
+    upstream: Option<Arc<Upstream>>,
+    /// Whether an upstream's reply gets samples that its request does not ask for.
+    samples_relayed: bool,
     guard: Guard,
     metrics: Arc<Metrics>,
     started: u64,
@@ -48,6 +56,7 @@ struct State {
 }
 
 struct Loaded {
+    /// With an upstream, this is empty unless the operator names one.
     model: String,
     queue: Queue,
 }
@@ -61,19 +70,15 @@ impl State {
 
     /// Tells whoever runs the server of a failure that is not the client's.
     fn logged(&self, error: Error) -> Failure {
-        let failure = Failure::from(error);
+        let failure = if self.upstream.is_some() && error.kind() == ErrorKind::Io {
+            Failure::new(StatusCode::BAD_GATEWAY, "upstream_failed", error.to_string())
+        } else {
+            Failure::from(error)
+        };
         if failure.status.is_server_error() {
             tracing::warn!("a request failed: {}", failure.message);
         }
         failure
-    }
-
-    /// Whether a request is checked against the operator's sources, and if so, what it is to be told.
-    fn imposes_sources(&self, has_its_own: bool) -> Option<Option<Warning>> {
-        let message = "this server checks every reply against its own sources, so the request's were not used";
-        let gives_way =
-            self.sources.is_empty() || has_its_own && self.settings.allow_request_sources;
-        (!gives_way).then(|| has_its_own.then(|| Warning::new(Code::SourcesIgnored, message)))
     }
 
     fn client_timeout(&self) -> Duration {
@@ -81,16 +86,15 @@ impl State {
     }
 }
 
-/// Listens at once, serves from when `load` has given the models, and returns after a signal once
-/// every request has its reply.
-pub fn run(
-    settings: &Settings,
-    load: impl FnOnce() -> Result<Detector> + Send + 'static,
-) -> Result<()> {
+/// Listens at once, serves from when the models are ready, and returns after a signal once every
+/// request has its reply.
+pub fn run(settings: Settings, keeps_vectors: bool) -> Result<()> {
     let address = listener::address(&settings.server)?;
     let state = Arc::new(State {
         guard: Guard::new(&settings.server, address)?,
-        sources: read_sources(&settings.server)?,
+        imposed: read_sources(&settings.server)?,
+        upstream: Upstream::of(&settings.upstream)?,
+        samples_relayed: settings.upstream.samples_chats,
         settings: settings.server.clone(),
         sampling: settings.sampling,
         chat_samples: settings.chat.samples,
@@ -98,12 +102,22 @@ pub fn run(
         started: now(),
         loaded: OnceLock::new(),
     });
+    state.upstream.iter().try_for_each(|upstream| upstream.ensure_is_not(address))?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let socket = runtime.block_on(listener::bind(address))?;
     let url = format!("http://{}", socket.local_addr()?);
     tracing::info!("Listening on {url}");
 
-    let (worker, mut loading) = worker::start(&state.settings, Arc::clone(&state.metrics), load)?;
+    if state.upstream.is_some()
+        && state.settings.min_probability.is_some()
+        && !state.samples_relayed
+        && state.imposed.is_none()
+    {
+        tracing::warn!(
+            "a reply with no sources has no probability, and is withheld; --samples judges it by further requests"
+        );
+    }
+    let (worker, mut loading) = worker::start(settings, keeps_vectors, Arc::clone(&state.metrics))?;
     let (router, timeout) = (routes::all(&state), state.client_timeout());
     let until_stopped = async move {
         let ended = "the thread that runs the models has ended";
@@ -111,6 +125,7 @@ pub fn run(
         // Until now a signal ends the process at once, since there is nothing to finish.
         let signal = listener::stop_signal()?;
         let model = state.loaded.get_or_init(|| loaded).model.clone();
+        let model = state.upstream.as_ref().map_or(model, |upstream| upstream.name());
         tracing::info!("Serving {model}. Give clients the base URL {url}/v1, or open {url}");
         tokio::select! {
             () = signal => tracing::info!("Finishing the requests under way; a second signal ends them."),
@@ -124,13 +139,19 @@ pub fn run(
     worker.join().ok().context("the thread that runs the models has failed")
 }
 
-fn read_sources(settings: &Server) -> Result<Vec<String>> {
+fn read_sources(settings: &Server) -> Result<Option<Imposed>> {
     let read = |path: &PathBuf| text_file::read_source(path, MAX_TEXT);
     let sources: Vec<String> = settings.context_files.iter().map(read).try_collect()?;
-    check_length("context_files", &sources).map(|()| sources)
+    check_length("context_files", &sources)?;
+    Ok((!sources.is_empty())
+        .then(|| Imposed { texts: sources.into(), give_way: settings.allow_request_sources }))
 }
 
 /// Seconds since 1970.
 fn now() -> u64 {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()
+}
+
+fn random() -> u64 {
+    std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ())
 }

@@ -16,6 +16,9 @@ pub fn document() -> Value {
     completion["text/event-stream"] = json!({"schema": {"type": "string"}});
     let (line, assessment) =
         (as_json(types.subschema_for::<Line>()), as_json(types.subschema_for::<Assessment>()));
+    let openais = as_json(
+        schemars::json_schema!({"type": "object", "description": "As in OpenAI's protocol, with `cleanse` as for a chat."}),
+    );
     let failure =
         json!({"description": "An error.", "content": as_json(types.subschema_for::<ErrorBody>())});
     let post = |summary: &str, takes: &Value, gives: &Value| {
@@ -37,10 +40,12 @@ pub fn document() -> Value {
         "security": [{"key": []}, {}],
         "paths": {
             "/v1/chat/completions": post("Write the next reply of a chat, and judge it", &chat, &completion),
+            "/v1/completions": post("Answer a `prompt`, and judge the reply", &openais, &completion),
+            "/v1/responses": post("Answer an `input`, and judge the reply, whose assessment is under `cleanse`", &openais, &openais),
             "/v1/ask": post("Answer a question in a short phrase, or judge a given answer", &line, &assessment),
             "/v1/score": post("Assess samples that were generated elsewhere", &line, &assessment),
             "/v1/check": post("Judge a reply sentence by sentence", &line, &assessment),
-            "/v1/models": get("List the loaded model", true),
+            "/v1/models": get("List the model, or the upstream's", true),
             "/metrics": get("Give figures in Prometheus's text format", true),
             "/health": get("Tell whether the models have loaded", false),
             "/openapi.json": get("Give this document", false),

@@ -3,18 +3,20 @@
 use cleanse_method::assessment::Assessment;
 use cleanse_method::question::{Id, Turn};
 use schemars::JsonSchema;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 /// The fields that a type does not name.
 pub type Others = Map<String, Value>;
 
-/// A field that would change the reply is either obeyed or refused. Any `model` gets the loaded one.
+/// An upstream gets all but `cleanse`. A local model takes these, whatever the `model`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(expecting = "a JSON object")]
+#[expect(dead_code, reason = "`order` reads the messages and `cleanse`, on every route")]
 pub struct ChatRequest {
-    #[schemars(required)]
-    pub messages: Option<Vec<Message>>,
+    #[schemars(with = "Vec<Message>")]
+    pub messages: Option<IgnoredAny>,
     pub temperature: Option<f64>,
     pub top_p: Option<f64>,
     pub top_k: Option<usize>,
@@ -35,7 +37,7 @@ pub struct ChatRequest {
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Message {
-    /// `system`, `developer`, `user` or `assistant`
+    /// `system`, `developer`, `user`, `assistant` or `tool`
     pub role: String,
     pub content: Option<Content>,
     #[serde(flatten)]
@@ -51,7 +53,7 @@ pub enum Content {
 
 #[derive(Deserialize, JsonSchema)]
 pub struct ContentPart {
-    /// Only `text` is taken.
+    /// Only text is read.
     pub r#type: String,
     pub text: Option<String>,
 }
@@ -66,8 +68,6 @@ pub enum Texts {
 #[derive(Default, Deserialize, JsonSchema)]
 pub struct StreamOptions {
     pub include_usage: Option<bool>,
-    #[serde(flatten)]
-    pub others: Others,
 }
 
 /// How the reply is to be judged.
@@ -124,7 +124,8 @@ pub struct Completion {
     pub model: String,
     pub choices: Vec<Choice>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub usage: Option<Option<Usage>>,
+    #[schemars(with = "Option<Usage>")]
+    pub usage: Option<Value>,
     /// In a stream, this is on the chunk that has a `finish_reason`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cleanse: Option<Box<Assessment>>,
@@ -145,6 +146,7 @@ pub struct Choice {
 pub enum ChoiceText {
     Message { role: &'static str, content: Option<String>, refusal: () },
     Delta(Value),
+    Text(String),
 }
 
 #[derive(Serialize, JsonSchema)]

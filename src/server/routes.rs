@@ -10,19 +10,28 @@ use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, get, post};
 use axum::{Json, Router};
+use cleanse_method::chat;
+use cleanse_upstream::Upstream;
 use serde_json::{Value, json};
 use tower_http::cors::{AllowHeaders, AllowOrigin, Any, CorsLayer};
 
 use super::failure::Failure;
 use super::lines::Route;
-use super::{State, completion, lines, openapi};
+use super::{State, lines, local, openapi, relay};
 
 /// The page runs only its own script, calls only this server, and cannot be framed.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; \
                       img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 /// Other paths are counted as one, so that no client can add labels without end.
-const COUNTED: [&str; 5] =
-    ["/v1/chat/completions", "/v1/models", "/v1/ask", "/v1/score", "/v1/check"];
+const COUNTED: [&str; 7] = [
+    "/v1/chat/completions",
+    "/v1/completions",
+    "/v1/responses",
+    "/v1/models",
+    "/v1/ask",
+    "/v1/score",
+    "/v1/check",
+];
 
 pub fn all(state: &Arc<State>) -> Router {
     let guard = state.guard.clone();
@@ -34,13 +43,28 @@ pub fn all(state: &Arc<State>) -> Router {
     let message = "there is no such route; /openapi.json lists them";
     let unknown = |status, code| move || async move { Failure::new(status, code, message) };
     let line = |route| post(move |state, client, text| lines::handle(route, state, client, text));
-    Router::new()
-        .route("/v1/chat/completions", post(completion::handle))
+    let mut router = Router::new();
+    for route in chat::Route::ALL {
+        let handler = if state.upstream.is_some() {
+            post(move |state, client, headers, text| {
+                relay::handle(route, state, client, headers, text)
+            })
+        } else {
+            post(move |state, client, text| local::handle(route, state, client, text))
+        };
+        router = router.route(&format!("/v1{}", route.path()), handler);
+    }
+    let (all, one) = if state.upstream.is_some() {
+        (get(relay::models), get(relay::models))
+    } else {
+        (get(models), get(model))
+    };
+    router
         .route("/v1/ask", line(Route::Ask))
         .route("/v1/score", line(Route::Score))
         .route("/v1/check", line(Route::Check))
-        .route("/v1/models", get(models))
-        .route("/v1/models/{*name}", get(model))
+        .route("/v1/models", all)
+        .route("/v1/models/{*name}", one)
         .route("/metrics", get(metrics))
         .route_layer(from_fn_with_state(Arc::clone(state), with_key))
         .route("/health", get(health))
@@ -75,6 +99,10 @@ async fn counted_and_from_this_site(
         COUNTED.into_iter().find(|&counted| counted == request.uri().path()).unwrap_or("other");
     let (started, is_work) = (Instant::now(), request.method() == Method::POST);
     let response = match state.guard.check_site(request.headers()) {
+        Ok(()) if Upstream::has_sent(request.headers()) => {
+            let message = "the upstream leads back to this server; correct --upstream";
+            Failure::new(StatusCode::LOOP_DETECTED, "upstream_loop", message).into_response()
+        }
         Ok(()) => next.run(request).await,
         Err(failure) => failure.into_response(),
     };

@@ -7,15 +7,18 @@ use std::thread::JoinHandle;
 use anyhow::Result;
 use axum::http::StatusCode;
 use cleanse_base::error::Error;
-use cleanse_base::settings::Server;
+use cleanse_base::settings::Settings;
+use cleanse_method::assessment::Assessment;
 use cleanse_method::case::Case;
 use cleanse_method::traits::Ticket;
+use cleanse_store::Store;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
-use super::Loaded;
 use super::failure::Failure;
 use super::metrics::Metrics;
+use super::{Loaded, State};
+use crate::detector::files::Files;
 use crate::detector::{Detector, Event};
 
 /// llama.cpp's tokenizers recurse, and expect the stack of a main thread.
@@ -49,6 +52,16 @@ impl Queue {
             let message = "the queue is full; try again shortly";
             Failure::new(StatusCode::TOO_MANY_REQUESTS, "queue_full", message)
         })?;
+        self.submit_in(place, case).await
+    }
+
+    /// A reply that an upstream has written waits for a place, since it has been paid for.
+    pub async fn submit_patiently(&self, case: Case) -> Result<Events, Failure> {
+        self.submit_in(Arc::clone(&self.places).acquire_owned().await.map_err(|_| ended())?, case)
+            .await
+    }
+
+    async fn submit_in(&self, place: OwnedSemaphorePermit, case: Case) -> Result<Events, Failure> {
         let ((begun, has_begun), (events, received)) = (oneshot::channel(), unbounded_channel());
         let job = Job { case, begun, listener: Listener { events, place } };
         self.jobs.send(job).map_err(|_| ended())?;
@@ -61,6 +74,14 @@ impl Events {
     pub async fn next(&mut self) -> Result<Event, Failure> {
         self.0.recv().await.ok_or_else(ended)
     }
+
+    pub async fn assessment(&mut self, state: &State) -> Result<Assessment, Failure> {
+        loop {
+            if let Event::Done(_, judged) = self.next().await? {
+                return judged.map(|found| *found).map_err(|error| state.logged(error));
+            }
+        }
+    }
 }
 
 fn ended() -> Failure {
@@ -69,26 +90,46 @@ fn ended() -> Failure {
 
 /// The receiver gives the outcome of loading, and closes when the thread ends.
 pub fn start(
-    settings: &Server,
+    settings: Settings,
+    keeps_vectors: bool,
     metrics: Arc<Metrics>,
-    load: impl FnOnce() -> Result<Detector> + Send + 'static,
 ) -> Result<(JoinHandle<()>, UnboundedReceiver<Result<Loaded>>)> {
     let ((loaded, loading), (jobs, received)) = (unbounded_channel(), mpsc::channel());
-    let parallel = settings.parallel;
-    let queue = Queue { jobs, places: Arc::new(Semaphore::new(parallel + settings.queue)) };
-    let thread = std::thread::Builder::new().stack_size(STACK).spawn(move || match load() {
-        Ok(detector) => {
-            loaded.send(Ok(Loaded { model: detector.setup.writer.name.clone(), queue })).ok();
-            let (waiting, running) = Default::default();
-            Worker { detector, parallel, metrics, waiting, running }.work(&received);
-        }
-        Err(error) => drop(loaded.send(Err(error))),
-    })?;
+    let parallel = settings.server.parallel;
+    let queue = Queue { jobs, places: Arc::new(Semaphore::new(parallel + settings.server.queue)) };
+    let thread =
+        std::thread::Builder::new().stack_size(STACK).spawn(move || match prepare(&settings) {
+            Ok((detector, unloaded)) => {
+                let model = unloaded
+                    .as_ref()
+                    .map_or(&detector.setup.writer.name, |files| &files.model_name)
+                    .clone();
+                loaded.send(Ok(Loaded { model, queue })).ok();
+                let (waiting, running) = Default::default();
+                Worker { detector, unloaded, keeps_vectors, parallel, metrics, waiting, running }
+                    .work(&received);
+            }
+            Err(error) => drop(loaded.send(Err(error))),
+        })?;
     Ok((thread, loading))
+}
+
+/// Fetches all that a request could need. The language model is only looked at, and its files are given back.
+fn prepare(settings: &Settings) -> Result<(Detector, Option<Files>)> {
+    let files = Files::fetch_unless_upstream(&Store::new(None, settings)?, settings)?;
+    let mut detector = Detector::without_writer(None, settings)?;
+    match &files {
+        Some(files) => drop(files.facts()?),
+        None => detector = detector.with_upstream(false)?,
+    }
+    detector.prepare_to_serve().map(|()| (detector, files))
 }
 
 struct Worker {
     detector: Detector,
+    /// The language model, until a request needs it.
+    unloaded: Option<Files>,
+    keeps_vectors: bool,
     parallel: usize,
     metrics: Arc<Metrics>,
     waiting: VecDeque<Job>,
@@ -127,8 +168,21 @@ impl Worker {
     }
 
     fn begin(&mut self, Job { case, begun, listener }: Job) {
-        let submitted = self.detector.submit_case(case);
+        let submitted =
+            self.load_for(&case).map_err(Error::new).and_then(|()| self.detector.submit_case(case));
         begun.send(submitted.map(|ticket| drop(self.running.insert(ticket, listener)))).ok();
+    }
+
+    fn load_for(&mut self, case: &Case) -> Result<()> {
+        if let Some(files) = self.unloaded.as_ref().filter(|_| case.needs_writer()) {
+            self.detector
+                .load_writer(files, self.keeps_vectors)
+                .inspect_err(|error| tracing::warn!("{error:#}"))?;
+            self.unloaded = None;
+            let writer = &self.detector.setup.writer;
+            tracing::info!("Loaded {} on {}", writer.name, writer.device.name);
+        }
+        Ok(())
     }
 
     fn deliver(&mut self, event: Event) {

@@ -5,9 +5,12 @@ import openai
 from jsonschema import Draft202012Validator
 from langchain_core.prompts import ChatPromptTemplate
 from langchain_openai import ChatOpenAI
+from openai.types import Completion
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
+from openai.types.responses import Response, ResponseStreamEvent
 from openapi_spec_validator import validate
 from prometheus_client.parser import text_string_to_metric_families
+from pydantic import TypeAdapter
 
 client = openai.OpenAI()
 FRANCE = "What is the capital of France?"
@@ -52,6 +55,23 @@ def test_streamed():
         assert stream.get_final_completion().choices[0].message.content == text
 
 
+def test_other_routes():
+    asked = {"model": "any", "temperature": 0, "extra_body": {"cleanse": {"annotate": True}}}
+    raw = client.responses.with_raw_response.create(input=FRANCE, **asked)
+    whole = Response.model_validate_json(raw.content)
+    assert "Paris" in whole.output_text and "[cleanse: " in whole.output_text
+    events = list(client.responses.create(input=FRANCE, stream=True, **asked))
+    for event in events:
+        TypeAdapter(ResponseStreamEvent).validate_python(event.to_dict())
+    assert [event.sequence_number for event in events] == list(range(len(events)))
+    with client.responses.stream(input=FRANCE, **asked) as stream:
+        assert stream.get_final_response().output_text == whole.output_text
+    raw = client.completions.with_raw_response.create(prompt=FRANCE, **asked)
+    assert Completion.model_validate_json(raw.content).choices[0].text == whole.output_text
+    chunks = client.completions.create(prompt=FRANCE, stream=True, **asked)
+    assert "".join(chunk.choices[0].text for chunk in chunks) == whole.output_text
+
+
 def test_errors():
     assert refused(openai.BadRequestError, n=2).param == "n"
     assert refused(openai.BadRequestError, n=2, stream=True).code == "unsupported_parameter"
@@ -84,6 +104,13 @@ def test_metrics():
     assert counts["/v1/chat/completions", "400"] == 2
 
 
-for test in [test_plain, test_streamed, test_errors, test_langchain, test_metrics]:
+for test in [
+    test_plain,
+    test_streamed,
+    test_other_routes,
+    test_errors,
+    test_langchain,
+    test_metrics,
+]:
     test()
 print("all hold")

@@ -4,6 +4,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use crate::check::lines;
+use crate::support::server::warns;
 use crate::support::{Sandbox, column, json_lines};
 
 const WHY: &str = "'Why is the sky blue?'";
@@ -13,10 +14,6 @@ fn sandbox() -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.configure("model = 'smollm2-135m:F16'\n[sampling]\nmax_tokens = 12\n[long]\nmax_tokens = 12\n[engine]\nthreads = 1");
     sandbox
-}
-
-fn warns(found: &Value, code: &str) -> bool {
-    column(found["warnings"].as_array().unwrap(), "code").as_array().unwrap().contains(&code.into())
 }
 
 #[test]

@@ -24,7 +24,6 @@ mod grade;
 mod instructions;
 mod labels;
 mod latex;
-
 mod library;
 mod ollama;
 mod other_tools;
@@ -34,7 +33,6 @@ mod probability;
 mod probes;
 mod reasoning;
 mod recluster;
-
 mod report;
 mod runtime;
 mod schemas;
@@ -43,12 +41,15 @@ mod serve_clients;
 mod serve_guards;
 mod serve_load;
 mod serve_protocol;
+mod serve_routes;
+mod serve_upstream;
 mod settings;
 mod shell;
 mod shortcuts;
 mod steps;
 mod support;
 mod templates;
+mod upstream;
 mod verdicts;
 
 use cleanse_base::reference_files;

@@ -121,14 +121,13 @@ fn what_is_not_supported_or_not_valid_is_refused_by_name() {
     let server = Server::start(&sandbox(), "--ctx-size 256");
     let image = json!([{"role": "user", "content": [{"type": "image_url", "image_url": {"url": "data:,"}}]}]);
     for (more, param) in [
-        (json!({"tools": [{"type": "function", "function": {"name": "f"}}]}), "tools"),
+        (json!({"tool_choice": {"type": "function", "function": {"name": "f"}}}), "tool_choice"),
         (json!({"tool_choice": "required"}), "tool_choice"),
         (json!({"response_format": {"type": "json_object"}}), "response_format"),
         (json!({"n": 2}), "n"),
         (json!({"logit_bias": {"7": 1}}), "logit_bias"),
-        (json!({"min_p": 0.1}), "min_p"),
         (json!({"messages": image}), "messages[0].content"),
-        (json!({"messages": [{"role": "tool", "content": "7"}]}), "messages[0].role"),
+        (json!({"messages": [{"role": "critic", "content": "7"}]}), "messages[0].role"),
         (json!({"messages": [{"role": "user"}]}), "messages[0].content"),
         (json!({"messages": null}), "messages"),
         (json!({"temperature": "hot"}), "temperature"),

@@ -185,6 +185,7 @@ impl Llama {
             Task::Reply { decoding, sampling } => {
                 drawing(sampling, Some(ChatReply::new(decoding, prompt.key)), None)
             }
+            Task::Again { .. } => anyhow::bail!("only an upstream can sample its reply"),
             Task::Replay(texts) => {
                 let with_tokens = |text: String| {
                     let answer = vocabulary.continuation(prompt, &tokens, &text)?;

@@ -88,9 +88,9 @@ impl Case {
         Self { samples: has_samples.then_some(samples), ..case }
     }
 
+    /// Its question and sources are found once the embedder can read it.
     pub fn chat(chat: Chat) -> Self {
-        let (question, origins) = chat.question();
-        Self::new(question, Form::Chat(Box::new(chat), origins))
+        Self::new(Question::default(), Form::Chat(Box::new(chat), Vec::new()))
     }
 
     pub fn supplied_answer(&self) -> Option<&str> {
@@ -171,6 +171,15 @@ impl Case {
         check_count("there are", count, "samples", most, "leave some out")
     }
 
+    /// Refuses a reply that is too long to be judged by sentence.
+    pub fn check_size(reply: &str) -> Result<()> {
+        let within = |count, unit, most| {
+            check_count("the reply has", count, unit, most, "check it in parts")
+        };
+        within(reply.chars().count(), "characters", MOST_CHARACTERS)?;
+        within(claims::segments(reply).len(), "sentences", MOST_SENTENCES)
+    }
+
     fn check_reply(&self, reply: &str) -> Result<()> {
         ensure_or!(BadInput, !reply.trim().is_empty(), "the reply to check is empty");
         ensure_or!(
@@ -179,17 +188,20 @@ impl Case {
             "there is nothing to check the reply against\n  \
              give its sources, or samples, or the question so that a model can draw samples"
         );
-        let samples =
-            self.samples.iter().flatten().map(|sample| ("one of `samples`", sample.as_str()));
-        for (field, text) in [("the reply", reply)].into_iter().chain(samples) {
-            let (lead, length) = (format!("{field} has"), text.chars().count());
-            check_count(&lead, length, "characters", MOST_CHARACTERS, "check it in parts")?;
+        Self::check_size(reply)?;
+        for length in self.samples.iter().flatten().map(|sample| sample.chars().count()) {
+            check_count(
+                "one of `samples` has",
+                length,
+                "characters",
+                MOST_CHARACTERS,
+                "check it in parts",
+            )?;
         }
         self.check_sample_count(MOST_SAMPLES)?;
         check_length("question", [&self.question.text])?;
         check_length("context", &self.question.passages)?;
-        let sentences = claims::segments(reply).len();
-        check_count("the reply has", sentences, "sentences", MOST_SENTENCES, "check it in parts")?;
+
         if self.needs_writer() { self.question.check() } else { Ok(()) }
     }
 }

@@ -53,6 +53,11 @@ impl Head {
         Self::read(weights!("asks"))
     }
 
+    /// The one on the embedder that tells material to answer from, from talk about the speakers.
+    pub fn for_material() -> Self {
+        Self::read(weights!("material"))
+    }
+
     /// The one that finds unsupported words, if there is one for the model with this hash.
     pub fn for_entailment(model_sha256: &str) -> Option<Self> {
         let is_for_it = |file: &&[u8]| {

@@ -8,7 +8,7 @@ use ndarray::Array1;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::chat::Decoding;
+use crate::chat::{Decoding, Message, Relayed};
 use crate::evidence::Answer;
 use crate::head::Marks;
 use crate::intent::Intent;
@@ -69,6 +69,8 @@ pub struct Meaning {
     pub marks: Marks,
     /// This holds for a question or a short answer.
     pub intent: Intent,
+    /// It tells of the world, and is no persona, instruction, plea or question.
+    pub is_material: bool,
 }
 
 /// A claim beside the passages that must support it.
@@ -116,7 +118,7 @@ pub struct Ticket(#[doc(hidden)] pub u64);
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Client(pub [u8; 32]);
 
-/// How a prompt is to be continued. Every answer comes back with its vector.
+/// How a prompt is to be continued. A local model gives each answer its vector.
 pub enum Task {
     /// Draws the greedy answer, and then `samples` more, each to its end and all in one round.
     Draw(Sampling),
@@ -134,6 +136,8 @@ pub enum Task {
         /// Its limits of length hold for the reply too.
         sampling: Sampling,
     },
+    /// Draws only samples, of a reply that an upstream has written.
+    Again { relayed: Relayed, sampling: Sampling },
 }
 
 /// One token of a chat's reply.
@@ -167,6 +171,8 @@ pub struct ChatFormat {
 pub struct Prompt {
     pub client: Client,
     pub pieces: Vec<Piece>,
+    /// The same as a chat, for a writer that applies its own template. A prompt that is no chat has none.
+    pub messages: Vec<Message>,
     pub stops: Stops,
     /// Texts whose first token is never drawn.
     pub banned: Vec<String>,

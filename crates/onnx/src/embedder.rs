@@ -25,6 +25,7 @@ pub struct SentenceEncoder {
     tokenizer: Tokenizer,
     kinds: Head,
     asks: Head,
+    material: Head,
 }
 
 impl SentenceEncoder {
@@ -38,6 +39,7 @@ impl SentenceEncoder {
             tokenizer: tokenizer?,
             kinds: Head::for_kinds(),
             asks: Head::for_questions(),
+            material: Head::for_material(),
         })
     }
 
@@ -83,6 +85,7 @@ impl EmbeddingModel for SentenceEncoder {
                     vector,
                     marks: self.kinds.mark(&states),
                     intent: Intent::of(&self.asks.mark(&states)),
+                    is_material: self.material.mark(&states).mean(0) > 0.0,
                 });
             }
         }

@@ -72,6 +72,12 @@ impl<'a> Hub<'a> {
     pub fn of(entry: &'a Entry) -> Self {
         let seconds = variable("HF_HUB_DOWNLOAD_TIMEOUT").and_then(|text| text.parse::<u16>().ok());
         let patience = Some(Duration::from_secs(seconds.unwrap_or(30).into()));
+        // A program that links the library may have chosen its own.
+        #[expect(
+            deprecated,
+            reason = "aws-lc adds post-quantum key exchange, and much to a first build"
+        )]
+        rustls::crypto::ring::default_provider().install_default().ok();
         let config = Agent::config_builder()
             .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
             .user_agent(concat!("cleanse/", env!("CARGO_PKG_VERSION")))

@@ -1,6 +1,7 @@
 //! The one pipeline: a case goes to the writer, then to judging, and becomes evidence and then an
 //! assessment.
 
+mod chatting;
 mod judging;
 mod writing;
 
@@ -33,6 +34,8 @@ struct Run<'a> {
     warnings: Vec<Warning>,
     /// That of a question which may get a short answer.
     intent: Intent,
+    /// An upstream's reply has been found to need no samples.
+    claims_nothing: bool,
 }
 
 /// How an answer is to be judged.
@@ -55,13 +58,18 @@ pub async fn run(case: Case, setup: &Setup, link: &Link) -> Result<Assessment> {
         tasks: Vec::new(),
         warnings: Vec::new(),
         intent: Intent::default(),
+        claims_nothing: false,
     };
     let mut answers = run.write().await?;
     loop {
         // A chat may ask for no samples, and its reply then has nothing to be judged by.
         let is_unjudged = matches!(run.case.form, Form::Chat(..))
             && !run.case.has_sources()
+            && !run.claims_nothing
             && answers[1..].iter().all(|sample| sample.text.is_empty());
+        if is_unjudged && setup.writer.is_upstream {
+            return Ok(run.unjudged(&answers));
+        }
         let plan = run.plan(&answers[0].text, is_unjudged).await?;
         let mut evidence = run.judge(answers, &plan).await?;
         for answer in evidence.answers_mut() {
@@ -175,7 +183,8 @@ impl Run<'_> {
         assessment
             .warnings
             .extend(first.iter().flat_map(|_| &writer.warnings).chain(&self.warnings).cloned());
-        let llm = first.map_or(NO_MODEL, |_| &writer.device.name).to_owned();
+        let has_written = first.is_some() || matches!(case.form, Form::Chat(..));
+        let llm = if has_written { &writer.device.name } else { NO_MODEL }.to_owned();
         assessment.devices = Some(Devices { llm, nli: plan.entailer.device.name.clone() });
         assessment.readout =
             evidence.measurements.readout.clone().filter(|_| self.setup.keeps_vectors);

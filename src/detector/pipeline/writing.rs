@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 use cleanse_base::error::{ErrorKind, is_too_long};
-use cleanse_base::settings::Sampling;
+
 use cleanse_method::assessment::Code;
 use cleanse_method::case::{Form, Leeway};
-use cleanse_method::chat::Chat;
+
 use cleanse_method::evidence::{Answer, Finish};
 use cleanse_method::judge::{Embedder, pause};
 use cleanse_method::language;
@@ -16,7 +16,6 @@ use cleanse_method::traits::{Pair, Prompt, Task};
 use itertools::Itertools;
 
 use super::{Plan, Run};
-use crate::detector::{Event, Written};
 
 /// Sources that do not fit the model are excerpted, with so many pieces around each close one.
 const REACHES: [usize; 3] = [6, 2, 0];
@@ -150,32 +149,6 @@ impl Run<'_> {
         Ok(supplied.into_iter().chain(written).collect())
     }
 
-    async fn write_chat(&mut self, chat: &Chat) -> Result<Vec<Answer>> {
-        let (limits, decoding) = (&self.setup.settings.chat, chat.decoding.clone());
-        let samples =
-            if self.case.has_sources() { 0 } else { chat.samples.unwrap_or(limits.samples) };
-        let asked = decoding.max_tokens.filter(|&asked| asked <= limits.max_tokens);
-        let mut sampling =
-            Sampling { samples, max_tokens: asked.unwrap_or(limits.max_tokens), ..self.sampling() };
-        sampling.until_settled &= chat.samples.is_none() && self.setup.may_settle();
-        if asked.is_some() {
-            sampling.max_thinking_tokens = 0;
-        }
-        let prompt = self.long_prompter()?.chat(chat.messages(), &decoding.stop)?;
-        self.order(prompt, Task::Reply { decoding, sampling })?;
-        let (answers, task) = (self.written(true).await?, &self.tasks[0]);
-        let written = Written {
-            text: answers[0].text.clone(),
-            is_cut_off: answers[0].finish == Finish::Length,
-            prompt_tokens: task.prompt_tokens.len(),
-            reused_tokens: task.reused_tokens,
-            reply_tokens: task.reply_tokens,
-        };
-        self.link.wants().events.push(Event::Written(self.link.ticket, written));
-        pause().await;
-        Ok(answers)
-    }
-
     pub(super) fn order(&self, prompt: Prompt, task: Task) -> Result<()> {
         self.link.order(&Prompt { client: self.case.client, ..prompt }, task)
     }
@@ -192,7 +165,7 @@ impl Run<'_> {
         Ok(answers)
     }
 
-    fn long_prompter(&self) -> Result<Prompter<'_>> {
+    pub(super) fn long_prompter(&self) -> Result<Prompter<'_>> {
         let settings = &self.setup.settings;
         if matches!(self.case.form, Form::Full) {
             return self

@@ -5,6 +5,7 @@ import { conclusion, element, judged, slice } from "./marks.js";
 const byId = (id) => document.getElementById(id);
 const say = (text) => (byId("status").textContent = text);
 let key = "";
+let model;
 let turns = [];
 // It is null unless a request is under way.
 let running = null;
@@ -61,11 +62,11 @@ async function chat() {
   const cleanse = { annotate: false, ...(documents && { context: documents }) };
   say("Writing, and then judging…");
   await show(article, async () => {
-    const response = await call("v1/chat/completions", { messages, stream: true, cleanse });
+    const response = await call("v1/chat/completions", { model, messages, stream: true, cleanse });
     byId("message").value = "";
     for await (const chunk of chunks(response)) {
       if (chunk.error) throw new Error(chunk.error.message);
-      draft.append(chunk.choices[0].delta.content ?? "");
+      draft.append(chunk.choices[0]?.delta?.content ?? "");
       const found = chunk.cleanse;
       if (!found) continue;
       const isWithheld = chunk.choices[0].finish_reason === "content_filter";
@@ -98,7 +99,8 @@ async function check() {
 
 async function greet() {
   try {
-    say(`The model is ${(await (await call("v1/models")).json()).data[0].id}.`);
+    model = (await (await call("v1/models")).json()).data[0].id;
+    say(`The model is ${model}.`);
     byId("login").hidden = true;
   } catch (error) {
     say(error.message);

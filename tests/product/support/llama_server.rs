@@ -10,7 +10,7 @@ use super::{tool, wait_until};
 
 pub struct LlamaServer {
     process: Child,
-    url: String,
+    pub url: String,
 }
 
 impl LlamaServer {

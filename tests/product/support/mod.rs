@@ -7,6 +7,7 @@ pub mod logs;
 pub mod outline;
 pub mod server;
 pub mod tiny;
+pub mod upstream;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};

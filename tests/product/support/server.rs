@@ -177,9 +177,14 @@ impl Answered {
 
     #[track_caller]
     pub fn chunks(&self) -> Vec<Value> {
-        let lines = self.text.strip_suffix("data: [DONE]\n\n").expect(&self.text).lines();
-        lines
-            .filter_map(|line| line.strip_prefix("data: "))
+        assert!(self.text.ends_with("data: [DONE]\n\n"), "{}", self.text);
+        self.events()
+    }
+
+    pub fn events(&self) -> Vec<Value> {
+        self.text
+            .lines()
+            .filter_map(|line| line.strip_prefix("data: ").filter(|&data| data != "[DONE]"))
             .map(|line| serde_json::from_str(line).unwrap())
             .collect()
     }
@@ -191,4 +196,19 @@ pub fn content(completion: &Value) -> &str {
 
 pub fn streamed_text(chunks: &[Value]) -> String {
     chunks.iter().filter_map(|chunk| chunk["choices"][0]["delta"]["content"].as_str()).collect()
+}
+
+/// The assessment in a response of any route, whole or streamed.
+#[track_caller]
+pub fn assessment(answered: &Answered) -> Value {
+    let frames =
+        if answered.text.starts_with('{') { vec![answered.json()] } else { answered.events() };
+    let found =
+        frames.iter().filter_map(|frame| frame.get("cleanse").or(frame["response"].get("cleanse")));
+    let [only] = found.collect::<Vec<_>>()[..] else { panic!("{}", answered.text) };
+    only.clone()
+}
+
+pub fn warns(assessment: &Value, code: &str) -> bool {
+    assessment["warnings"].as_array().unwrap().iter().any(|warning| warning["code"] == code)
 }

@@ -93,8 +93,12 @@ fn anchor_paths(table: &mut Table, folder: &Path) {
     {
         anchor(path);
     }
-    let paths =
-        [("engine", "onnxruntime"), ("server", "api_key_file"), ("server", "context_files")];
+    let paths = [
+        ("engine", "onnxruntime"),
+        ("server", "api_key_file"),
+        ("server", "context_files"),
+        ("upstream", "key_file"),
+    ];
     for (name, key) in paths {
         let values = match table.get_mut(name).and_then(|inner| inner.get_mut(key)) {
             Some(Value::Array(values)) => values.iter_mut().collect(),

@@ -19,7 +19,7 @@ use crate::error::{ensure_or, unknown_name};
 pub use cache_type::{CacheType, CacheTypes};
 pub use languages::{Language, Languages};
 pub use layers::{Layers, user_file};
-pub use server::{Chats, Server};
+pub use server::{Chats, Server, UpstreamSettings};
 
 /// llama.cpp holds 256 sequences, and the answer takes one.
 pub const MAX_SAMPLES: usize = 255;
@@ -52,6 +52,7 @@ pub struct Settings {
     pub long: Long,
     pub chat: Chats,
     pub server: Server,
+    pub upstream: UpstreamSettings,
     pub engine: Engine,
     pub languages: Languages,
     pub verdict: VerdictRules,
@@ -262,6 +263,7 @@ impl Settings {
         self.self_check.check()?;
         self.chat.check()?;
         self.server.check()?;
+        self.upstream.check()?;
         self.long_sampling().check()?;
         for name in [&self.prompt, &self.long.prompt, &self.long.full_prompt] {
             self.template_named(name)?.check(name)?;

@@ -1,4 +1,4 @@
-//! The settings of chats, and of `cleanse serve`.
+//! The settings of chats, of `cleanse serve`, and of another server that writes the answers.
 
 use std::path::PathBuf;
 
@@ -33,6 +33,24 @@ pub struct Server {
     pub min_probability: Option<f64>,
     pub annotate: bool,
     pub until_settled: bool,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct UpstreamSettings {
+    pub url: Option<String>,
+    pub model: Option<String>,
+    pub key_file: Option<PathBuf>,
+    pub timeout: u64,
+    pub parallel: usize,
+    pub samples_chats: bool,
+}
+
+impl UpstreamSettings {
+    pub(super) fn check(&self) -> Result<()> {
+        check_range(Usage, "--upstream-timeout", self.timeout, 1..=86_400)?;
+        check_range(Usage, "upstream.parallel", self.parallel, 1..=256)
+    }
 }
 
 impl Chats {

@@ -12,7 +12,7 @@ use cleanse_base::settings::VerdictRules;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::calibration::{Situation, Table};
+use crate::calibration::{Situation, Subject, Table};
 use crate::chat::Origin;
 use crate::evidence::{Answer, Evidence, Measurements};
 use crate::long::sentence::Sentence;
@@ -34,6 +34,7 @@ pub struct Assessment {
     question: String,
     status: Status,
     verdict: Option<Verdict>,
+    judged_against: Option<JudgedAgainst>,
     #[doc(hidden)]
     pub answer: Option<Answer>,
     samples: Vec<Answer>,
@@ -75,6 +76,18 @@ pub struct Assessment {
     #[serde(skip)]
     #[doc(hidden)]
     pub measurements: Option<Measurements>,
+}
+
+/// What an answer was set against.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
+pub enum JudgedAgainst {
+    /// Documents. A short answer is set against samples too.
+    Sources,
+    /// Further answers alone, whose agreement is not truth.
+    Samples,
 }
 
 /// Samples that mean the same.
@@ -126,9 +139,18 @@ pub fn assess(
     situation: &Situation,
 ) -> Assessment {
     let (answer, samples) = (Some(evidence.answer.clone()), evidence.samples.clone());
-    let mut assessment = Assessment { answer, samples, ..Assessment::blank(question) };
+    let has_sources = situation.has_passage || !question.passages.is_empty();
+    let judged_against = has_sources
+        .then_some(JudgedAgainst::Sources)
+        .or(samples.first().and(Some(JudgedAgainst::Samples)));
+    let mut assessment =
+        Assessment { answer, samples, judged_against, ..Assessment::blank(question) };
     if let Some(found) = &evidence.measurements.by_sentence {
         assessment.warn_of_answers();
+        let is_grounded =
+            matches!(found.subject, Subject::AgainstSources | Subject::AgainstNothing);
+        assessment.judged_against =
+            Some(if is_grounded { JudgedAgainst::Sources } else { JudgedAgainst::Samples });
         let situation =
             Situation { subject: found.subject, is_sentence: true, ..situation.clone() };
         assessment.add_sentences(found, table, &situation);
@@ -160,6 +182,16 @@ impl Assessment {
         Self { error: Some(format!("{error:#}")), ..Self::blank(question) }
     }
 
+    /// The record of a chat's reply that was set against nothing, for this reason.
+    #[doc(hidden)]
+    pub fn unjudged(question: &Question, reply: &str, reason: &str) -> Self {
+        let (answer, sources_used) = (Some(Answer::supplied(reply)), Some(Vec::new()));
+        let mut assessment =
+            Self { status: Status::TooFewSamples, answer, sources_used, ..Self::blank(question) };
+        assessment.explain_null_probability(reason);
+        assessment
+    }
+
     fn blank(question: &Question) -> Self {
         let (id, question) = (question.id.clone(), question.text.clone());
         Self { format: FORMAT, id, question, ..Self::default() }
@@ -178,6 +210,11 @@ impl Assessment {
     /// How far the samples agree with the answer; `None` unless the status is [`Status::Ok`].
     pub fn verdict(&self) -> Option<Verdict> {
         self.verdict
+    }
+
+    /// `None` if the answer was not judged.
+    pub fn judged_against(&self) -> Option<JudgedAgainst> {
+        self.judged_against
     }
 
     /// The greedy answer, or the one supplied; `None` if the model said nothing.

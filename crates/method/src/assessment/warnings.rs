@@ -41,6 +41,8 @@ pub enum Code {
     SourcesIgnored,
     NliOnCpu,
     UnknownKey,
+    ToolsNotOffered,
+    ToolCallNotJudged,
     NoChatTemplate,
     NoPreTokenizer,
 }

@@ -195,10 +195,13 @@ impl Table {
         Err(passed_over.unwrap_or_else(|| "no formula is for such an answer".to_owned()))
     }
 
+    /// An upstream's own answers are only text, as supplied samples are.
     fn rows_for(&self, subject: Subject) -> impl Iterator<Item = &Calibration> {
-        self.rows
-            .iter()
-            .filter(move |row| row.when.as_ref().is_none_or(|when| when.subject == subject))
+        let suits = move |when: &When| {
+            when.subject == subject
+                || (when.subject, subject) == (Subject::SuppliedSamples, Subject::OwnAnswer)
+        };
+        self.rows.iter().filter(move |row| row.when.as_ref().is_none_or(suits))
     }
 }
 

@@ -1,16 +1,19 @@
 //! A conversation as a chat client sends it, and how its next reply is to be written.
 
 mod decoding;
-pub mod pasted;
+mod given;
+mod pasted;
+mod relayed;
 
 use anyhow::Result;
 use cleanse_base::error::ensure_or;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::question::{Question, Turn, check_count, check_length};
-use crate::text::code_points;
+use crate::question::{check_count, check_length};
 pub use decoding::Decoding;
+pub use given::{Given, Imposed};
+pub use relayed::{Relayed, Route};
 
 /// Every sentence of a reply is set against each sample.
 pub const MOST_SAMPLES: usize = 32;
@@ -30,7 +33,11 @@ const MOST_MESSAGES: usize = 512;
 pub struct Chat {
     messages: Vec<Message>,
     /// With `None`, they are looked for in the messages.
-    sources: Option<(Origin, Vec<String>)>,
+    sources: Option<Vec<String>>,
+    #[doc(hidden)]
+    pub imposed: Option<Imposed>,
+    #[doc(hidden)]
+    pub relayed: Option<Relayed>,
     #[doc(hidden)]
     pub samples: Option<usize>,
     #[doc(hidden)]
@@ -48,6 +55,8 @@ pub enum Message {
     User(String),
     /// What the model replied.
     Assistant(String),
+    /// What a tool gave back, which is a source of the reply.
+    Tool(String),
 }
 
 /// Where a source of a chat's reply came from.
@@ -59,7 +68,7 @@ pub enum Origin {
     Request,
     /// One of the server's own.
     Settings,
-    /// Pasted into a message.
+    /// Given in a message, or as a tool's result.
     Messages {
         /// Which message it is in, counted from 0.
         message: usize,
@@ -73,13 +82,23 @@ pub enum Origin {
 impl Message {
     /// What was said.
     pub fn text(&self) -> &str {
-        let (Self::System(text) | Self::User(text) | Self::Assistant(text)) = self;
+        let (Self::System(text) | Self::User(text) | Self::Assistant(text) | Self::Tool(text)) =
+            self;
         text
+    }
+
+    pub(crate) fn with_text(&self, text: String) -> Self {
+        match self {
+            Self::System(_) => Self::System(text),
+            Self::User(_) => Self::User(text),
+            Self::Assistant(_) => Self::Assistant(text),
+            Self::Tool(_) => Self::Tool(text),
+        }
     }
 }
 
 impl Chat {
-    /// Documents that were pasted into the messages become the reply's sources.
+    /// Tools' results, and documents that were pasted into the messages, become the reply's sources.
     pub fn new(messages: impl IntoIterator<Item = Message>) -> Self {
         Self { messages: messages.into_iter().collect(), ..Self::default() }
     }
@@ -88,7 +107,7 @@ impl Chat {
     /// the model is not shown them.
     #[must_use]
     pub fn with_sources(self, sources: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.with_sources_from(Origin::Request, sources.into_iter().map(Into::into).collect())
+        Self { sources: Some(sources.into_iter().map(Into::into).collect()), ..self }
     }
 
     /// Sets how many samples to draw: 0, or 2 to 32.
@@ -109,53 +128,14 @@ impl Chat {
     }
 
     #[doc(hidden)]
-    pub fn with_sources_from(self, origin: Origin, texts: Vec<String>) -> Self {
-        Self { sources: Some((origin, texts)), ..self }
-    }
-
-    #[doc(hidden)]
     pub fn check(&self) -> Result<()> {
         let count = self.messages.len();
         ensure_or!(BadInput, count > 0, "there are no `messages`\n  send at least one");
         check_count("there are", count, "messages", MOST_MESSAGES, "leave out the oldest")?;
         check_length("messages", self.messages.iter().map(Message::text))?;
-        check_length("context", self.sources.iter().flat_map(|(_, texts)| texts))?;
+        check_length("context", self.sources.iter().flatten())?;
         let is_allowed = matches!(self.samples, None | Some(0 | 2..=MOST_SAMPLES));
         ensure_or!(BadInput, is_allowed, "`samples` must be 0, or from 2 to {MOST_SAMPLES}");
         self.decoding.check()
-    }
-
-    /// What is asked last, with the reply's sources as its passages, and where each came from.
-    #[doc(hidden)]
-    pub fn question(&self) -> (Question, Vec<Origin>) {
-        let (origins, sources): (Vec<_>, Vec<_>) = match &self.sources {
-            Some((origin, texts)) => texts.iter().map(|text| (*origin, text.as_str())).unzip(),
-            None => self.pasted().into_iter().unzip(),
-        };
-        let asked = self.messages.iter().rposition(|said| matches!(said, Message::User(_)));
-        let Some(asked) = asked else {
-            return (Question::default().with_contexts(sources), origins);
-        };
-        let exchange = |both: &[Message]| match both {
-            [Message::User(before), Message::Assistant(reply)] => {
-                vec![Turn::User(pasted::question(before).into()), Turn::Assistant(reply.clone())]
-            }
-            _ => Vec::new(),
-        };
-        let exchanges = self.messages[..asked].windows(2).flat_map(exchange);
-        let question = Question::new(pasted::question(self.messages[asked].text()));
-        (question.with_history(exchanges).with_contexts(sources), origins)
-    }
-
-    /// Blank documents count only if there are no others.
-    fn pasted(&self) -> Vec<(Origin, &str)> {
-        let all = self.messages.iter().enumerate().flat_map(|(message, said)| {
-            pasted::documents(said).into_iter().map(move |span| {
-                let [start, end] = code_points(said.text(), &span);
-                (Origin::Messages { message, start, end }, &said.text()[span])
-            })
-        });
-        let (blank, filled): (Vec<_>, Vec<_>) = all.partition(|(_, text)| text.is_empty());
-        if filled.is_empty() { blank } else { filled }
     }
 }

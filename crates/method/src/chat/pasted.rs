@@ -1,5 +1,5 @@
-//! The documents that a client has pasted into a message, and the question beside them.
-//! `docs/serving.md` states these rules. Spans count bytes.
+//! How a client lays out a message: the documents that it marks, the question, and the rest. Spans
+//! count bytes.
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -8,14 +8,10 @@ use itertools::Itertools;
 use regex::Regex;
 
 use super::Message;
-use crate::grade::rouge;
-use crate::terms::is_among;
-use crate::text::trimmed;
+use crate::text::{lines_of, size, trimmed};
 
-/// Unmarked text before a question must have this many words to count as a passage.
-const PASSAGE: usize = 30;
-/// With one of these, unmarked text is about the speakers, as a persona or a plea for advice is.
-const PERSONAL: &str = "my me you your please pretend act";
+/// A longer last line is a passage that ends with its question.
+const LONGEST_QUESTION: usize = 40;
 
 static TAG: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
@@ -40,9 +36,6 @@ static QUESTION: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^[#* ]*(?:user )?(?:question|query)\**:\**|<user_query>"));
 static ANSWER: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^[#* ]*(?:helpful )?answer\**:\**\s*\z|</user_query>"));
-/// People also write "Context:" before who they are, or who the model is to be.
-static INTRODUCTION: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"\A\W*(?:i am|i['’]m|i have|i work|you are|you['’]re|act as)\b"));
 /// The line after this rule is an instruction again.
 static CLOSING_RULE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^-{3,} *\r?\n(?:given|using|based on|answer) "));
@@ -51,55 +44,117 @@ fn pattern(text: &str) -> Regex {
     Regex::new(&format!("(?im){text}")).expect("it is valid")
 }
 
-/// A blank one stands where a client found nothing to paste.
-pub fn documents(message: &Message) -> Vec<Range<usize>> {
-    let (text, is_users) = match message {
-        Message::Assistant(_) => return Vec::new(),
-        other => (other.text(), matches!(other, Message::User(_))),
-    };
-    spans(text, is_users).into_iter().map(|span| trimmed(text, span)).collect()
+#[derive(Default)]
+pub struct Layout {
+    /// A blank one stands where a client found nothing to paste.
+    pub marks: Vec<(Range<usize>, Mark)>,
+    pub others: Vec<Range<usize>>,
+    /// What a user asks, if the rest proves to be documents.
+    pub question: Range<usize>,
 }
 
-/// What a user's message asks, without its documents and the instructions around them.
-pub fn question(text: &str) -> &str {
-    let spans = spans(text, true);
-    let (Some(first), Some(last)) = (spans.first(), spans.last()) else { return text };
-    let closed = TAG.find_iter(&text[last.end..]).last().map_or(0, |tag| tag.end());
-    let opened = TAG.find(&text[..first.start]).or_else(|| LABEL.find(&text[..first.start]));
-    let sides =
-        [&text[last.end + closed..], &text[..opened.map_or(first.start, |tag| tag.start())]];
-    let labelled =
-        sides.iter().find_map(|side| Some(&side[QUESTION.find_iter(side).last()?.end()..]));
-    let all = labelled.into_iter().chain(sides);
-    let mut asked = all.map(|text| text[..start_of(&ANSWER, text)].trim());
-    asked.find(|text| !text.is_empty()).unwrap_or_default()
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mark {
+    /// A tag, or the role of a tool, leaves no doubt.
+    Tag,
+    /// People also write "Context:" before who they are, or who the model is to be.
+    Words,
 }
 
-fn spans(text: &str, is_users: bool) -> Vec<Range<usize>> {
-    let tagged = tagged(text);
-    if !tagged.is_empty() {
-        return tagged;
+impl Layout {
+    pub fn of(message: &Message) -> Self {
+        let (text, is_users) = (message.text(), matches!(message, Message::User(_)));
+        match message {
+            Message::Assistant(_) => Self::default(),
+            Message::Tool(_) => Self { marks: vec![(0..text.len(), Mark::Tag)], ..Self::default() },
+            _ => Self::with_tags(text, is_users)
+                .unwrap_or_else(|| Self::without_tags(text, is_users)),
+        }
     }
-    let labelled = |start: usize| {
-        let rest = &text[start..];
-        let asked = match QUESTION.is_match(text) {
-            // A document may have questions of its own, and only the last is the user's.
-            true => QUESTION.find_iter(rest).last().map(|label| label.start()),
-            false => closing_question(rest),
-        };
-        let end = start_of(&CLOSING_RULE, rest).min(start_of(&ANSWER, rest));
-        start..start + asked.filter(|_| is_users).map_or(end, |asked| asked.min(end))
+
+    fn with_tags(text: &str, is_users: bool) -> Option<Self> {
+        let spans = tagged(text);
+        let (first, last) = (TAG.find(text)?.start(), spans.last()?.end);
+        let sides = [last + TAG.find_iter(&text[last..]).last()?.end()..text.len(), 0..first];
+        let unlabelled = sides.iter().map(|side| {
+            trimmed(text, side.start..side.start + start_of(&ANSWER, &text[side.clone()]))
+        });
+        let labelled = sides.iter().filter_map(|side| Some(labelled(text, side)?.1));
+        let question = labelled
+            .chain(unlabelled)
+            .find(|span| is_users && !span.is_empty())
+            .unwrap_or_default();
+        let others = sides
+            .into_iter()
+            .filter(|side| question.is_empty() || !side.contains(&question.start))
+            .collect();
+        Some(Self {
+            marks: spans.into_iter().map(|span| (span, Mark::Tag)).collect(),
+            others,
+            question,
+        })
+    }
+
+    fn without_tags(text: &str, is_users: bool) -> Self {
+        let end = start_of(&ANSWER, text);
+        let (asked, question) =
+            is_users.then(|| question_in(text, end)).flatten().unwrap_or((end, end..end));
+        // The documents stand on one side of the question.
+        let (before, after) = (0..asked, question.end..end);
+        let marked = [&after, &before].into_iter().find_map(|side| {
+            let mark = LABEL
+                .find(&text[side.clone()])
+                .or_else(|| ANNOUNCEMENT.find(&text[side.clone()]))?;
+            let start = side.start + mark.end();
+            Some((
+                side.start..side.start + mark.start(),
+                start..start + start_of(&CLOSING_RULE, &text[start..side.end]),
+            ))
+        });
+        match marked {
+            Some((lead, span)) => {
+                let question =
+                    if question.is_empty() { trimmed(text, lead.clone()) } else { question };
+                Self {
+                    marks: vec![(span, Mark::Words)],
+                    others: Vec::from_iter((!is_users).then_some(lead)),
+                    question,
+                }
+            }
+            None => Self { marks: Vec::new(), others: vec![before, after], question },
+        }
+    }
+}
+
+/// Gives where the question starts with its label, and the question alone. It has a label, or
+/// closes the text, or opens it.
+fn question_in(text: &str, end: usize) -> Option<(usize, Range<usize>)> {
+    // A document may have questions of its own, and more text then follows them.
+    let is_last = |(_, span): &(usize, Range<usize>)| !text[span.clone()].contains("\n\n");
+    let is_asked = |span: &Range<usize>| text[span.clone()].ends_with(['?', '？']);
+    let whole = trimmed(text, 0..end);
+    let line = |at: usize| {
+        let start = text[..at].rfind('\n').map_or(0, |before| before + 1);
+        trimmed(text, start..text[at..end].find('\n').map_or(end, |after| at + after))
     };
-    let marked = LABEL.find(text).or_else(|| ANNOUNCEMENT.find(text));
-    let bare = || closing_question(text).filter(|&end| is_users && is_passage(&text[..end]));
-    let is_document = |span: &Range<usize>| {
-        let paragraph = text[span.clone()].trim();
-        let is_the_question =
-            paragraph.ends_with('?') && !paragraph.contains('\n') && span.end == text.len();
-        !is_the_question && !INTRODUCTION.is_match(paragraph)
-    };
-    let found = marked.map(|mark| labelled(mark.end())).or_else(|| Some(0..bare()?));
-    found.filter(is_document).into_iter().collect()
+    let closing = Some(line(whole.end)).filter(is_asked).and_then(|line| {
+        let is_passage = line.start == whole.start || size(&text[line.clone()]) > LONGEST_QUESTION;
+        let tail = text.ceil_char_boundary(line.end.saturating_sub(2000).max(line.start))..line.end;
+        if is_passage { lines_of(text, &tail).pop().map(|last| last.span) } else { Some(line) }
+    });
+    let bare = closing.or_else(|| Some(line(whole.start)).filter(is_asked));
+    labelled(text, &(0..end)).filter(is_last).or(bare.map(|span| (span.start, span)))
+}
+
+/// The last question with a label on this side, as for [`question_in`].
+fn labelled(text: &str, side: &Range<usize>) -> Option<(usize, Range<usize>)> {
+    let label = QUESTION.find_iter(&text[side.clone()]).last()?;
+    let start = side.start + label.end();
+    let rest = &text[start..side.end];
+    Some((
+        side.start + label.start(),
+        trimmed(text, start..start + start_of(&ANSWER, rest).min(start_of(&LABEL, rest))),
+    ))
 }
 
 /// Takes the innermost pairs. Instructions name the tags too, so a closing tag goes with the
@@ -117,24 +172,6 @@ fn tagged(text: &str) -> Vec<Range<usize>> {
     pairs.collect()
 }
 
-/// Where the last line starts, if it is a question and others come before it.
-fn closing_question(text: &str) -> Option<usize> {
-    let text = text[..start_of(&ANSWER, text)].trim_end();
-    let start = text.rfind('\n').filter(|&at| !text[..at].trim().is_empty())?;
-    (text.ends_with(['?', '？']) || QUESTION.is_match(&text[start..])).then_some(start)
-}
-
-fn is_passage(text: &str) -> bool {
-    let words = rouge::split(text);
-    let speaks_of_self = |sentence: &str| {
-        ["I ", "I'", "I’"].iter().any(|pronoun| sentence.trim_start().starts_with(pronoun))
-    };
-    words.len() >= PASSAGE
-        && !text.contains("```")
-        && !words.iter().any(|word| is_among(PERSONAL, word))
-        && !text.split(['.', ',', '\n']).any(speaks_of_self)
-}
-
 fn start_of(mark: &Regex, text: &str) -> usize {
     mark.find(text).map_or(text.len(), |found| found.start())
 }
@@ -147,7 +184,15 @@ mod tests {
     const ASKED: &str = "When does it leave?";
 
     fn found(message: Message) -> Vec<String> {
-        documents(&message).into_iter().map(|span| message.text()[span].to_owned()).collect()
+        Layout::of(&message)
+            .marks
+            .into_iter()
+            .map(|(span, _)| message.text()[span].trim().to_owned())
+            .collect()
+    }
+
+    fn question(text: &str) -> &str {
+        &text[Layout::of(&Message::User(text.into())).question]
     }
 
     #[test]
@@ -199,12 +244,17 @@ mod tests {
     }
 
     #[test]
-    fn a_passage_before_a_question_needs_no_mark() {
-        let passage = "The ferry leaves the old harbour at dawn and carries mail. ".repeat(3);
-        let text = format!("{passage}\n\n{ASKED}");
-        assert_eq!(question(&text), ASKED);
-        assert_eq!(found(Message::User(text.clone())), [passage.trim()]);
-        assert!(found(Message::System(text)).is_empty());
+    fn unmarked_text_is_kept_apart_from_the_question_before_or_after_it() {
+        for layout in ["DOC\n\nASK", "ASK\n\nDOC", "DOC ASK", "DOC\nQuestion: ASK\nAnswer:"] {
+            let text =
+                layout.replace("DOC", "It leaves at dawn. It carries mail.").replace("ASK", ASKED);
+            let Layout { marks, others, question } = Layout::of(&Message::User(text.clone()));
+            assert!(marks.is_empty() && text[question] == *ASKED, "{layout}");
+            assert_eq!(
+                others.into_iter().map(|span| text[span].trim()).join(""),
+                "It leaves at dawn. It carries mail."
+            );
+        }
     }
 
     #[test]
@@ -217,26 +267,15 @@ mod tests {
         }
     }
 
-    #[test]
-    fn a_question_a_persona_and_a_plea_are_no_source() {
-        let persona =
-            "You are Captain Ada, who has sailed every sea and knows each harbour by heart. "
-                .repeat(3);
-        let plea =
-            "I have an old boat that leaks at the stern whenever the tide is high. ".repeat(3);
-        for text in [
-            ASKED.to_owned(),
-            format!("{persona}\n\n{ASKED}"),
-            format!("{plea}\n\nWhat can be done?"),
-            "Use the provided context if there is one.\n\nBe polite.".to_owned(),
-            "What does <context> mean in the following documents?".to_owned(),
-            format!("## Context\n{persona}\n\n## Rules\nBe brief."),
-            "Context: a small ferry. When should it leave?".to_owned(),
-            "Keep to the following rules about documents:\n- Be brief.".to_owned(),
-        ] {
-            assert!(found(Message::User(text.clone())).is_empty(), "{text}");
-            assert!(found(Message::System(text.clone())).is_empty(), "{text}");
+    proptest::proptest! {
+        #![proptest_config(proptest::test_runner::Config { rng_seed: proptest::test_runner::RngSeed::Fixed(0), failure_persistence: None, ..Default::default() })]
+        #[test]
+        fn any_layout_lies_within_its_text(text in "(<context>|</context>|<user_query>|</user_query>|Context:|Question:|Answer:|following context:|---|Given |é|？|\\?|\n| ){0,12}") {
+            for said in [Message::User(text.clone()), Message::System(text.clone())] {
+                let Layout { marks, others, question } = Layout::of(&said);
+                let mut spans = marks.into_iter().map(|(span, _)| span).chain(others).chain([question]);
+                proptest::prop_assert!(spans.all(|span| text.get(span).is_some()));
+            }
         }
-        assert!(found(Message::Assistant(format!("<context>{DOCUMENT}</context>"))).is_empty());
     }
 }

@@ -106,7 +106,7 @@ pub async fn against_samples(
         .collect_vec();
     let waiting = statements
         .iter()
-        .map(|(text, vector)| sampled::poll(text, *vector, &indexed, judge).boxed())
+        .map(|(text, vector)| sampled::poll(text, !is_supplied, *vector, &indexed, judge).boxed())
         .collect_vec();
     let polled: BoxFuture<'_, Result<Vec<_>>> =
         stream::iter(waiting).buffered(TOGETHER).try_collect().boxed();

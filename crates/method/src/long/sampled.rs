@@ -58,9 +58,10 @@ impl<'a> Sample<'a> {
     }
 }
 
-/// A sentence has a `vector` if the samples' own model wrote it.
+/// A sentence `is_own` if the samples' model wrote it, and then has a `vector` if that model is local.
 pub async fn poll(
     statement: &str,
+    is_own: bool,
     vector: Option<&[f32]>,
     samples: &[Sample<'_>],
     judge: &dyn Judge,
@@ -83,7 +84,7 @@ pub async fn poll(
     let pairs = near.iter().map(|near| Pair::plain(&near.text, statement)).collect_vec();
     let votes = judge.judge(&pairs).await?;
     // A sample also agrees if it says the same in less detail.
-    let is_open = |vote: &Judgement| vector.is_some() && !vote.entails && vote.contradiction <= 0.5;
+    let is_open = |vote: &Judgement| is_own && !vote.entails && vote.contradiction <= 0.5;
     let open = near.iter().zip(&votes).filter(|(_, vote)| is_open(vote));
     let gists = judge
         .judge(&open.map(|(near, _)| Pair::plain(statement, &near.closest)).collect_vec())

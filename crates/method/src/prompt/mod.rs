@@ -64,17 +64,25 @@ impl<'a> Prompter<'a> {
     }
 
     /// A client's own messages, with no instruction and no example. Neighbours of one role are
-    /// joined, since many templates refuse them.
+    /// joined, since many templates refuse them. The model is offered no tools, so their results come as the user's.
     pub fn chat(&self, messages: &[Message], stop: &[String]) -> Result<Prompt> {
         let mut stand_ins = StandIns::default();
-        let runs = messages.chunk_by(|a, b| std::mem::discriminant(a) == std::mem::discriminant(b));
+        let is_call = |&(at, said): &(usize, &Message)| {
+            said.text().is_empty()
+                && matches!(messages.get(at + 1), Some(Message::Tool(_) | Message::Assistant(_)))
+        };
+        let as_spoken = |(_, said): (usize, &Message)| match said {
+            Message::Tool(text) => Message::User(format!("A tool gave this result:\n{text}")),
+            other => other.clone(),
+        };
+        let spoken =
+            messages.iter().enumerate().filter(|said| !is_call(said)).map(as_spoken).collect_vec();
+        let runs = spoken.chunk_by(|a, b| std::mem::discriminant(a) == std::mem::discriminant(b));
         let joined = runs.map(|run| {
             let text = run.iter().map(Message::text).join("\n\n");
-            match run[0] {
-                Message::System(_) => Message::System(stand_ins.add(Piece::User(text))),
-                Message::User(_) => Message::User(stand_ins.add(Piece::User(text))),
-                Message::Assistant(_) => Message::Assistant(stand_ins.add(Piece::Answer(text))),
-            }
+            let piece =
+                if matches!(run[0], Message::Assistant(_)) { Piece::Answer } else { Piece::User };
+            run[0].with_text(stand_ins.add(piece(text)))
         });
         let joined = joined.collect_vec();
         let prompt = self.assemble(&joined, &stand_ins, &Question::default()).map_err(|error| {
@@ -161,6 +169,9 @@ impl<'a> Prompter<'a> {
         );
         let passage = question.context.as_deref().unwrap_or_default();
         let history = question.history.iter().map(Turn::text);
+        let spelt_out = |said: &Message| {
+            said.with_text(stand_ins.pieces(said.text()).iter().map(Piece::text).join(""))
+        };
         let lengths = [
             ("`question`", question.text.len()),
             ("the passage (`context`)", passage.len()),
@@ -169,6 +180,11 @@ impl<'a> Prompter<'a> {
         Ok(Prompt {
             client: Default::default(),
             pieces: stand_ins.pieces(&text),
+            messages: messages
+                .iter()
+                .filter(|_| self.template.chat && chat_format.is_none())
+                .map(spelt_out)
+                .collect(),
             stops: Stops {
                 strings: self.template.stop.clone(),
                 tokens: self.template.stop_tokens.clone(),
@@ -185,7 +201,7 @@ impl<'a> Prompter<'a> {
 fn plain(messages: &[Message], answer_cue: &str) -> String {
     let written = |message: &Message| match message {
         Message::System(text) => format!("{text}\n\n"),
-        Message::User(text) => format!("{text}{answer_cue}"),
+        Message::User(text) | Message::Tool(text) => format!("{text}{answer_cue}"),
         Message::Assistant(text) => format!(" {text}\n\n"),
     };
     messages.iter().map(written).join("")

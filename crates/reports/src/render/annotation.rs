@@ -20,6 +20,7 @@ pub fn after(reply: &str, assessment: &Assessment, is_withheld: bool) -> String 
     let mut parts = Vec::from_iter(is_withheld.then(|| "the reply is withheld".to_owned()));
     let lack = lack.map_or("it could not be judged", |warning| warning.message());
     parts.push(assessment.probability().map_or(lack.to_owned(), chance));
+    parts.extend(assessment.judged_against().map(|what| format!("judged against {what}")));
     let doubtful =
         assessment.sentences().iter().filter(|sentence| sentence.is_doubtful()).collect_vec();
     if !doubtful.is_empty() && assessment.sentences().len() > 1 {

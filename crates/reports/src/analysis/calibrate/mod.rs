@@ -39,6 +39,8 @@ const USUAL: [Score; 10] = [
     Score::LowestLogprob,
 ];
 
+const OF_TEXT: [Score; 4] = [Score::Agreement, Score::Lexical, Score::SemanticEntropy, Score::Echo];
+
 #[derive(Serialize)]
 pub struct Fitting {
     #[serde(skip)]
@@ -173,7 +175,15 @@ fn usual(runs: &[Run]) -> Vec<AnyScore> {
     }
     let of_passages =
         Score::ALL.into_iter().filter(|score| score.needs_passage()).filter(is_everywhere);
-    let all = USUAL.into_iter().chain(of_passages).chain(checked.then_some(Score::PTrue));
+    // An upstream gives neither vectors nor log-probabilities.
+    let is_anywhere =
+        |score: &Score| judged.clone().any(|case| score.value(&case.scores).is_some());
+    let usual = if is_anywhere(&Score::LnEntropy) || !is_anywhere(&Score::Agreement) {
+        &USUAL[..]
+    } else {
+        &OF_TEXT
+    };
+    let all = usual.iter().copied().chain(of_passages).chain(checked.then_some(Score::PTrue));
     all.map(AnyScore::from).collect()
 }
 
