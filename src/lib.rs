@@ -33,7 +33,7 @@ pub use cleanse_method::chat::{Chat, Decoding, Message, Origin};
 pub use cleanse_method::evidence::{Answer, Finish};
 pub use cleanse_method::gates::{Gate, Gates};
 pub use cleanse_method::long::reply::Reply;
-pub use cleanse_method::long::sentence::{Place, Sentence, Support, Unchecked};
+pub use cleanse_method::long::sentence::{Citation, Place, Sentence, Support, Unchecked};
 pub use cleanse_method::question::{Question, Turn};
 pub use cleanse_method::score::{Scores, Similarity};
 pub use cleanse_method::traits::{Ticket, Token};

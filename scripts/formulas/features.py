@@ -99,6 +99,7 @@ def main(logs: Path) -> None:
     write_answers("triviaqa", read(logs / "fit-triviaqa.jsonl"))
     write_answers("small-triviaqa", read(logs / "fit-360m-triviaqa.jsonl"))
 
+    write_answers("upstream", read(logs / "hot-closed.jsonl"))
     write_answers("supplied", with_labels(logs, "fit"))
     write_sentences("biographies", read(logs / "check-fit-samples.jsonl"))
 

@@ -11,7 +11,7 @@ use cleanse_method::assessment::{Assessment, Code};
 use cleanse_method::gates::Gates;
 use cleanse_method::question::Question;
 use cleanse_reports::render::assessment::{explanation, summary};
-use cleanse_reports::render::reply::{self, Checked};
+use cleanse_reports::render::reply;
 
 use super::flags::fraction;
 use super::{Outcome, is_closed_pipe, messages, print};
@@ -31,21 +31,31 @@ pub struct ResultFlags {
     /// Exit with 3 unless a calibration gives the answer at least this probability
     #[arg(long, value_name = "P", value_parser = fraction)]
     pub min_probability: Option<f64>,
+    /// Let an answer pass the gates if it declines to answer, or claims nothing
+    #[arg(long)]
+    pub allow_refusals: bool,
 }
 
-/// `source_names` are what the terminal calls the question's passages.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Style<'a> {
+pub enum Style {
     Json,
-    Words { explain: bool, in_series: bool, source_names: &'a [String] },
+    Words { explain: bool, in_series: bool },
 }
 
 impl ResultFlags {
+    pub fn gates(&self) -> Gates {
+        Gates {
+            min_score: self.min_score,
+            min_probability: self.min_probability,
+            allows_refusals: self.allow_refusals,
+        }
+    }
+
     /// Gives every line a result as soon as it is known. A bad line does not stop the others.
     pub fn answer_lines(
         &self,
         input: impl Read,
-        style: Style<'_>,
+        style: Style,
         are_json: bool,
         has_budget: bool,
         mut assess: impl FnMut(&str, &mut Question) -> Result<Assessment>,
@@ -85,20 +95,17 @@ impl ResultFlags {
         &self,
         question: &Question,
         result: Result<Assessment>,
-        style: Style<'_>,
+        style: Style,
     ) -> Result<(Outcome, bool)> {
         let mut assessment = result.unwrap_or_else(|error| Assessment::failed(question, &error));
-        let missed = Gates { min_score: self.min_score, min_probability: self.min_probability }
-            .apply(&mut assessment);
+        let missed = self.gates().apply(&mut assessment);
         let text = match style {
             Style::Json => Some(json_text::line(&assessment)?),
             Style::Words { .. } if assessment.error.is_some() => None,
-            Style::Words { explain, in_series, source_names } => {
+            Style::Words { explain, in_series } => {
                 let mut parts = Vec::new();
                 if assessment.is_long() {
-                    let sources = &question.passages;
-                    let checked = Checked { assessment: &assessment, sources, source_names };
-                    parts.push(reply::summary(&checked, explain));
+                    parts.push(reply::summary(&assessment, explain));
                 } else {
                     parts.push(summary(&assessment));
                     parts.extend(explain.then(|| explanation(&assessment)));

@@ -7,6 +7,7 @@ use cleanse_base::error::{ErrorKind, ensure_or};
 use cleanse_base::settings::Sampling;
 use cleanse_method::case::{Case, Leeway};
 use cleanse_method::question::Question;
+use cleanse_method::sources::library::Library;
 
 use super::answering::{ResultFlags, Style};
 use super::flags::{self, ModelFlags};
@@ -31,7 +32,7 @@ pub struct Args {
     #[command(flatten)]
     passages: PassageFlags,
     /// Judge this answer in place of the model's own
-    #[arg(long, value_name = "TEXT", requires = "question", allow_negative_numbers = true)]
+    #[arg(long, value_name = "TEXT", allow_negative_numbers = true)]
     answer: Option<String>,
     /// Let the model answer any question freely, and judge each sentence
     #[arg(long, conflicts_with = "min_score")]
@@ -49,27 +50,42 @@ pub struct Args {
     results: ResultFlags,
     #[command(flatten)]
     model: ModelFlags,
+    #[arg(skip)]
+    library: Option<Library>,
 }
 
 impl Args {
-    pub fn run(self) -> Result<Outcome> {
-        let (explain, source_names) = (self.explain, &self.passages.names());
+    pub fn run(mut self) -> Result<Outcome> {
+        if self.question.is_none() && !self.jsonl {
+            self.question = self
+                .passages
+                .give_back(|last| !last.exists())
+                .map(|text| text.to_string_lossy().into_owned());
+        }
+        ensure_or!(
+            Usage,
+            self.answer.is_none() || self.question.is_some(),
+            "--answer needs a question"
+        );
+        let explain = self.explain;
         let style = match self.json || self.jsonl {
             true => Style::Json,
-            false => Style::Words { explain, in_series: self.question.is_none(), source_names },
+            false => Style::Words { explain, in_series: self.question.is_none() },
         };
         let is_json = style == Style::Json;
         ensure_or!(Usage, is_json || !self.results.vectors, "--vectors needs --json or --jsonl");
-        let passages = self.passages.read(self.long)?;
+        self.library = self.passages.read(&[])?;
         match &self.question {
-            Some(text) => self.ask_one(Question::new(text).with_contexts(passages), style),
-            None => self.ask_each(&passages, style),
+            Some(text) => {
+                self.ask_one(Question::new(text).with_library(self.library.as_ref()), style)
+            }
+            None => self.ask_each(style),
         }
     }
 
     fn detector(&self, questions: &[&Question]) -> Result<Detector> {
         let detector = if self.long {
-            let settings = self.model.settings()?.for_sentences(!self.passages.names().is_empty());
+            let settings = self.model.settings()?.for_sentences(self.library.is_some());
             flags::load(&settings, self.results.vectors)?
         } else {
             self.model.detector(self.results.vectors, questions)?
@@ -78,7 +94,7 @@ impl Args {
         let [short, long] =
             [settings.sampling, settings.long_sampling()].map(|sampling| 1 + sampling.samples);
         let count = match (self.long, settings.reads_questions()) {
-            (true, _) if !self.passages.names().is_empty() => "1 request".to_owned(),
+            (true, _) if self.library.is_some() => "1 request".to_owned(),
             (true, _) => format!("{long} requests"),
             (false, false) => format!("{short} requests"),
             (false, true) => format!("{short} requests for a phrase, or {long} for a full answer,"),
@@ -99,7 +115,7 @@ impl Args {
         if self.long { Case::long(question) } else { Case::any(question, sampling, leeway) }
     }
 
-    fn ask_one(&self, mut question: Question, style: Style<'_>) -> Result<Outcome> {
+    fn ask_one(&self, mut question: Question, style: Style) -> Result<Outcome> {
         if let Some(answer) = &self.answer {
             question = question.with_answer(answer);
         }
@@ -110,11 +126,11 @@ impl Args {
         Ok(self.results.present(&question, result, style)?.0)
     }
 
-    fn ask_each(&self, passages: &[String], style: Style<'_>) -> Result<Outcome> {
+    fn ask_each(&self, style: Style) -> Result<Outcome> {
         let mut detector = self.detector(&[])?;
         if stdin().is_terminal() && !self.jsonl {
             let ask = |question: Question| {
-                let question = question.with_contexts(passages);
+                let question = question.with_library(self.library.as_ref());
                 let case = self.case(&question, detector.sampling());
                 (question, waiting::for_answer(&mut detector, case))
             };
@@ -135,7 +151,7 @@ impl Args {
                 *question = Question::new(line);
             }
             if question.passages.is_empty() {
-                *question = question.clone().with_contexts(passages);
+                *question = question.clone().with_library(self.library.as_ref());
             }
             detector.assess(self.case(question, detector.sampling()))
         })

@@ -26,19 +26,21 @@ use crate::evaluation::forecast::{CHANGING, CostForecast};
 use crate::evaluation::progress;
 
 #[derive(clap::Args)]
-#[command(mut_arg("data", |data| data.required(false).required_unless_present("text")))]
+#[command(mut_arg("data", |data| data.required(false)))]
 #[command(after_help = "Examples:
+  cleanse compare -m smollm2-360m
   cleanse compare --text notes.txt --quants F16,Q8_0,Q4_K_M --out study
   cleanse compare quiz.csv --text notes.txt --quants F16,IQ4_XS,IQ3_M --imatrix other.txt --out study
   cleanse compare --text notes.txt -m hf.co/OWNER/REPO --quants Q8_0,Q5_K_M,Q4_K_M --max-size 5GB --out study
   cleanse compare quiz.csv -m mine-q8_0.gguf -m mine-q4_0.gguf --out study
 
+With neither DATA nor --text, built-in questions and a built-in text are used.
 The first model is the reference. The same command resumes, and a larger --limit extends.")]
 pub struct Args {
     /// Measure divergence on this text; 5,000 words are plenty, and DATA may then be left out
     #[arg(long, value_name = "FILE")]
     text: Option<PathBuf>,
-    /// The quantizations of one model to fetch or make
+    /// The quantizations of one model to fetch or make [default: F16,Q8_0,Q4_K_M,Q3_K_M]
     #[arg(long, value_name = "F16,Q4_K_M", value_delimiter = ',')]
     quants: Vec<String>,
     /// The model to quantize; or repeat it, to compare models that you have
@@ -52,7 +54,7 @@ pub struct Args {
     #[arg(conflicts_with_all = ["cache_type_k", "cache_type_v"])]
     cache_types: Vec<CacheType>,
     /// The folder for the logs, the calibrations and report.html
-    #[arg(short, long, value_name = "DIR")]
+    #[arg(short, long, value_name = "DIR", default_value = "cleanse-comparison")]
     out: PathBuf,
     /// Replace the report and the calibrations even if they are not as cleanse wrote them
     #[arg(long)]
@@ -75,15 +77,23 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Outcome> {
-        let settings = self.method.layers(&self.models.first().cloned()).load()?;
+        let mut settings = self.method.layers(&self.models.first().cloned()).load()?;
+        // The chosen file will run in llama.cpp or Ollama, whose rounding is part of what it loses.
+        settings.engine.own_kernel = false;
+        let is_built_in = self.data.data.is_none() && self.text.is_none();
         let mut grader = self.grading.grader()?;
         ensure_or!(
             Usage,
-            self.data.data.is_some() || !matches!(self.format, Format::Svg),
+            self.data.data.is_some() || is_built_in || !matches!(self.format, Format::Svg),
             "the plots are of questions\n  give DATA, or choose another --format"
         );
         let store = Store::new(None, &settings)?;
-        let text = self.text.as_deref().map(PlainText::read).transpose()?;
+        let text = self
+            .text
+            .as_deref()
+            .map(PlainText::read)
+            .transpose()?
+            .or_else(|| is_built_in.then(PlainText::built_in));
         let wishes = Wishes {
             models: &self.models,
             quants: &self.quants,
@@ -93,6 +103,7 @@ impl Args {
         let contenders = Contenders::of(&store, &settings, wishes, text.as_ref())?;
         let mut job = ComparisonJob::new(&store, &settings, contenders, &self.out)?;
         let questions = self.data.data.as_ref().map(|_| self.data.read(&settings)).transpose()?;
+        let questions = questions.or_else(|| is_built_in.then(|| self.data.built_in()));
         let forecast = CostForecast::of(&job, questions.as_ref(), text.as_ref())?;
         messages::note(&in_words(&forecast, &job.contenders.names(), questions.is_some()));
         if self.dry_run {

@@ -80,6 +80,11 @@ impl DataFlags {
         self.data.as_deref().unwrap_or(Path::new(""))
     }
 
+    pub fn built_in(&self) -> Questions {
+        let (name, limit) = ("the built-in questions".to_owned(), self.limit.map(usize::from));
+        Questions { dataset: Dataset::built_in(), name, order_seed: self.order_seed, limit }
+    }
+
     /// Fetches a named data set, checks the whole file, and says what it holds.
     pub fn read(&self, settings: &Settings) -> Result<Questions> {
         let columns = &self.columns;

@@ -94,6 +94,12 @@ enum Outcome {
 /// The whole command line program.
 pub fn run() -> ExitCode {
     cleanse_llama::ggml::explain_aborts();
+    let usual = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if std::thread::current().name() != Some(cleanse_base::text_file::PARSER) {
+            usual(panic);
+        }
+    }));
     let Cli { quiet, command } = Cli::parse();
     messages::start(quiet);
     let outcome = match command {

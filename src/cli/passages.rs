@@ -3,23 +3,38 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, value_parser};
 use cleanse_base::error::ensure_or;
-use cleanse_base::text_file;
-use cleanse_method::question::MAX_TEXT;
+use cleanse_method::question::check_length;
+use cleanse_method::sources::library::{Document, Library};
+
+const FLAG: &str = "context-file";
 
 #[derive(clap::Args)]
 pub struct PassageFlags {
     /// A passage or source; repeat it for several
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     context: Vec<String>,
-    /// Read one from a file; these follow any --context
-    #[arg(long, value_name = "FILE")]
-    pub context_file: Vec<PathBuf>,
+    #[command(flatten)]
+    files: Paths,
 }
 
+/// The paths after each `--context-file`, which clap's derive would run together.
+struct Paths(Vec<Vec<PathBuf>>);
+
 impl PassageFlags {
-    /// Line ends stay as they are where offsets will refer to the files.
-    pub fn read(&self, verbatim: bool) -> Result<Vec<String>> {
+    /// A command's own argument may follow a path of the flag's, which has then taken it too.
+    pub fn give_back(&mut self, is_argument: impl Fn(&Path) -> bool) -> Option<PathBuf> {
+        let mut several = self.files.0.iter_mut().rev().filter(|paths| paths.len() > 1);
+        several.find_map(|paths| paths.pop_if(|last| is_argument(last)))
+    }
+
+    pub fn paths(&self) -> Vec<PathBuf> {
+        self.files.0.concat()
+    }
+
+    /// A folder's documents do not include those `left_out`.
+    pub fn read(&self, left_out: &[&Path]) -> Result<Option<Library>> {
         for text in &self.context {
             ensure_or!(
                 Usage,
@@ -27,15 +42,51 @@ impl PassageFlags {
                 "--context takes the text itself, and {text} is a file\n  to read it, give --context-file {text}"
             );
         }
-        let read = |path: &PathBuf| {
-            let text = text_file::read_source(path, MAX_TEXT)?;
-            Ok(if verbatim { text } else { text_file::with_unix_line_ends(text) })
-        };
-        self.context.iter().cloned().map(Ok).chain(self.context_file.iter().map(read)).collect()
+        check_length("context", &self.context)?;
+        let files = cleanse_documents::read(
+            &self.paths(),
+            left_out,
+            cleanse_store::index_folder().as_deref(),
+        )?;
+        let documents: Vec<_> = self
+            .context
+            .iter()
+            .map(|text| Document::new(text.clone(), Vec::new()))
+            .chain(files)
+            .collect();
+        Ok((!documents.is_empty()).then(|| Library::new(documents)))
+    }
+}
+
+impl Args for Paths {
+    fn augment_args(command: Command) -> Command {
+        let flag = Arg::new(FLAG)
+            .long(FLAG)
+            .value_name("PATH")
+            .num_args(1..)
+            .action(ArgAction::Append)
+            .value_parser(value_parser!(PathBuf));
+        command.arg(flag.help("Read files and folders: PDF, docx, HTML, spreadsheets and text; these follow any --context"))
     }
 
-    pub fn names(&self) -> Vec<String> {
-        let given = (1..=self.context.len()).map(|number| format!("source {number}"));
-        given.chain(self.context_file.iter().map(|path| path.display().to_string())).collect()
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl FromArgMatches for Paths {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        Ok(Self(
+            matches
+                .get_occurrences(FLAG)
+                .into_iter()
+                .flatten()
+                .map(|paths| paths.cloned().collect())
+                .collect(),
+        ))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|read| *self = read)
     }
 }

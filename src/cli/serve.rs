@@ -40,8 +40,8 @@ pub struct Args {
     /// How many more may wait [default: 32]
     #[arg(long, value_name = "N")]
     queue: Option<u16>,
-    /// Check every reply against this source; repeat it for several
-    #[arg(long, value_name = "FILE")]
+    /// Check every reply against these files and folders
+    #[arg(long, value_name = "PATH", num_args = 1..)]
     context_file: Vec<PathBuf>,
     /// Let a request's own sources take the place of those
     #[arg(long)]

@@ -175,6 +175,12 @@ impl Detector {
         self.scheduler.is_idle()
     }
 
+    /// This comes before all else, since the sources decide whether a language model is needed.
+    pub(crate) fn read_logged(&mut self, case: &mut Case) -> Result<()> {
+        let link = self.scheduler.link();
+        case.read_logged(&mut |texts| link.models().judges.embedder()?.embed(texts))
+    }
+
     pub(crate) fn submit_case(&mut self, case: Case) -> Result<Ticket, Error> {
         let (link, setup) = (self.scheduler.link(), Arc::clone(&self.setup));
         let kept = link.clone();

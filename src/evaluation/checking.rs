@@ -8,10 +8,11 @@ use cleanse_datasets::plan::{Planned, Shard, plan};
 use cleanse_method::calibration::Calibration;
 use cleanse_method::case::Case;
 use cleanse_method::conditions::Conditions;
+use cleanse_method::gates::Gates;
 use cleanse_method::grade::{Grader, Rule};
 use cleanse_method::language;
-use cleanse_method::long::reply::Reply;
 use cleanse_method::question::Question;
+use cleanse_method::sources::library::Document;
 use cleanse_reports::log::{Claim, Identity, RunHeader, RunNames, RunRow};
 use itertools::Itertools;
 
@@ -22,10 +23,9 @@ use crate::detector::files::Files;
 use crate::detector::setup::NO_MODEL;
 
 /// A reply, and what people said of it, if they said anything.
-#[derive(Default)]
 pub struct Marked {
     /// Its question has an id that no other has.
-    pub reply: Reply,
+    pub case: Case,
     pub wrong: Option<Vec<[usize; 2]>>,
     pub correct: Option<bool>,
 }
@@ -38,6 +38,7 @@ pub struct Checking<'a> {
     pub files: Option<&'a Files>,
     pub limit: Option<usize>,
     pub shard: Shard,
+    pub gates: Gates,
 }
 
 impl Checking<'_> {
@@ -50,9 +51,7 @@ impl Checking<'_> {
         let ids = planned.iter().map(|next| &next.item.id);
         let mut progress = Progress::resume(claim, &header, ids, Grader::by(Rule::Meaning))?;
         planned.retain(|next| !progress.done.contains(&next.item.id));
-        let sampled = planned
-            .iter()
-            .filter(|next| Case::reply(by_id[&next.item.id][0].reply.clone()).needs_writer());
+        let sampled = planned.iter().filter(|next| by_id[&next.item.id][0].case.needs_writer());
         progress.announce(
             &detector.setup.writer,
             sampled.count()
@@ -60,14 +59,15 @@ impl Checking<'_> {
         );
         progress.show();
         for Planned { position, item } in planned {
-            let Marked { reply, wrong, correct } = by_id[&item.id][0];
-            let case = Case::reply(reply.clone());
+            let Marked { case, wrong, correct } = by_id[&item.id][0];
             let outcome =
                 unless_upstream_failed(detector.assess(case.clone()), &detector.setup.writer)?;
+            let mut row = RunRow::of(position, &case.question, outcome);
+            self.gates.apply(&mut row.assessment);
             progress.append(&RunRow {
                 correct: correct.or(wrong.as_ref().map(Vec::is_empty)),
                 wrong: wrong.clone(),
-                ..RunRow::of(position, &case.question, outcome)
+                ..row
             })?;
         }
         Ok(progress)
@@ -75,9 +75,13 @@ impl Checking<'_> {
 
     /// The entailment model of most replies, which the header names.
     fn nli(&self) -> &str {
-        let of = |Marked { reply, .. }: &Marked| {
-            let language = language::of_check(self.settings, &reply.text, &reply.sources);
-            self.settings.nli_for_sentences(language, !reply.sources.is_empty())
+        let of = |Marked { case, .. }: &Marked| {
+            let language = language::of_check(
+                self.settings,
+                case.supplied_answer().unwrap_or_default(),
+                &case.question.passages,
+            );
+            self.settings.nli_for_sentences(language, case.has_sources())
         };
         let counts = self.replies.iter().map(of).counts().into_iter();
         counts.max_by_key(|&(name, count)| (count, name)).unwrap_or_default().0
@@ -107,9 +111,15 @@ impl Checking<'_> {
             data: self.data_name.into(),
             prompt: prompt.into(),
         };
+        let library = self.replies.iter().find_map(|marked| marked.case.question.library.as_ref());
+        let large = library
+            .filter(|library| !library.fits_a_question())
+            .map(|library| digest::of_parts(library.documents().iter().map(Document::text)));
         let identity = Identity {
             conditions: Conditions { nli_sha256: nli.sha256()?, ..conditions },
-            data_sha256: hex::encode(digest::of_parts(self.replies.iter().map(Marked::digest))),
+            data_sha256: hex::encode(digest::of_parts(
+                self.replies.iter().map(Marked::digest).chain(large),
+            )),
             verdict: settings.verdict.clone(),
             method: METHOD.to_owned(),
             checks: true,
@@ -123,12 +133,12 @@ impl Checking<'_> {
 
 impl Marked {
     fn id(&self) -> String {
-        self.reply.question.id.iter().join("")
+        self.case.question.id.iter().join("")
     }
 
     /// Replies with the same sources stay together, in shards and in a report's resamples.
     fn item(&self) -> Item {
-        let mut question = self.reply.question.clone().with_contexts(&self.reply.sources);
+        let mut question = self.case.question.clone();
         if question.text.is_empty() {
             question.text = self.id();
         }
@@ -136,8 +146,13 @@ impl Marked {
     }
 
     fn digest(&self) -> [u8; 32] {
-        let Self { reply: Reply { text, question, sources, samples }, wrong, correct } = self;
-        let (id, Question { text: asked, history, .. }) = (self.id(), question);
+        let Self { case, wrong, correct } = self;
+        let (id, Question { text: asked, history, .. }) = (self.id(), &case.question);
+        let (text, samples) = (case.supplied_answer(), case.samples.as_deref().unwrap_or_default());
+        // Documents that are too long for that are hashed once, for all replies.
+        let is_large =
+            case.question.library.as_ref().is_some_and(|library| !library.fits_a_question());
+        let sources = if is_large { Vec::new() } else { case.question.sources() };
         let all = serde_json::json!([id, asked, history, text, sources, samples, wrong, correct]);
         digest::of_parts([all.to_string()])
     }

@@ -12,6 +12,7 @@ use itertools::Itertools;
 
 /// A matrix's text may hold this share of the measured one.
 const MOST_SHARED: f64 = 0.1;
+const USUAL: [&str; 4] = ["F16", "Q8_0", "Q4_K_M", "Q3_K_M"];
 
 /// The flags that choose them.
 pub struct Wishes<'a> {
@@ -51,7 +52,11 @@ impl<'a> Contenders<'a> {
         };
         let quants = quants.iter().map(|quant| quant.trim()).filter(|quant| !quant.is_empty());
         let mut named: Vec<_> = quants.map(quantized).try_collect()?;
-        if named.is_empty() {
+        if named.is_empty() && models.len() <= 1 && cache_types.len() <= 1 {
+            named.extend(
+                usual_types(store, &settings.model, &base)?.into_iter().map(|name| (name, None)),
+            );
+        } else if named.is_empty() {
             let models =
                 if models.is_empty() { std::slice::from_ref(&settings.model) } else { models };
             named.extend(models.iter().map(|name| (name.clone(), None)));
@@ -96,6 +101,20 @@ impl<'a> Contenders<'a> {
         }
         stems.iter().map(|stem| folder.join(format!("{stem}.jsonl"))).collect()
     }
+}
+
+/// A GGUF file of the user's is the reference itself, and is set beside the types that are smaller.
+fn usual_types(store: &Store<'_>, name: &str, base: &str) -> Result<Vec<String>> {
+    let (given, all) =
+        (store.language_model(name)?, USUAL.iter().map(|quant| format!("{base}:{quant}")));
+    if !given.is_users_file() {
+        let named = (name != base).then(|| name.to_owned());
+        return Ok(all.chain(named).unique_by(|name| name.to_lowercase()).collect());
+    }
+    let smaller = all
+        .filter(|name| store.language_model(name).is_ok_and(|model| !model.is_users_file()))
+        .filter(|name| !name.ends_with(USUAL[0]));
+    Ok([name.to_owned()].into_iter().chain(smaller).collect())
 }
 
 fn use_importance(

@@ -21,7 +21,7 @@ use cleanse_reports::log::{Reader, RunHeader, RunRow};
 use crate::detector::files::Files;
 use crate::detector::setup::WriterFacts;
 
-fn rows(log: &Path) -> Result<impl Iterator<Item = Result<RunRow>> + use<>> {
+pub fn rows(log: &Path) -> Result<impl Iterator<Item = Result<RunRow>> + use<>> {
     let mut reader = Reader::open(log)?;
     Ok(std::iter::from_fn(move || reader.next_row().transpose()))
 }

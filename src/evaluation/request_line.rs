@@ -4,8 +4,11 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use cleanse_base::error::is_near;
+use cleanse_method::case::Case;
+use cleanse_method::chat::{Chat, Message, Route};
 use cleanse_method::long::reply::Reply;
 use cleanse_method::question::{Id, Question, Turn};
+use cleanse_upstream::messages::Messages;
 use itertools::Itertools;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -57,7 +60,15 @@ pub fn read_samples(line: &str, question: &mut Question) -> Result<Vec<String>> 
 pub fn read_reply(line: &str, question: &mut Question) -> Result<Marked> {
     let fields = fields(line)?;
     let samples = read_fields(&fields, question)?.unwrap_or_default();
-    let text = text_of(given(&fields, "answer").context("missing field `answer`")?)?;
+    let mut messages = given(&fields, "messages").map(messages_in).transpose()?;
+    let text = match (given(&fields, "answer"), &mut messages) {
+        (Some(answer), _) => text_of(answer)?,
+        (None, Some(all)) => match all.pop() {
+            Some(Message::Assistant(reply)) if !reply.trim().is_empty() => reply,
+            _ => bail!(NoReply),
+        },
+        (None, None) => bail!("missing field `answer`, or `messages` that end in the reply"),
+    };
     let wrong: Option<Vec<[usize; 2]>> = field(&fields, "wrong")?;
     let (correct, length) = (field::<bool>(&fields, "correct")?, text.chars().count());
     for &[start, end] in wrong.iter().flatten() {
@@ -76,7 +87,32 @@ pub fn read_reply(line: &str, question: &mut Question) -> Result<Marked> {
         // Even an empty list says that the reply must rest on sources.
         reply = reply.with_sources([""; 0]);
     }
-    Ok(Marked { reply, wrong, correct })
+    let logged = messages.map(Chat::new).map(|chat| {
+        if reply.sources.is_empty() { chat } else { chat.with_sources(reply.sources.clone()) }
+    });
+    Ok(Marked { case: Case { logged: logged.map(Box::new), ..Case::reply(reply) }, wrong, correct })
+}
+
+/// A logged chat may end in a call of a tool, which leaves nothing to check.
+#[derive(Debug)]
+pub struct NoReply;
+
+impl std::fmt::Display for NoReply {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("`messages` do not end in a reply of the assistant that has text")
+    }
+}
+
+/// An image or a file among them is only no source.
+fn messages_in(list: &RawValue) -> Result<Vec<Message>> {
+    let read = Messages::of(
+        Route::Chat,
+        &serde_json::json!({"messages": serde_json::from_str::<serde_json::Value>(list.get())?}),
+    );
+    match read.unread.filter(|flaw| !flaw.is_unsupported) {
+        Some(flaw) => bail!("`{}`: {}", flaw.param, flaw.what),
+        None => Ok(read.all),
+    }
 }
 
 fn read_fields(fields: &Fields<'_>, question: &mut Question) -> Result<Option<Vec<String>>> {
@@ -116,6 +152,8 @@ pub fn unknown_keys(line: &str) -> Vec<String> {
         FIELDS.iter().any(|field| field.0 == key)
             || OWN_OUTPUT.split(' ').any(|field| field == key)
             || key == "passage" && fields.contains_key("position")
+            // A logged request has any number of settings beside its messages.
+            || fields.contains_key("messages") && !fields.contains_key("question")
     };
     let explain = |key: &String| {
         let is_meant = |(name, others): &&(&str, &str)| {

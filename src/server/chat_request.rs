@@ -3,13 +3,14 @@
 
 use cleanse_method::assessment::{Code, Warning};
 use cleanse_method::chat::{Decoding, Route};
+use cleanse_upstream::messages;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::failure::Failure;
 use super::order::typed;
 use super::protocol::{ChatRequest, Texts};
-use super::{messages, random};
+use super::random;
 
 /// These change nothing of a reply. Any `model` gets the loaded one.
 const WITHOUT_EFFECT: &str = "model user metadata safety_identifier prompt_cache_key prompt_cache_retention \

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::sse::{self, KeepAlive, Sse};
 use axum::response::{AppendHeaders, IntoResponse, Response};
-use cleanse_method::assessment::{Assessment, Code, Status, Warning};
+use cleanse_method::assessment::{Assessment, Code, Warning};
 use cleanse_method::chat::Route;
 use cleanse_method::gates::Gates;
 use cleanse_method::question::Question;
@@ -183,14 +183,11 @@ impl<A: Author> Delivery<A> {
     fn gate(&self, assessment: &mut Assessment) -> bool {
         let Said { text, calls_tool, has_more_choices, .. } = &self.said;
         let min_probability = self.terms.min_probability;
-        let mut passes = Gates { min_score: None, min_probability }.apply(assessment).is_empty();
+        let mut passes = Gates { min_probability, ..Gates::default() }.apply(assessment).is_empty();
         if *calls_tool {
             assessment
                 .warn(Code::ToolCallNotJudged, "the reply calls a tool, and a call is not judged");
-            let claims_nothing = assessment.status() == Status::Ok
-                && assessment.unchecked().next().is_none()
-                && !assessment.sentences().iter().any(|sentence| sentence.is_claim());
-            passes |= text.trim().is_empty() || claims_nothing;
+            passes |= text.trim().is_empty() || assessment.claims_nothing();
         }
         if *has_more_choices {
             assessment.warn(

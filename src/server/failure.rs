@@ -5,6 +5,7 @@ use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderName, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use cleanse_base::error::{Error, ErrorKind};
+use cleanse_upstream::messages::Flaw;
 use cleanse_upstream::{Fault, Mishap};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -69,6 +70,16 @@ impl From<Error> for Failure {
             _ => (StatusCode::INTERNAL_SERVER_ERROR, "model_failed"),
         };
         Self::new(status, code, error.to_string())
+    }
+}
+
+impl From<Flaw> for Failure {
+    fn from(Flaw { param, is_unsupported, what }: Flaw) -> Self {
+        if is_unsupported {
+            Self::unsupported(&param, &what)
+        } else {
+            Self::invalid_field(&param, &what)
+        }
     }
 }
 

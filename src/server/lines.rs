@@ -42,7 +42,7 @@ pub async fn handle(
     }
     assessment.warnings.extend(warning);
     let min_probability = state.settings.min_probability;
-    let missed = Gates { min_score: None, min_probability }.apply(&mut assessment);
+    let missed = Gates { min_probability, ..Gates::default() }.apply(&mut assessment);
     if is_written_here && min_probability.is_some() && !missed.is_empty() {
         assessment.withhold();
         state.metrics.withheld.inc();
@@ -53,7 +53,7 @@ pub async fn handle(
 fn read(route: Route, line: &str, state: &State) -> Result<(Case, Option<Warning>)> {
     let mut question = Question::default();
     let mut case = match route {
-        Route::Check => Case::reply(request_line::read_reply(line, &mut question)?.reply),
+        Route::Check => request_line::read_reply(line, &mut question)?.case,
         Route::Ask => request_line::read(line, &mut question)
             .map(|_| Case::any(question, state.sampling, Leeway::Form))?,
         Route::Score => {
@@ -63,9 +63,8 @@ fn read(route: Route, line: &str, state: &State) -> Result<(Case, Option<Warning
     };
     let has_its_own = case.has_sources() || !case.needs_writer();
     let imposed = state.imposed.as_ref().filter(|imposed| !(imposed.give_way && has_its_own));
-    if let Some(Imposed { texts, .. }) = imposed {
-        case.question = case.question.with_contexts(&texts[..]);
-    }
+    case.question = case.question.with_library(imposed.map(|imposed| &imposed.library));
+    case.logged.iter_mut().for_each(|chat| chat.imposed.clone_from(&state.imposed));
     case.check_sample_count(MOST_SAMPLES)?;
     let warning = imposed
         .filter(|_| has_its_own)

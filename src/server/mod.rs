@@ -9,17 +9,17 @@ mod guard;
 mod lines;
 mod listener;
 mod local;
-mod messages;
+
 mod metrics;
 mod openapi;
 mod order;
+mod page;
 mod protocol;
 mod relay;
 mod routes;
 mod voice;
 mod worker;
 
-use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
@@ -27,11 +27,10 @@ use anyhow::{Context, Result};
 use axum::http::StatusCode;
 use cleanse_base::error::{Error, ErrorKind};
 use cleanse_base::settings::{Sampling, Server, Settings};
-use cleanse_base::text_file;
+
 use cleanse_method::chat::Imposed;
-use cleanse_method::question::{MAX_TEXT, check_length};
+use cleanse_method::sources::library::Library;
 use cleanse_upstream::Upstream;
-use itertools::Itertools;
 
 use failure::Failure;
 use guard::Guard;
@@ -140,11 +139,16 @@ pub fn run(settings: Settings, keeps_vectors: bool) -> Result<()> {
 }
 
 fn read_sources(settings: &Server) -> Result<Option<Imposed>> {
-    let read = |path: &PathBuf| text_file::read_source(path, MAX_TEXT);
-    let sources: Vec<String> = settings.context_files.iter().map(read).try_collect()?;
-    check_length("context_files", &sources)?;
-    Ok((!sources.is_empty())
-        .then(|| Imposed { texts: sources.into(), give_way: settings.allow_request_sources }))
+    if settings.context_files.is_empty() {
+        return Ok(None);
+    }
+    let mut library = Library::new(cleanse_documents::read(
+        &settings.context_files,
+        &[],
+        cleanse_store::index_folder().as_deref(),
+    )?);
+    library.may_be_quoted = false;
+    Ok(Some(Imposed { library, give_way: settings.allow_request_sources }))
 }
 
 /// Seconds since 1970.

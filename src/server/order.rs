@@ -1,12 +1,13 @@
 //! How a request's reply is to be judged and delivered, whoever writes it.
 
 use cleanse_method::chat::{Chat, MOST_SAMPLES, Message, Route};
+use cleanse_upstream::messages::Messages;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::State;
 use super::failure::Failure;
-use super::messages::Messages;
+
 use super::protocol::{Judging, Others, Source, Sources};
 
 pub struct Order {
@@ -48,7 +49,7 @@ impl Order {
             }
             asked => asked,
         };
-        Ok(Self { chat, unread, terms })
+        Ok(Self { chat, unread: unread.map(Failure::from), terms })
     }
 }
 

@@ -15,7 +15,7 @@ pub type Others = Map<String, Value>;
 #[serde(expecting = "a JSON object")]
 #[expect(dead_code, reason = "`order` reads the messages and `cleanse`, on every route")]
 pub struct ChatRequest {
-    #[schemars(with = "Vec<Message>")]
+    #[schemars(with = "Vec<cleanse_upstream::messages::Written>")]
     pub messages: Option<IgnoredAny>,
     pub temperature: Option<f64>,
     pub top_p: Option<f64>,
@@ -33,29 +33,6 @@ pub struct ChatRequest {
     pub cleanse: Option<Judging>,
     #[serde(flatten)]
     pub others: Others,
-}
-
-#[derive(Deserialize, JsonSchema)]
-pub struct Message {
-    /// `system`, `developer`, `user`, `assistant` or `tool`
-    pub role: String,
-    pub content: Option<Content>,
-    #[serde(flatten)]
-    pub others: Others,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(untagged, expecting = "it must be a text or a list of parts, each with `type` and `text`")]
-pub enum Content {
-    Text(String),
-    Parts(Vec<ContentPart>),
-}
-
-#[derive(Deserialize, JsonSchema)]
-pub struct ContentPart {
-    /// Only text is read.
-    pub r#type: String,
-    pub text: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]

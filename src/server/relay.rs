@@ -9,18 +9,18 @@ use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use cleanse_method::assessment::{Assessment, Code, Warning};
 use cleanse_method::case::Case;
-use cleanse_method::chat::{Chat, Relayed, Route};
+use cleanse_method::chat::{Chat, Relayed, Route, without_annotation};
 use cleanse_method::prompt::reasoning;
 use cleanse_method::traits::Client;
-use cleanse_reports::render::annotation;
-use cleanse_upstream::{self as upstream, Fault, Frame, Mishap, Said, Upstream};
+
+use cleanse_upstream::{self as upstream, Fault, Frame, Mishap, Said, Upstream, messages};
 use serde_json::Value;
 
 use super::State;
 use super::body::Text;
 use super::delivery::{Author, Delivery};
 use super::failure::Failure;
-use super::messages;
+
 use super::order::{self, Order};
 
 /// The upstream's headers that start so are the client's business.
@@ -106,7 +106,7 @@ fn for_upstream(route: Route, mut body: Value, model: &str) -> Value {
             text => Some(text),
         };
         if let Some(Value::String(text)) = last {
-            text.truncate(annotation::without(text).len());
+            text.truncate(without_annotation(text).len());
         }
     }
     body

@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use axum::extract::{Request, State as Shared};
-use axum::http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use axum::http::header::CONTENT_TYPE;
 use axum::http::{Method, StatusCode};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{MethodRouter, get, post};
+use axum::routing::{get, post};
 use axum::{Json, Router};
 use cleanse_method::chat;
 use cleanse_upstream::Upstream;
@@ -17,11 +17,8 @@ use tower_http::cors::{AllowHeaders, AllowOrigin, Any, CorsLayer};
 
 use super::failure::Failure;
 use super::lines::Route;
-use super::{State, lines, local, openapi, relay};
+use super::{State, lines, local, openapi, page, relay};
 
-/// The page runs only its own script, calls only this server, and cannot be framed.
-const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; \
-                      img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 /// Other paths are counted as one, so that no client can add labels without end.
 const COUNTED: [&str; 7] = [
     "/v1/chat/completions",
@@ -66,13 +63,11 @@ pub fn all(state: &Arc<State>) -> Router {
         .route("/v1/models", all)
         .route("/v1/models/{*name}", one)
         .route("/metrics", get(metrics))
+        .merge(page::helpers())
         .route_layer(from_fn_with_state(Arc::clone(state), with_key))
         .route("/health", get(health))
         .route("/openapi.json", get(async || Json(openapi::document())))
-        .route("/", file("text/html", include_str!("page/index.html")))
-        .route("/page.css", file("text/css", include_str!("page/page.css")))
-        .route("/page.js", file("text/javascript", include_str!("page/page.js")))
-        .route("/marks.js", file("text/javascript", include_str!("page/marks.js")))
+        .merge(page::files())
         .fallback(unknown(StatusCode::NOT_FOUND, "unknown_url"))
         .method_not_allowed_fallback(unknown(StatusCode::METHOD_NOT_ALLOWED, "unknown_method"))
         .layer(cors)
@@ -133,13 +128,4 @@ fn loaded_model(state: &State) -> Result<Value, Failure> {
 
 async fn metrics(state: Shared<Arc<State>>) -> impl IntoResponse {
     ([(CONTENT_TYPE, prometheus::TEXT_FORMAT)], state.metrics.text())
-}
-
-fn file(kind: &str, text: &'static str) -> MethodRouter<Arc<State>> {
-    let headers = [
-        (CONTENT_TYPE, format!("{kind}; charset=utf-8")),
-        (CONTENT_SECURITY_POLICY, POLICY.to_owned()),
-        (X_CONTENT_TYPE_OPTIONS, "nosniff".to_owned()),
-    ];
-    get(move || async move { (headers, text) })
 }

@@ -167,13 +167,16 @@ impl Worker {
         self.metrics.cancelled.inc_by((before - self.waiting.len() - self.running.len()) as u64);
     }
 
-    fn begin(&mut self, Job { case, begun, listener }: Job) {
-        let submitted =
-            self.load_for(&case).map_err(Error::new).and_then(|()| self.detector.submit_case(case));
+    fn begin(&mut self, Job { mut case, begun, listener }: Job) {
+        let submitted = self
+            .load_for(&mut case)
+            .map_err(Error::new)
+            .and_then(|()| self.detector.submit_case(case));
         begun.send(submitted.map(|ticket| drop(self.running.insert(ticket, listener)))).ok();
     }
 
-    fn load_for(&mut self, case: &Case) -> Result<()> {
+    fn load_for(&mut self, case: &mut Case) -> Result<()> {
+        self.detector.read_logged(case)?;
         if let Some(files) = self.unloaded.as_ref().filter(|_| case.needs_writer()) {
             self.detector
                 .load_writer(files, self.keeps_vectors)

@@ -1,39 +1,123 @@
-"""Uses the page at URL in CHROMIUM, on a phone's screen and by keyboard alone."""
+"""Uses the page at URL in CHROMIUM, on a phone's screen and by keyboard alone, and then kills it."""
 
+import os
+import signal
 import sys
 
 from playwright.sync_api import expect, sync_playwright
 
-url, chromium = sys.argv[1:]
+url, chromium, process, documents = sys.argv[1:]
 SOURCE = "🏨 Dogs cost $15 a night. Cats cost $10 a night.\n\n<b>Welcome</b> " + "x" * 200
 CATS = "Cats cost $90 <img src=y onerror=alert(1)> a night."
+DROP = """() => {
+  const dataTransfer = new DataTransfer();
+  dataTransfer.items.add(new File(["Parking is free."], "<b>notes.txt"));
+  document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
+}"""
 expect.set_options(timeout=60_000)
 
 
-def tab_to(page, target, key="Tab"):
+def tab_to(target, key="Tab"):
     expect(target).to_be_visible()
-    for _ in range(20):
+    for _ in range(40):
         if target.evaluate("own => own === document.activeElement"):
             return
         page.keyboard.press(key)
     raise AssertionError(f"the keyboard does not reach {target}")
 
 
-def enter(page, label, text):
-    tab_to(page, page.get_by_label(label))
+def enter(label, text):
+    tab_to(page.get_by_label(label))
+    page.keyboard.press("ControlOrMeta+a")
     page.keyboard.insert_text(text)
 
 
-def open_doubtful(page, article):
-    doubtful = article.get_by_role("button", name="Doubtful:")
-    expect(doubtful).to_have_text([CATS])
-    tab_to(page, doubtful)
+def press(name):
+    tab_to(page.get_by_role("button", name=name, exact=True))
     page.keyboard.press("Enter")
-    expect(article.locator(".finding")).to_contain_text("contradicted")
-    expect(article.locator("mark")).to_have_text("Cats cost $10 a night.")
+
+
+def send(text):
+    enter("Your message", text)
+    page.keyboard.press("Enter")
+    return page.locator("#turns article").last
+
+
+def switch(mode, key):
+    tab_to(page.locator("#modes :checked"), "Shift+Tab")
+    page.keyboard.press(key)
+    expect(page.locator(mode)).to_be_visible()
+
+
+def chat_without_sources():
+    reply = send("<i>Prices?</i>")
+    expect(reply).to_contain_text("Agreement is not truth")
+    expect(reply.locator("li strong")).to_have_text("$15")
+    expect(reply.locator(".why").first).to_be_hidden()
+    tab_to(reply.get_by_role("checkbox").first, "Shift+Tab")
+    page.keyboard.press("Space")
+    expect(reply.locator(".why").first).to_be_visible()
+
+
+def stop_a_reply():
+    reply = send("Slowly")
+    expect(reply).to_have_text("Once upon")
+    page.evaluate("scrollTo(0, 0)")
+    expect(page.get_by_role("button", name="Stop")).to_be_in_viewport()
+    press("Stop")
+    expect(reply).to_contain_text("Stopped, and not judged")
+
+
+def chat_with_sources():
+    tab_to(page.locator("#sources summary"), "Shift+Tab")
+    page.keyboard.press("Enter")
+    enter("Or paste a text", SOURCE)
+    page.locator("#chosen").set_input_files(
+        [f"{documents}/{name}.pdf" for name in ("returns", "scan")]
+    )
+    expect(page.get_by_role("status")).to_contain_text("scan.pdf has no text")
+    page.evaluate(DROP)
+    expect(page.locator("#count")).to_have_text("returns.pdf, <b>notes.txt, the pasted text")
+    reply = send("Are you sure?")
+    expect(reply).to_contain_text("Judged against its sources")
+    expect(reply.get_by_role("checkbox", name=f"Doubtful: {CATS}")).to_be_checked()
+    expect(reply.locator("li .why:visible .quote")).to_have_text(
+        "the pasted text Cats cost $10 a night."
+    )
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-    page.keyboard.press("Escape")
-    expect(article.locator(".evidence")).to_be_hidden()
+
+
+def reload():
+    enter("Your message", "A draft")
+    before = page.locator("#turns").text_content()
+    page.reload()
+    expect(page.get_by_label("Your message")).to_have_value("A draft")
+    assert page.locator("#turns").text_content() == before
+    press("New chat")
+    expect(page.locator("#turns")).to_be_empty()
+    expect(page.locator("#chat")).to_contain_text("Replies must rest on returns.pdf")
+
+
+def check_twice():
+    switch("#check", "ArrowRight")
+    held = []
+    page.route("**/v1/check", lambda route: held.append(route), times=1)
+    enter("The reply", "Dogs cost $15 a night.")
+    press("Check")
+    enter("The reply", "The warranty on a kettle lasts five years.")
+    press("Check")
+    expect(page.locator("#checked .why:visible cite")).to_have_text("returns.pdf, page 3")
+    assert held
+    enter("The reply", "It lasts two years.")
+    expect(page.locator("#checked")).to_be_empty()
+    switch("#chat", "ArrowLeft")
+
+
+def lose_the_server():
+    expect(send("Slowly")).to_have_text("Once upon")
+    os.kill(int(process), signal.SIGKILL)
+    expect(page.get_by_role("status")).to_contain_text("The server cannot be reached")
+    expect(page.get_by_label("Your message")).to_have_value("Slowly")
 
 
 with sync_playwright() as playwright:
@@ -44,36 +128,19 @@ with sync_playwright() as playwright:
     page.on("pageerror", lambda error: faults.append(error))
     page.on("dialog", lambda dialog: faults.append(dialog.message))
     page.goto(url)
-    enter(page, "This server needs a key", "test-key")
+    enter("This server needs a key", "test-key")
     page.keyboard.press("Enter")
-    expect(page.get_by_role("status")).to_contain_text("The model is")
-
-    enter(page, "Your message", "<i>Prices?</i>")
-    page.keyboard.press("Enter")
-    first = page.locator("#turns article").first
-    expect(first.locator(".text")).to_have_text(f"🐕 Dogs cost $15 a night. {CATS}")
-    tab_to(page, first.get_by_role("button").first, "Shift+Tab")
-    page.keyboard.press("Space")
-    expect(first.locator("blockquote").last).to_contain_text(CATS)
-
-    tab_to(page, page.locator("summary"))
-    page.keyboard.press("Enter")
-    enter(page, "Documents that the model reads", SOURCE)
-    enter(page, "Your message", "Are you sure?")
-    page.keyboard.press("Enter")
-    open_doubtful(page, page.locator("#turns article").nth(1))
-
-    tab_to(page, page.get_by_role("radio", name="Chat"), "Shift+Tab")
-    page.keyboard.press("ArrowRight")
-    enter(page, "The reply", f"🐕 Dogs cost $15 a night. {CATS}")
-    tab_to(page, page.get_by_role("button", name="Check", exact=True))
-    page.keyboard.press("Enter")
-    expect(page.locator("#checked")).to_contain_text("nothing to check the reply against")
-    enter(page, "Its sources", SOURCE)
-    tab_to(page, page.get_by_role("button", name="Check", exact=True))
-    page.keyboard.press("Enter")
-    open_doubtful(page, page.locator("#checked article"))
-
-    assert page.locator("img, b, i").count() == 0 and not faults, faults
+    expect(page.get_by_role("status")).to_contain_text("The model is big")
+    steps = [
+        chat_without_sources,
+        stop_a_reply,
+        chat_with_sources,
+        reload,
+        check_twice,
+        lose_the_server,
+    ]
+    for step in steps:
+        step()
+        assert page.locator("img, b, i").count() == 0 and not faults, faults
     assert all(own.startswith(url) for own in requests), requests
 print("all hold")

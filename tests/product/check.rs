@@ -148,7 +148,6 @@ fn the_page_links_a_sentence_to_its_source_and_keeps_text_as_text() {
 fn what_is_past_a_limit_or_cannot_be_checked_is_refused_before_any_model_is_needed() {
     let sandbox = Sandbox::homeless();
     sandbox.write("hotel.txt", HOTEL);
-    sandbox.write("huge.txt", "word ".repeat(300_000));
     let check = "check - --offline --context-file hotel.txt";
     sandbox.feed(check, "Long words here. ".repeat(1200)).exits(2).says("the limit is 20000");
     sandbox.feed(check, "Go on. ".repeat(401)).exits(2).says("401 sentences");
@@ -157,7 +156,6 @@ fn what_is_past_a_limit_or_cannot_be_checked_is_refused_before_any_model_is_need
         .feed("check - --offline", "It rains.")
         .exits(2)
         .says("nothing to check the reply against");
-    sandbox.feed("check - --offline --context-file huge.txt", "It rains.").says("huge.txt");
     sandbox.feed(&format!("{check} --out hotel.txt"), "It rains.").exits(2).says("names the input");
     assert_eq!(sandbox.read("hotel.txt"), HOTEL);
 }

@@ -225,10 +225,27 @@ fn several_quantizations_come_from_one_download() {
 }
 
 #[test]
+fn a_models_name_is_enough() {
+    let sandbox = sandbox();
+    let ran = sandbox
+        .run("compare -m tiny --limit 2")
+        .ok()
+        .says("Comparing tiny:Q8_0, tiny:Q4_K_M, tiny:Q3_K_M with tiny:F16");
+    let words = ran.stdout.split_whitespace().collect::<Vec<_>>().join(" ");
+    assert!(
+        words.contains("tokens of the built-in text")
+            && words.contains("Q4_K_M is sure and wrong in"),
+        "{words}"
+    );
+    let header = &json_lines(&sandbox.read("cleanse-comparison/tiny-Q8_0.jsonl"))[0];
+    assert_eq!(header["arithmetic"]["own_kernel"], false);
+}
+
+#[test]
 fn wrong_usage_is_refused_before_any_work() {
     let sandbox = sandbox();
     for (flags, message) in [
-        ("-m tiny", "two models or more"),
+        ("-m tiny --quants F16", "two models or more"),
         ("-m tiny --quants F16,Q4_KM", "did you mean Q4_K_M?"),
         ("-m tiny -m tiny --quants F16,Q8_0", "one model"),
         ("-m tiny --quants F16,Q8_0 --margin 3", "from 0 to 1"),

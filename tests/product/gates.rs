@@ -114,16 +114,14 @@ fn empty_input_passes_no_gate() {
 }
 
 #[test]
-fn a_document_that_is_no_plain_text_is_refused_by_its_format() {
+fn a_document_that_cannot_be_read_is_refused_with_its_cause() {
     let sandbox = sandbox();
     let docx = [&b"PK\x03\x04"[..], &[0; 26], b"word/document.xml"].concat();
     for (name, contents, format) in [
-        ("plain.pdf", &b"%PDF-1.4\n(Rooms are free) Tj"[..], "format PDF"),
-        ("packed.txt", b"%PDF-1.7\n%\xe2\xe3\xcf\xd3", "format PDF"),
+        ("plain.pdf", &b"%PDF-1.4\n(Rooms are free) Tj"[..], "is damaged"),
+        ("packed.txt", b"%PDF-1.7\n%\xe2\xe3\xcf\xd3", "is damaged"),
         ("rules.rtf", br"{\rtf1 Rooms are free}", "format RTF"),
-        ("rules.docx", &docx, "format DOCX"),
-        ("rules.HTML", b"<p>Rooms</p><!-- are free -->", "an HTML page"),
-        ("saved.txt", b"<!-- saved -->\n<!DOCTYPE html>\n<p>Rooms", "an HTML page"),
+        ("rules.docx", &docx, "is damaged"),
     ] {
         sandbox.write(name, contents);
         for command in [

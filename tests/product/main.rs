@@ -16,6 +16,7 @@ mod conversion;
 mod data_files;
 mod devices;
 mod divergence;
+mod documents;
 mod downloads;
 mod eval;
 mod gates;

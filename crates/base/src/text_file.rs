@@ -16,6 +16,9 @@ const NOT_UNICODE: &str = "the text is not UTF-8\n  save it again with the encod
 /// Where a command takes a file, this name stands for stdin.
 pub const STDIN: &str = "-";
 
+/// A thread of this name runs a parser that may panic on a damaged file, and its caller says so.
+pub const PARSER: &str = "parser";
+
 static PAGE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?is)\A(?:\s|<!--.*?-->|<\?xml.*?>)*<(?:!doctype html|html|head|body)[\s>]")
         .expect("it is valid")
@@ -31,11 +34,13 @@ pub fn read_input(path: &Path, limit: ByteSize) -> Result<String> {
     let is_stdin = path == STDIN;
     let name = if is_stdin { "stdin".to_owned() } else { path.display().to_string() };
     let text = whole(open_input(path)?, &name, limit)?;
-    let ending = path.extension().unwrap_or_default().to_ascii_lowercase();
-    let is_page =
-        ["html", "htm", "xhtml"].iter().any(|known| ending == *known) || PAGE.is_match(&text);
-    ensure!(!is_page, not_plain(&name, "an HTML page"));
+    ensure!(!is_page(path, &text), not_plain(&name, "an HTML page"));
     Ok(text)
+}
+
+pub fn is_page(path: &Path, text: &str) -> bool {
+    let ending = path.extension().unwrap_or_default().to_ascii_lowercase();
+    ["html", "htm", "xhtml"].iter().any(|known| ending == *known) || PAGE.is_match(text)
 }
 
 /// Does the same for a source, which must say something.
@@ -47,20 +52,23 @@ pub fn read_source(path: &Path, limit: ByteSize) -> Result<String> {
 
 fn not_plain(name: &str, kind: &str) -> anyhow::Error {
     anyhow!(
-        "{name} is {kind}, which cleanse cannot read\n  save its text as plain text or Markdown, and give that"
+        "{name} is {kind}, and plain text is needed here\n  save its text as plain text or Markdown, and give that"
     )
 }
 
-/// Some of these are valid UTF-8, as a PDF may be.
-fn refuse_other_formats(start: &[u8], name: &str) -> Result<()> {
+/// Names the format of a file that is no plain text. Some of these are valid UTF-8, as a PDF may be.
+pub fn other_format(bytes: &[u8]) -> Option<String> {
     // Text may open like a format by chance, as "BMW" does like a bitmap.
-    let is_binary = start.contains(&0) && encoding_rs::Encoding::for_bom(start).is_none();
-    match infer::get(start).map(|found| found.extension()) {
-        Some(format) if matches!(format, "pdf" | "rtf") || is_binary => {
-            Err(not_plain(name, &format!("a file in the format {}", format.to_uppercase())))
-        }
-        _ => Ok(()),
-    }
+    let is_binary = bytes.contains(&0) && encoding_rs::Encoding::for_bom(bytes).is_none();
+    let format = infer::get(bytes)?.extension();
+    (matches!(format, "pdf" | "rtf") || is_binary).then(|| format.to_uppercase())
+}
+
+/// The first few letters of an ordinary file, or none.
+pub fn read_start(path: &Path) -> String {
+    let file = File::open(path).ok().filter(|_| path.is_file());
+    let bytes = file.and_then(|file| bytes_within(file, ByteSize(63)).ok()).unwrap_or_default();
+    encoding_rs::UTF_8.decode(&bytes).0.trim_start().to_owned()
 }
 
 pub fn open(path: &Path) -> Result<File> {
@@ -83,7 +91,9 @@ fn read_verbatim(path: &Path, limit: ByteSize) -> Result<String> {
 
 fn whole(source: impl Read, name: &str, limit: ByteSize) -> Result<String> {
     let bytes = bytes_within(source, limit).with_context(|| format!("cannot read {name}"))?;
-    refuse_other_formats(&bytes, name)?;
+    if let Some(format) = other_format(&bytes) {
+        return Err(not_plain(name, &format!("a file in the format {format}")));
+    }
     let fits = bytes.len() as u64 <= limit.0;
     ensure!(fits, "{name} is larger than the limit of {limit}\n  use a smaller file");
     decode(&bytes).with_context(|| name.to_owned())

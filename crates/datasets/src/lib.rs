@@ -29,6 +29,7 @@ use itertools::Itertools;
 
 pub use choices::AnswerForm;
 pub use file::json::value as python_json;
+pub use file::sheet::sheets;
 use layout::Layout;
 
 /// What the user has said about a file. A column that is not named is found by its usual names.
@@ -109,6 +110,27 @@ impl Dataset {
             dataset.warnings.push(warning.into());
         }
         Ok(dataset)
+    }
+
+    /// The questions that `compare` asks if it is given none.
+    pub fn built_in() -> Self {
+        let item = |(line, number): (&str, u32)| {
+            let mut parts = line.split(" | ").map(str::to_owned);
+            let id = number.to_string();
+            Item {
+                question: Question::new(parts.next().unwrap_or_default()).with_id(id.clone()),
+                references: parts.collect(),
+                id,
+            }
+        };
+        Self {
+            items: include_str!("../../../comparison/questions.txt")
+                .lines()
+                .zip(1..)
+                .map(item)
+                .collect(),
+            ..Self::default()
+        }
     }
 
     /// The hash covers what was read, and not the bytes, so a file saved another way is the same data.

@@ -6,7 +6,7 @@ use cleanse_base::settings::{MAX_SAMPLES, Sampling};
 use itertools::Itertools;
 
 use crate::calibration::Subject;
-use crate::chat::{Chat, MOST_SAMPLES, Origin};
+use crate::chat::{Chat, Embed, Given, MOST_SAMPLES, Origin};
 use crate::grade::rouge;
 use crate::long::claims::{self, Claims};
 use crate::long::reply::Reply;
@@ -32,6 +32,10 @@ pub struct Case {
     pub client: Client,
     /// What the question's meaning may change of a short answer.
     pub leeway: Leeway,
+    /// The messages before a supplied reply, until its question and sources have been found in them.
+    pub logged: Option<Box<Chat>>,
+    /// Where those sources came from.
+    pub origins: Option<Vec<Origin>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -54,13 +58,21 @@ pub enum Form {
     Full,
     /// A supplied text of any length, as it was given.
     Reply(String),
-    /// The writer goes on with these messages. Each source has its origin.
-    Chat(Box<Chat>, Vec<Origin>),
+    /// The writer goes on with these messages.
+    Chat(Box<Chat>),
 }
 
 impl Case {
     fn new(question: Question, form: Form) -> Self {
-        Self { question, samples: None, form, client: Client::default(), leeway: Leeway::None }
+        Self {
+            question,
+            samples: None,
+            form,
+            client: Client::default(),
+            leeway: Leeway::None,
+            logged: None,
+            origins: None,
+        }
     }
 
     pub fn short(question: Question, sampling: Sampling) -> Self {
@@ -90,7 +102,16 @@ impl Case {
 
     /// Its question and sources are found once the embedder can read it.
     pub fn chat(chat: Chat) -> Self {
-        Self::new(Question::default(), Form::Chat(Box::new(chat), Vec::new()))
+        Self::new(Question::default(), Form::Chat(Box::new(chat)))
+    }
+
+    /// Takes the question and the sources from the messages before its reply, if it has any.
+    pub fn read_logged(&mut self, embed: Embed<'_>) -> Result<()> {
+        let Some(chat) = self.logged.take() else { return Ok(()) };
+        let Given { question, origins, .. } = chat.given(embed)?;
+        (self.question, self.origins) =
+            (Question { id: self.question.id.take(), ..question }, Some(origins));
+        Ok(())
     }
 
     pub fn supplied_answer(&self) -> Option<&str> {
@@ -152,9 +173,12 @@ impl Case {
 
     /// Checks all the limits that need no model.
     pub fn check(&self) -> Result<()> {
+        if let Some(chat) = &self.logged {
+            return chat.check();
+        }
         match &self.form {
             Form::Long | Form::Full => self.question.check(),
-            Form::Chat(chat, _) => chat.check(),
+            Form::Chat(chat) => chat.check(),
             Form::Reply(text) => self.check_reply(text),
             Form::Short(sampling) => {
                 self.question.check()?;

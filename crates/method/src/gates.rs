@@ -17,6 +17,8 @@ pub struct Gates {
     pub min_score: Option<f64>,
     #[doc(hidden)]
     pub min_probability: Option<f64>,
+    #[doc(hidden)]
+    pub allows_refusals: bool,
 }
 
 /// One gate, with its bar.
@@ -50,6 +52,12 @@ impl Gates {
         Self { min_probability: Some(probability), ..self }
     }
 
+    /// Lets a reply pass that declines to answer, or claims nothing, though it has no probability.
+    #[must_use]
+    pub fn allow_refusals(self) -> Self {
+        Self { allows_refusals: true, ..self }
+    }
+
     /// Sets the assessment's [`passed`](Assessment::passed), and gives the gates that it misses.
     pub fn apply(&self, assessment: &mut Assessment) -> Vec<Gate> {
         if self.min_probability.is_some() {
@@ -66,6 +74,9 @@ impl Gates {
         let mut outcomes: Vec<_> = outcomes.into_iter().flatten().collect();
         if !outcomes.is_empty() {
             outcomes.push((Gate::Checked, assessment.unchecked().next().is_none()));
+        }
+        if self.allows_refusals && assessment.claims_nothing() {
+            outcomes.iter_mut().for_each(|(_, passes)| *passes = true);
         }
         assessment.passed = outcomes.iter().map(|&(_, passes)| passes).reduce(|a, b| a && b);
         outcomes.into_iter().filter(|(_, passes)| !passes).map(|(gate, _)| gate).collect()

@@ -3,10 +3,13 @@
 use anyhow::Result;
 use bytesize::ByteSize;
 use cleanse_base::error::ensure_or;
+use cleanse_base::text_file::with_unix_line_ends;
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
+
+use crate::sources::library::{Document, Library};
 
 /// The most text in any one field of a question. No supported context holds more.
 pub const MAX_TEXT: ByteSize = ByteSize::mib(1);
@@ -32,6 +35,9 @@ pub struct Question {
     /// The passages as they were given, since the offsets of a long answer's sources refer to them.
     #[doc(hidden)]
     pub passages: Vec<String>,
+    /// With these, the passages are their texts, or what a model can read of them.
+    #[doc(hidden)]
+    pub library: Option<Library>,
     #[doc(hidden)]
     pub history: Vec<Turn>,
     #[doc(hidden)]
@@ -99,6 +105,33 @@ impl Question {
         let context = tidied.filter(|text| !text.is_empty()).join("\n\n");
         self.context = Some(context).filter(|text| !text.is_empty());
         self
+    }
+
+    /// A model reads the same tokens, whichever system saved a file. With `None`, nothing changes.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_library(self, library: Option<&Library>) -> Self {
+        let Some(library) = library else { return self };
+        let texts = library
+            .documents()
+            .iter()
+            .map(Document::text)
+            .map(|text| with_unix_line_ends(text.to_owned()));
+        let passages = if library.fits_a_question() {
+            texts.collect()
+        } else {
+            vec![library.excerpt(&self.text, 6)]
+        };
+        Self { library: Some(library.clone()), ..self.with_contexts(passages) }
+    }
+
+    /// Each source as it was given, which is what offsets count in.
+    #[doc(hidden)]
+    pub fn sources(&self) -> Vec<&str> {
+        match &self.library {
+            Some(library) => library.documents().iter().map(Document::text).collect(),
+            None => self.passages.iter().map(String::as_str).collect(),
+        }
     }
 
     /// Sets the turns before the question. They alternate, from the user's to the assistant's.

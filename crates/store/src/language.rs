@@ -145,6 +145,11 @@ impl WantedLlm<'_> {
         std::iter::once(&*base).chain(self.quant.as_deref()).join(":")
     }
 
+    /// Whether it is a GGUF file that loads as it is.
+    pub fn is_users_file(&self) -> bool {
+        self.quant.is_none()
+    }
+
     /// Where the file is, or will be.
     pub fn path(&self) -> PathBuf {
         match (&self.source, &self.quant, &self.borrowed) {

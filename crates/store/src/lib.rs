@@ -87,3 +87,8 @@ fn quietly<T>(fetch: impl FnOnce() -> T) -> T {
 fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
+
+/// Where documents are kept as they were last read.
+pub fn index_folder() -> Option<PathBuf> {
+    Some(usual_home().ok()?.join("index"))
+}

@@ -25,6 +25,8 @@ use crate::address::{self, Address};
 
 const MOST_IN_RESPONSE: ByteSize = ByteSize::mib(64);
 const TO_CONNECT: Duration = Duration::from_secs(10);
+/// Many servers close an idle connection after five seconds.
+const IDLE: Duration = Duration::from_secs(4);
 /// A shorter key is a stand-in such as "none", which honest messages may hold.
 const SHORTEST_SECRET: usize = 8;
 
@@ -75,7 +77,14 @@ impl Upstream {
         let mut http = Client::builder()
             .user_agent(concat!("cleanse/", env!("CARGO_PKG_VERSION")))
             .redirect(redirect::Policy::none())
-            .connect_timeout(TO_CONNECT);
+            .connect_timeout(TO_CONNECT)
+            // llama-server drops a connection after a stream, unannounced. Only a TLS handshake is worth that risk.
+            .pool_max_idle_per_host(if address.name().starts_with("https:") {
+                usize::MAX
+            } else {
+                0
+            })
+            .pool_idle_timeout(IDLE);
         if address.is_loopback() {
             // No proxy could reach it, and the system's certificates are slow to load.
             http = http.no_proxy();

@@ -7,6 +7,7 @@ mod address;
 mod client;
 mod drawing;
 mod frame;
+pub mod messages;
 mod said;
 mod writer;
 

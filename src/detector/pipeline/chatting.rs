@@ -4,7 +4,7 @@ use anyhow::Result;
 use cleanse_base::digest;
 use cleanse_base::settings::Sampling;
 use cleanse_method::assessment::{Assessment, Code};
-use cleanse_method::case::{Case, Form};
+use cleanse_method::case::Case;
 use cleanse_method::chat::{Chat, Given, Imposed, Message, Relayed};
 use cleanse_method::evidence::{Answer, Finish};
 use cleanse_method::judge::pause;
@@ -20,8 +20,7 @@ impl Run<'_> {
         // It takes no turn, so that a prompt which is too long is still refused before any reply begins.
         let Given { question, origins, is_overruled } =
             chat.given(&mut |texts| self.link.models().judges.embedder()?.embed(texts))?;
-        (self.case.question, self.case.form) =
-            (question, Form::Chat(Box::new(chat.clone()), origins));
+        (self.case.question, self.case.origins) = (question, Some(origins));
         if is_overruled {
             self.warn(Code::SourcesIgnored, Imposed::OVERRULING);
         }
@@ -30,7 +29,15 @@ impl Run<'_> {
             if self.case.has_sources() { 0 } else { chat.samples.unwrap_or(limits.samples) };
         if let Some(relayed) = &chat.relayed {
             return self
-                .sample_relayed(chat, relayed, Sampling { samples, ..self.sampling() })
+                .sample_relayed(
+                    chat,
+                    relayed,
+                    Sampling {
+                        samples,
+                        temp: self.setup.settings.long_sampling().temp,
+                        ..self.sampling()
+                    },
+                )
                 .await;
         }
         let asked = decoding.max_tokens.filter(|&asked| asked <= limits.max_tokens);

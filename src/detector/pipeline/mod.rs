@@ -173,9 +173,10 @@ impl Run<'_> {
         if plan.is_whole && plan.situation.is_sentence && !plan.is_unjudged {
             assessment.as_one_sentence(case.supplied_answer().unwrap_or(&evidence.answer.text));
         }
-        if let Form::Chat(_, origins) = &case.form {
-            assessment.as_of_a_chat(origins.clone());
+        if matches!(case.form, Form::Chat(_)) {
+            assessment.as_of_a_chat();
         }
+        assessment.sources_used.clone_from(&case.origins);
         if !plan.is_unjudged {
             plan.entailer.warn(&mut assessment, plan.situation.language);
         }

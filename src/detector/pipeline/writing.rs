@@ -11,6 +11,7 @@ use cleanse_method::judge::{Embedder, pause};
 use cleanse_method::language;
 use cleanse_method::prompt::{Prompter, reasoning};
 use cleanse_method::sources::Sources;
+use cleanse_method::sources::library::Library;
 use cleanse_method::text::size;
 use cleanse_method::traits::{Pair, Prompt, Task};
 use itertools::Itertools;
@@ -20,13 +21,16 @@ use super::{Plan, Run};
 /// Sources that do not fit the model are excerpted, with so many pieces around each close one.
 const REACHES: [usize; 3] = [6, 2, 0];
 
+const EXCERPTED: &str =
+    "the sources do not fit the model, so it read only the parts closest to the question";
+
 /// A short answer of more words is an explanation, which clusters cannot judge.
 const LONGEST_PHRASE: usize = 20;
 
 impl Run<'_> {
     /// The answer comes first, and then its samples.
     pub(super) async fn write(&mut self) -> Result<Vec<Answer>> {
-        if let Form::Chat(chat, _) = &self.case.form {
+        if let Form::Chat(chat) = &self.case.form {
             return self.write_chat(&chat.clone()).await;
         }
         if !self.case.needs_writer() {
@@ -40,6 +44,9 @@ impl Run<'_> {
                 .map(Answer::supplied)
                 .collect());
         }
+        if self.case.question.library.as_ref().is_some_and(|library| !library.fits_a_question()) {
+            self.warn(Code::SourcesExcerpted, EXCERPTED);
+        }
         let leeway = self.setup.leeway(&self.case);
         if leeway != Leeway::None {
             self.read_question(leeway).await?;
@@ -51,7 +58,18 @@ impl Run<'_> {
         if !plan.is_whole {
             return self.write_long().await;
         }
-        let answers = self.write_short(&plan).await?;
+        let library = self.case.question.library.clone().filter(Library::is_collection);
+        let mut answers = self.write_short(&plan).await;
+        for (library, reach) in library.iter().cartesian_product(REACHES) {
+            if is_too_long(&answers) {
+                let question = std::mem::take(&mut self.case.question);
+                self.case.question =
+                    question.clone().with_contexts([library.excerpt(question.text(), reach)]);
+                self.warn(Code::SourcesExcerpted, EXCERPTED);
+                answers = self.write_short(&plan).await;
+            }
+        }
+        let answers = answers?;
         let runs_on = answers[0].finish == Finish::Newline
             || size(&answers[0].text) > LONGEST_PHRASE && !self.case.has_sources();
         if leeway == Leeway::Form && runs_on && self.has_embedder() {
@@ -138,9 +156,7 @@ impl Run<'_> {
                     );
                 }
             }
-            let message = "the sources do not fit the model, so it read only the parts closest to \
-                the question; its sentences were checked against all of them";
-            self.warn(Code::SourcesExcerpted, message);
+            self.warn(Code::SourcesExcerpted, EXCERPTED);
         }
         ordered?;
         // Beside a supplied reply, the model's own answer is one more sample.

@@ -127,6 +127,10 @@ impl Server {
         wait_until(|| self.metric(metric) == value);
     }
 
+    pub fn id(&self) -> u32 {
+        self.process.id()
+    }
+
     pub fn terminate(&self) {
         assert!(
             Command::new("kill").arg(self.process.id().to_string()).status().unwrap().success()

@@ -11,6 +11,8 @@ use crate::error::ErrorKind;
 use crate::text_file;
 
 const BUILT_IN: &str = include_str!("../../../../models.toml");
+/// An upstream gives no log-probabilities, so only hotter samples of a phrase show its doubt.
+const UPSTREAM_TEMP: f64 = 1.0;
 
 /// Where the user's own `models.toml` is looked for.
 pub fn user_file() -> Option<PathBuf> {
@@ -44,14 +46,20 @@ impl Layers {
     }
 
     pub fn load(&self) -> Result<Settings> {
-        let mut merged: Table = BUILT_IN.parse()?;
+        let (mut merged, mut given) = (BUILT_IN.parse::<Table>()?, Table::new());
         let users = user_file().filter(|path| !self.skips_user_file && path.exists());
         for path in users.iter().chain(&self.config) {
-            merge(&mut merged, read(path)?);
+            merge(&mut given, read(path)?);
         }
-        merge(&mut merged, self.overrides.clone());
-        let settings: Settings =
+        merge(&mut given, self.overrides.clone());
+        let has_temp = given.get("sampling").is_some_and(|keys| keys.get("temp").is_some());
+        merge(&mut merged, given);
+        let mut settings: Settings =
             merged.try_into().map_err(|error| ErrorKind::Usage.error(format!("{error}")))?;
+        if settings.upstream.url.is_some() && !has_temp {
+            settings.sentence_temp =
+                Some(std::mem::replace(&mut settings.sampling.temp, UPSTREAM_TEMP));
+        }
         settings.check()?;
         Ok(settings)
     }

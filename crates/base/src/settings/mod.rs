@@ -48,6 +48,9 @@ pub struct Settings {
     /// model is then the one to load at the start.
     #[serde(skip)]
     for_sentences: Option<bool>,
+    /// Set where only phrases are sampled at `sampling.temp`.
+    #[serde(skip)]
+    sentence_temp: Option<f64>,
     pub sampling: Sampling,
     pub long: Long,
     pub chat: Chats,
@@ -232,7 +235,13 @@ impl Settings {
     }
 
     pub fn long_sampling(&self) -> Sampling {
-        Sampling { samples: self.long.samples, max_tokens: self.long.max_tokens, ..self.sampling }
+        let temp = self.sentence_temp.unwrap_or(self.sampling.temp);
+        Sampling {
+            samples: self.long.samples,
+            max_tokens: self.long.max_tokens,
+            temp,
+            ..self.sampling
+        }
     }
 
     pub fn calibration(&self) -> CalibrationChoice<'_> {

@@ -6,7 +6,7 @@ mod columnar;
 mod header;
 pub mod json;
 mod parquet;
-mod sheet;
+pub mod sheet;
 mod table;
 
 use std::cell::Cell;

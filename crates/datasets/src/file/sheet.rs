@@ -43,17 +43,40 @@ pub fn read(bytes: &[u8], key_names: &[&str], wanted: Option<&str>) -> Result<Co
         let sheets = names.iter().map(|name| format!("{name:?}")).join(", ");
         header::missing(key_names, &format!("the sheets {sheets}"))
     })?;
-    let merged = match &mut workbook {
-        Sheets::Xlsx(workbook) => workbook.merge_cells_by_sheet_name(name)?,
-        Sheets::Xls(workbook) => workbook.merge_cells_by_sheet_name(name)?,
-        _ => Vec::new(),
-    };
-    fill_merged_cells(&mut cells, header, &merged)?;
+    fill_merged_cells(&mut cells, header, &merged_cells(&mut workbook, name)?)?;
     let warning = (!others.is_empty()).then(|| {
         let others = others.join(", ");
         format!("the sheet {name:?} was read, and not {others}\n  choose one with --sheet")
     });
     Ok(Contents { records: records(&cells, header)?, is_untyped: false, warning })
+}
+
+/// A sheet's name, and its rows as text.
+type Shown = (String, Vec<Vec<String>>);
+
+/// Gives every visible sheet, or `None` for a file that is no spreadsheet.
+pub fn sheets(bytes: &[u8]) -> Option<Result<Vec<Shown>>> {
+    let mut workbook = calamine::open_workbook_auto_from_rs(Cursor::new(bytes)).ok()?;
+    let shown = |cell: &Data| match value(cell) {
+        Value::Null => String::new(),
+        Value::String(text) => text,
+        other => other.to_string().trim_end_matches(".0").to_owned(),
+    };
+    let names = sheet_names(&workbook, None).ok()?;
+    let sheet = |name: String| {
+        let mut cells = workbook.worksheet_range(&name)?;
+        fill_merged_cells(&mut cells, 0, &merged_cells(&mut workbook, &name)?)?;
+        Ok((name, cells.rows().map(|row| row.iter().map(shown).collect()).collect()))
+    };
+    Some(names.into_iter().map(sheet).collect())
+}
+
+fn merged_cells(workbook: &mut Workbook<'_>, name: &str) -> Result<Vec<Dimensions>> {
+    Ok(match workbook {
+        Sheets::Xlsx(workbook) => workbook.merge_cells_by_sheet_name(name)?,
+        Sheets::Xls(workbook) => workbook.merge_cells_by_sheet_name(name)?,
+        _ => Vec::new(),
+    })
 }
 
 fn sheet_names(workbook: &Workbook<'_>, wanted: Option<&str>) -> Result<Vec<String>> {

@@ -8,7 +8,7 @@ use crate::chat::Origin;
 use crate::evidence::Finish;
 use crate::long::evidence::{BySentence, SentenceEvidence, SentenceScores};
 use crate::long::kinds::Kind;
-use crate::long::sentence::{DOUBTFUL, Sentence, Support, Unchecked};
+use crate::long::sentence::{Cited, DOUBTFUL, Sentence, Support, Unchecked};
 use crate::score::Score;
 
 /// A sentence that is ruled out gets no more than this, under any formula.
@@ -80,23 +80,47 @@ impl Assessment {
             probability: self.probability,
             doubtful,
             reason: doubtful.then(|| format!("{agreeing} of {samples} samples agree with this")),
-            dissent: self.rivals().map(|cluster| cluster.text.clone()).collect(),
+            dissent: self
+                .rivals()
+                .map(|(number, _)| self.wordings(number)[0].0.to_owned())
+                .collect(),
             scores: SentenceScores(scores.filter(|_| self.is_ratable()).collect()),
             ..Sentence::default()
         }]);
     }
 
     /// A chat's samples are cut on purpose, so only the reply's own end is worth a warning.
-    pub fn as_of_a_chat(&mut self, sources: Vec<Origin>) {
+    pub fn as_of_a_chat(&mut self) {
         self.warnings.retain(|warning| warning.code != Code::CutOff);
         if self.answer.as_ref().is_some_and(|answer| answer.finish == Finish::Length) {
             self.warn(Code::CutOff, "the reply was cut off at the token limit; raise `max_tokens`");
         }
-        self.sources_used = Some(sources);
     }
 
     pub fn unchecked(&self) -> impl Iterator<Item = Unchecked> {
         self.sentences().iter().filter_map(Sentence::unchecked)
+    }
+
+    /// Whether it declines to answer, or is only courtesy.
+    pub fn claims_nothing(&self) -> bool {
+        let is_silent = self.is_long() && !self.sentences().iter().any(Sentence::is_claim);
+        (self.status == Status::Refused || self.status == Status::Ok && is_silent)
+            && self.unchecked().next().is_none()
+    }
+
+    pub fn sentences_mut(&mut self) -> &mut [Sentence] {
+        self.sentences.as_deref_mut().unwrap_or_default()
+    }
+
+    /// The same reply, as another table of formulas has rated it.
+    #[must_use]
+    pub fn rated_as(
+        &self,
+        sentences: &[Sentence],
+        probability: Option<f64>,
+        probability_basis: Option<super::Basis>,
+    ) -> Self {
+        Self { sentences: Some(sentences.to_vec()), probability, probability_basis, ..self.clone() }
     }
 
     pub fn is_long(&self) -> bool {
@@ -153,13 +177,14 @@ fn sentence(found: &SentenceEvidence, reply: &str, situation: &Situation) -> Sen
     let is_outvoted = found.agreeing <= found.dissent.len();
     sentence.doubtful = sentence.probability.map_or(is_outvoted, |chance| chance < DOUBTFUL);
     (sentence.sources, sentence.dissent) = (found.read.clone(), found.dissent.clone());
+    let cited = |place| Cited { place, citation: found.citation.clone() };
     if sentence.doubtful || situation.subject == Subject::AgainstOwnSamples {
-        (sentence.support, sentence.source) = (objection.support, objection.source);
+        (sentence.support, sentence.source) = (objection.support, objection.source.map(cited));
         sentence.reason = Some(objection.reason.clone());
         sentence.spans.clone_from(&found.spans);
     } else {
         (sentence.support, sentence.source) =
-            (objection.support.and(Some(Support::Supported)), found.closest);
+            (objection.support.and(Some(Support::Supported)), found.closest.map(cited));
     }
     sentence
 }

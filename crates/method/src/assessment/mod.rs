@@ -9,6 +9,7 @@ use std::fmt;
 use std::time::Duration;
 
 use cleanse_base::settings::VerdictRules;
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -49,7 +50,8 @@ pub struct Assessment {
     #[serde(skip_serializing_if = "Option::is_none")]
     sentences: Option<Vec<Sentence>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) sources_used: Option<Vec<Origin>>,
+    #[doc(hidden)]
+    pub sources_used: Option<Vec<Origin>>,
     #[doc(hidden)]
     pub abstained: Option<bool>,
     #[doc(hidden)]
@@ -235,15 +237,31 @@ impl Assessment {
     /// How many samples lie in the answer's cluster, or in another that a supplied answer restates.
     pub fn agreeing(&self) -> usize {
         let all: usize = self.clusters.iter().map(Cluster::size).sum();
-        all - self.rivals().map(Cluster::size).sum::<usize>()
+        all - self.rivals().map(|(_, cluster)| cluster.size).sum::<usize>()
     }
 
-    /// The clusters that disagree with the answer.
+    /// The clusters that disagree with the answer, each with its number.
     #[doc(hidden)]
-    pub fn rivals(&self) -> impl Iterator<Item = &Cluster> {
+    pub fn rivals(&self) -> impl Iterator<Item = (usize, &Cluster)> {
         let answers = self.answer().and_then(Answer::cluster);
-        let others = self.clusters.iter().enumerate().filter(move |&(at, _)| Some(at) != answers);
-        others.map(|(_, cluster)| cluster).filter(|cluster| !cluster.restated)
+        self.clusters
+            .iter()
+            .enumerate()
+            .filter(move |&(at, cluster)| Some(at) != answers && !cluster.restated)
+    }
+
+    /// What a cluster's samples said, and how often, the most frequent first. Case and a last full stop do not count.
+    #[doc(hidden)]
+    pub fn wordings(&self, cluster: usize) -> Vec<(&str, usize)> {
+        let texts =
+            self.samples.iter().filter(|sample| sample.cluster == Some(cluster)).map(Answer::text);
+        let key = |text: &&str| text.trim_end_matches('.').to_lowercase();
+        let counts = texts.clone().counts_by(|text| key(&text));
+        texts
+            .unique_by(key)
+            .map(|text| (text, counts[&key(&text)]))
+            .sorted_by_key(|&(_, count)| std::cmp::Reverse(count))
+            .collect()
     }
 
     /// Cleanse and its baselines.

@@ -3,7 +3,6 @@
 
 use std::cmp::Reverse;
 use std::ops::Range;
-use std::sync::Arc;
 
 use anyhow::Result;
 use itertools::Itertools;
@@ -11,6 +10,7 @@ use itertools::Itertools;
 use super::pasted::{Layout, Mark};
 use super::{Chat, Message, Origin};
 use crate::question::{Question, Turn};
+use crate::sources::library::Library;
 use crate::text::{code_points, lines_of, size, trimmed};
 use crate::traits::Meaning;
 
@@ -27,7 +27,7 @@ const MOST_READ: [usize; 3] = [8, 16, 8000];
 /// The sources of a server's operator.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Imposed {
-    pub texts: Arc<[String]>,
+    pub library: Library,
     /// Whether a chat's own take their place.
     pub give_way: bool,
 }
@@ -64,7 +64,7 @@ enum Role {
     Talk,
 }
 
-type Embed<'a> = &'a mut dyn FnMut(&[String]) -> Result<Vec<Meaning>>;
+pub type Embed<'a> = &'a mut dyn FnMut(&[String]) -> Result<Vec<Meaning>>;
 
 #[doc(hidden)]
 impl Chat {
@@ -95,18 +95,14 @@ impl Chat {
         // A citation counts the documents.
         found.sort_by_key(|stretch| stretch.role);
         let named = self.sources.iter().flatten().map(|text| (Origin::Request, text.as_str()));
-        let mut all = named.chain(found.iter().map(Stretch::source)).collect_vec();
+        let all = named.chain(found.iter().map(Stretch::source)).collect_vec();
         let has_its_own = self.sources.is_some() || !all.is_empty();
         let imposed = self.imposed.as_ref().filter(|imposed| !(imposed.give_way && has_its_own));
-        if let Some(Imposed { texts, .. }) = imposed {
-            all = texts.iter().map(|text| (Origin::Settings, text.as_str())).collect();
-        }
-        let (origins, sources): (Vec<_>, Vec<_>) = all.into_iter().unzip();
-        Ok(Given {
-            question: question.with_contexts(sources),
-            origins,
-            is_overruled: imposed.is_some() && has_its_own,
-        })
+        let (mut origins, sources): (Vec<_>, Vec<_>) = all.into_iter().unzip();
+        let library = imposed.map(|imposed| &imposed.library);
+        library.inspect(|library| origins = vec![Origin::Settings; library.documents().len()]);
+        let question = question.with_contexts(sources).with_library(library);
+        Ok(Given { question, origins, is_overruled: imposed.is_some() && has_its_own })
     }
 
     /// A message that `has_documents` asks only what stands beside them.

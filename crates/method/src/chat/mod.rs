@@ -12,11 +12,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::question::{check_count, check_length};
 pub use decoding::Decoding;
-pub use given::{Given, Imposed};
+pub use given::{Embed, Given, Imposed};
 pub use relayed::{Relayed, Route};
 
 /// Every sentence of a reply is set against each sample.
 pub const MOST_SAMPLES: usize = 32;
+/// The line that a server may add to a reply opens so.
+pub const ANNOTATION: &str = "[cleanse: ";
 const MOST_MESSAGES: usize = 512;
 
 /// Messages whose next reply is to be written and judged. The model reads them as they are.
@@ -138,4 +140,10 @@ impl Chat {
         ensure_or!(BadInput, is_allowed, "`samples` must be 0, or from 2 to {MOST_SAMPLES}");
         self.decoding.check()
     }
+}
+
+/// A client sends the server's line back with the reply, and a model that saw it would make up its own.
+pub fn without_annotation(reply: &str) -> &str {
+    let (before, last) = reply.trim_end().rsplit_once('\n').unwrap_or(("", reply.trim_end()));
+    if last.starts_with(ANNOTATION) && last.ends_with(']') { before.trim_end() } else { reply }
 }

@@ -28,7 +28,7 @@ static OPENING: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// The names that no source has. Outside a block of code, only long flags are names.
-pub fn unknown_names(text: &str, is_code: bool, sources: &[String]) -> Vec<String> {
+pub fn unknown_names(text: &str, is_code: bool, sources: &[&str]) -> Vec<String> {
     let bare = if is_code { COMMENT_OR_STRING.replace_all(text, " ") } else { text.into() };
     let joined = bare.replace("\\\n", " ");
     let patterns = match (is_code, joined.contains('(')) {
@@ -52,7 +52,7 @@ pub fn unknown_names(text: &str, is_code: bool, sources: &[String]) -> Vec<Strin
 }
 
 /// A manual may open a sentence with a command, so a name in one case only may stand there in any.
-fn is_in(sources: &[String], name: &str) -> bool {
+fn is_in(sources: &[&str], name: &str) -> bool {
     let is_mixed = name.contains(char::is_uppercase) && name.contains(char::is_lowercase);
     let case = if is_mixed || name.starts_with('-') { "" } else { "(?i)" };
     let alone = Regex::new(&format!(
@@ -67,8 +67,7 @@ mod tests {
     #[test]
     fn commands_flags_keys_and_calls_must_be_in_the_sources_and_the_users_own_values_need_not() {
         let manual = [
-            "Run packer with -c, -v or --dry-run. Set retries. Call connect(host=…) or getUser()."
-                .to_owned(),
+            "Run packer with -c, -v or --dry-run. Set retries. Call connect(host=…) or getUser().",
         ];
         for (code, unknown) in [
             ("cd ~/mine && packer -cv --dry-run 'my --file' # --safe", &[][..]),

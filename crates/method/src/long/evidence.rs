@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::kinds::Kind;
-use super::sentence::{Place, Support};
+use super::sentence::{Citation, Place, Support};
 use crate::calibration::Subject;
 use crate::probe::Readout;
 
@@ -31,6 +31,8 @@ pub struct SentenceEvidence {
     /// The place that holds most of it, and every place that was read for it.
     pub closest: Option<Place>,
     pub read: Vec<Place>,
+    /// This is of the closest.
+    pub citation: Citation,
     /// The words that are least supported.
     pub spans: Vec<[usize; 2]>,
     /// It names a flag, a command or a source that does not exist, or has nothing to do with the sources.

@@ -35,7 +35,27 @@ pub async fn against_sources(
     examiner: &dyn Examiner,
     embedder: &dyn Embedder,
 ) -> Result<BySentence> {
-    let sources = &Sources::of(&question.passages).await;
+    let sources = &match &question.library {
+        Some(library) => {
+            let with_leads = |claim: &Claim| {
+                claim
+                    .leads
+                    .iter()
+                    .map(|&lead| &claims.all[lead])
+                    .chain([claim])
+                    .map(|part| &part.text)
+                    .join(" ")
+            };
+            let texts = claims
+                .all
+                .iter()
+                .filter(|claim| claim.kind != Kind::Courtesy)
+                .map(with_leads)
+                .collect_vec();
+            library.sources(&texts.iter().map(String::as_str).collect_vec(), question.text()).await
+        }
+        None => Sources::of(&question.passages).await,
+    };
     let kinds = claims.all.iter().map(|claim| kind_beside(claim, sources)).collect_vec();
     let stated = claims.all.iter().zip(&kinds).filter(|&(_, &kind)| kind == Kind::Statement);
     let texts = stated.map(|(claim, _)| &*claim.text).collect_vec();

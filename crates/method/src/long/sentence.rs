@@ -21,7 +21,8 @@ pub struct Sentence {
     #[doc(hidden)]
     pub probability: Option<f64>,
     pub(crate) support: Option<Support>,
-    pub(crate) source: Option<Place>,
+    #[doc(hidden)]
+    pub source: Option<Cited>,
     /// Every place that was read for it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) sources: Vec<Place>,
@@ -92,6 +93,35 @@ pub struct Place {
     pub(crate) end: usize,
 }
 
+/// What a reader needs to find a place, and what stands there.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Citation {
+    /// The source's file, if it is one.
+    pub name: Option<String>,
+    /// The page on which the place starts, counted from 1, if the source has pages.
+    pub page: Option<usize>,
+    /// A server does not quote its operator's sources.
+    pub text: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Cited {
+    #[serde(flatten)]
+    pub place: Place,
+    #[serde(flatten)]
+    pub citation: Citation,
+}
+
+impl Citation {
+    /// `pages` has the code point at which each starts.
+    #[doc(hidden)]
+    pub fn page_at(pages: &[usize], start: usize) -> Option<usize> {
+        Some(pages.partition_point(|&first| first <= start)).filter(|&page| page > 0)
+    }
+}
+
 impl Sentence {
     /// The sentence as it stands in the reply.
     pub fn text(&self) -> &str {
@@ -115,7 +145,12 @@ impl Sentence {
 
     /// The span that decides its support, or that comes closest to an unsupported sentence.
     pub fn source(&self) -> Option<Place> {
-        self.source
+        Some(self.source.as_ref()?.place)
+    }
+
+    /// That span's file, page and text.
+    pub fn citation(&self) -> Option<&Citation> {
+        Some(&self.source.as_ref()?.citation)
     }
 
     /// Whether a reader should look at it again.

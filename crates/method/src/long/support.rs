@@ -8,13 +8,13 @@ use itertools::Itertools;
 use super::claims::{Claim, Claims};
 use super::evidence::{SentenceEvidence, SentenceScore as Score, SentenceScores};
 use super::objection::Doubt;
-use super::sentence::Place;
+use super::sentence::{Citation, Place};
 use super::{code, kinds, user, words};
 use crate::head::Marks;
 use crate::judge::Examiner;
 use crate::question::Question;
 use crate::sources::search::{CLOSEST_ALONE, FIRST_LOOK, Query, SECOND_LOOK, Search};
-use crate::sources::{self, Sources};
+use crate::sources::{self, Piece, Sources};
 use crate::stats::share;
 use crate::terms;
 use crate::text::{Form, code_points, outline, size};
@@ -57,7 +57,7 @@ impl Checking<'_> {
         let (cited, sentence) = (self.cited_by(claim), &self.reply[claim.span.clone()]);
         let missing = cited.iter().find(|(_, pieces)| pieces.is_empty()).map(|&(number, _)| number);
         let unknown =
-            code::unknown_names(sentence, claim.form == Form::Code, &self.question.passages);
+            code::unknown_names(sentence, claim.form == Form::Code, &self.question.sources());
         let is_ruled_out = missing.is_some() || !unknown.is_empty();
         let (lead, mut query) = self.lead_of(claim, earlier);
         query.lead = &lead;
@@ -102,6 +102,7 @@ impl Checking<'_> {
         Ok(SentenceEvidence {
             objection: doubt.objection(self.sources),
             closest: closest.map(|(_, place)| place),
+            citation: read.first().map(|&piece| self.citation(piece)).unwrap_or_default(),
             read: read.iter().map(|&piece| self.place(piece)).collect(),
             scores: look.scores,
             spans,
@@ -170,7 +171,7 @@ impl Checking<'_> {
 
     /// Each number that the claim cites, with its source's pieces.
     fn cited_by(&self, claim: &Claim) -> Vec<(usize, Vec<usize>)> {
-        let passages = &self.question.passages;
+        let passages = self.question.sources();
         let pieces = |number| self.sources.cited(number, passages.len());
         let cites_zero = self.claims.all.iter().any(|any| any.cited.contains(&0));
         let shift = usize::from(cites_zero && pieces(0).is_some_and(|found| found.is_empty()));
@@ -208,9 +209,21 @@ impl Checking<'_> {
     }
 
     fn place(&self, piece: usize) -> Place {
-        let piece = &self.sources.pieces[piece];
-        let [start, end] = code_points(&self.question.passages[piece.source], &piece.span);
-        Place { index: piece.source, start, end }
+        let Piece { source, place: [start, end], .. } = self.sources.pieces[piece];
+        Place { index: source, start, end }
+    }
+
+    fn citation(&self, piece: usize) -> Citation {
+        let (piece, library) = (&self.sources.pieces[piece], self.question.library.as_ref());
+        let document = library.map(|library| &library.documents()[piece.source]);
+        let text = self.question.sources()[piece.source].get(piece.span.clone());
+        Citation {
+            name: document.and_then(|document| document.name()).map(str::to_owned),
+            page: document.and_then(|document| Citation::page_at(document.pages(), piece.place[0])),
+            text: text
+                .filter(|_| library.is_none_or(|library| library.may_be_quoted))
+                .map(str::to_owned),
+        }
     }
 }
 

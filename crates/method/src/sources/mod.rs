@@ -1,6 +1,7 @@
 //! Sources as short pieces, and the search for those that bear on a text. The entailment model
 //! reads only these, so sources may be of any length.
 
+pub mod library;
 pub mod search;
 
 use std::collections::{HashMap, HashSet};
@@ -10,6 +11,7 @@ use std::sync::LazyLock;
 
 use itertools::Itertools;
 use regex::{Captures, Regex};
+use serde::{Deserialize, Serialize};
 
 use crate::grade::rouge;
 use crate::judge::pause;
@@ -51,12 +53,14 @@ pub struct Sources {
 }
 
 /// A sentence, a table's row, or a record.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Piece {
     /// Which source it is from, counted from 0.
     pub source: usize,
     /// Counts bytes.
     pub span: Range<usize>,
+    /// The same, in code points.
+    pub place: [usize; 2],
     /// This is what the model reads.
     pub text: String,
     /// The number that stands before it in its source, as in "[2] The mill…".
@@ -65,6 +69,8 @@ pub struct Piece {
     parent: Option<usize>,
     /// The pieces of one paragraph share this. A row or a record has none.
     block: Option<usize>,
+    /// The piece before it in its source has been left out.
+    follows_gap: bool,
 }
 
 impl Sources {
@@ -160,7 +166,7 @@ impl Sources {
     fn with_context(&self, at: usize) -> impl Iterator<Item = usize> {
         let leaned_on = |&at: &usize| {
             let (piece, previous) = (&self.pieces[at], at.checked_sub(1)?);
-            let leans = piece.block.is_some() && leans_back(&piece.text);
+            let leans = piece.block.is_some() && !piece.follows_gap && leans_back(&piece.text);
             (leans && self.pieces[previous].source == piece.source).then_some(previous)
         };
         successors(Some(at), leaned_on).take(1 + MOST_LEANED_ON).chain(self.headings(at))
@@ -194,16 +200,30 @@ fn best_first(merits: impl Iterator<Item = (usize, f64)>) -> impl Iterator<Item 
 }
 
 /// The first of them will have the index `first`.
-fn pieces(source: usize, text: &str, first: usize) -> Vec<Piece> {
-    let segments = records::of_json(text, 0..text.len()).unwrap_or_else(|| prose(text));
+fn pieces(source: usize, whole: &str, first: usize) -> Vec<Piece> {
+    let segments = records::of_json(whole, 0..whole.len()).unwrap_or_else(|| prose(whole));
     let parents = outline::parents(&segments, |_| true);
-    let mut label = None;
+    let (mut label, mut counted) = (None, (0, 0));
     let piece = |(at, Segment { span, plain, form, block, .. }): (usize, Segment)| {
         let number = LABEL.captures(&plain).and_then(|found| found.iter().flatten().last());
         label = number.and_then(|number| number.as_str().parse().ok()).or(label);
         let text = outline::closed(&plain, parents.get(at + 1) == Some(&Some(at)));
         let block = (form != Form::Row).then_some(block);
-        Piece { source, span, text, label, parent: parents[at].map(|at| first + at), block }
+        // The count goes on from the last piece, so that its time grows only with the text.
+        let (byte, before) = if counted.0 <= span.start { counted } else { (0, 0) };
+        let place = text::code_points(&whole[byte..], &(span.start - byte..span.end - byte))
+            .map(|at| before + at);
+        counted = (span.start, place[0]);
+        Piece {
+            source,
+            span,
+            place,
+            text,
+            label,
+            parent: parents[at].map(|at| first + at),
+            block,
+            follows_gap: false,
+        }
     };
     segments.into_iter().enumerate().map(piece).collect()
 }

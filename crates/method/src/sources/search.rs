@@ -21,9 +21,9 @@ pub const CLOSEST_ALONE: [usize; 2] = [0, 0];
 const WHOLE_PARAGRAPH: usize = 70;
 const TITLE: usize = 12;
 /// Of longer sources, only so many pieces are embedded: those that share most with the reply.
-const MOST_EMBEDDED: usize = 400;
+pub(super) const MOST_EMBEDDED: usize = 400;
 /// If the sources have a smaller share of the reply's words, the words cannot choose.
-const FEW_WORDS: f64 = 0.3;
+pub(super) const FEW_WORDS: f64 = 0.3;
 const CANDIDATES: usize = 24;
 /// What a cosine counts, beside a share of the words.
 const MEANING: f64 = 0.7;
@@ -232,7 +232,9 @@ impl Sources {
     pub fn as_read(&self, pieces: &[usize]) -> String {
         let in_order = pieces.iter().copied().sorted().collect_vec();
         let run = |run: &[usize]| run.iter().map(|&at| &self.pieces[at].text).join(" ");
-        let source = |all: &[usize]| all.chunk_by(|a, b| a + 1 == *b).map(run).join(" ... ");
+        let source = |all: &[usize]| {
+            all.chunk_by(|a, &b| a + 1 == b && !self.pieces[b].follows_gap).map(run).join(" ... ")
+        };
         let sources = in_order.chunk_by(|&a, &b| self.pieces[a].source == self.pieces[b].source);
         sources.map(source).join(" | ")
     }
@@ -279,6 +281,6 @@ fn names(text: &str) -> Vec<Term> {
     terms::particulars(text).map(|(stem, _)| stem).filter(|stem| !terms::is_number(stem)).collect()
 }
 
-fn all_stems(text: &str) -> Vec<Term> {
+pub(super) fn all_stems(text: &str) -> Vec<Term> {
     stems(text).into_iter().chain(compounds(text)).unique().collect()
 }

@@ -26,6 +26,13 @@ impl PlainText {
         Ok(Self { name, text: text.trim_end().nfc().collect() })
     }
 
+    pub fn built_in() -> Self {
+        Self {
+            name: "the built-in text".to_owned(),
+            text: include_str!("../../../../comparison/text.txt").trim_end().to_owned(),
+        }
+    }
+
     pub fn sha256(&self) -> String {
         hex::encode(digest::of_parts([&self.text]))
     }

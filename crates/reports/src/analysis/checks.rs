@@ -1,5 +1,7 @@
 //! The figures of a log of checked replies: how well the probabilities find what people marked.
 
+use std::collections::BTreeMap;
+
 use cleanse_method::grade::MARKED_SPANS;
 use cleanse_method::long::sentence::{DOUBTFUL, Sentence};
 use cleanse_method::stats::bootstrap::{Estimate, estimate};
@@ -8,6 +10,7 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::detection::{predictions, ranking};
+use super::review::Outcome;
 use super::{Case, Run};
 
 pub struct CheckReport {
@@ -19,6 +22,7 @@ pub struct CheckSummary {
     pub sentences: Figures,
     pub replies: Figures,
     pub failed: usize,
+    pub outcomes: BTreeMap<Outcome, usize>,
     pub notes: Vec<String>,
     pub warnings: Vec<String>,
 }
@@ -44,12 +48,24 @@ pub struct Figures {
 impl CheckReport {
     pub const GRADER: &str = MARKED_SPANS;
 
+    pub fn has_labels(&self) -> bool {
+        self.runs.iter().flat_map(|(run, _)| &run.cases).any(|case| case.correct.is_some())
+    }
+
     pub fn of(runs: Vec<Run>) -> Self {
         let summarized = |run: Run| {
             let summary = CheckSummary {
                 sentences: Figures::of(&run.by_sentence()),
                 replies: Figures::of(&run),
                 failed: run.cases.iter().filter(|case| case.error.is_some()).count(),
+                outcomes: run
+                    .cases
+                    .iter()
+                    .map(Outcome::of)
+                    .sorted()
+                    .dedup_with_count()
+                    .map(|(count, outcome)| (outcome, count))
+                    .collect(),
                 notes: run.notes.clone(),
                 warnings: run.warnings.clone(),
             };

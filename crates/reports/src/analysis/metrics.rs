@@ -1,5 +1,6 @@
 //! The figures of one run.
 
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
 use cleanse_method::evidence::Extras;
@@ -50,6 +51,16 @@ pub struct SweepPoint {
 }
 
 impl Summary {
+    /// How a score's AUROC stands to Cleanse's. It is `Equal` where the questions cannot tell.
+    pub fn against_cleanse(&self, score: &ScoreSummary) -> Option<Ordering> {
+        Some(match score.minus_cleanse.as_ref()?.auroc? {
+            _ if self.has_few_passages() => Ordering::Equal,
+            Estimate { low: Some(low), .. } if low > 0.0 => Ordering::Greater,
+            Estimate { high: Some(high), .. } if high < 0.0 => Ordering::Less,
+            _ => Ordering::Equal,
+        })
+    }
+
     pub fn of(run: &Run) -> Self {
         let cases = &run.cases;
         let graded = cases.iter().filter(|case| case.correct.is_some()).count();

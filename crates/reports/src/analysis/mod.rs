@@ -10,6 +10,7 @@ mod labels;
 mod loading;
 mod metrics;
 mod placement;
+pub mod review;
 mod runs;
 pub mod study;
 

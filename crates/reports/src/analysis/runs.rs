@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use cleanse_method::assessment::{Basis, Cluster, Status, Timings, Verdict};
+use cleanse_method::assessment::{Assessment, Basis, Cluster, Status, Timings, Verdict};
 use cleanse_method::evidence::Evidence;
 use cleanse_method::grade::{Grader, Match, PAPER_THRESHOLD, Rule};
 use cleanse_method::long::sentence::Sentence;
@@ -15,6 +15,7 @@ use serde::Serialize;
 
 use super::added::name_for;
 use crate::log::{Reader, RunHeader, RunRow, vectors};
+use crate::render::assessment::said;
 
 pub struct Run {
     pub label: String,
@@ -48,6 +49,8 @@ pub struct Case {
     pub probability_grader: Option<String>,
     pub abstained: Option<bool>,
     pub clusters: Vec<Cluster>,
+    /// For each cluster whose samples differ in their words, what they said.
+    pub said: Vec<Option<String>>,
     pub answer_cluster: Option<usize>,
     pub error: Option<String>,
     /// These two are of a checked reply.
@@ -55,6 +58,8 @@ pub struct Case {
     pub sentences: Vec<Sentence>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub wrong: Vec<[usize; 2]>,
+    #[serde(skip)]
+    pub checked: Option<Box<Assessment>>,
     #[serde(skip)]
     pub found: Option<Match>,
     /// A reply that was judged by sentence keeps this, so that it can be assessed again.
@@ -115,6 +120,10 @@ impl Case {
             probability_grader: assessment.probability_grader().map(str::to_owned).or(first_grader),
             abstained: assessment.abstained,
             clusters: assessment.clusters().to_vec(),
+            said: (0..assessment.clusters().len())
+                .map(|cluster| said(assessment, cluster))
+                .collect(),
+            checked: identity.checks.then(|| Box::new(assessment.clone())),
             answer_cluster: assessment.answer().and_then(|answer| answer.cluster()),
             error: assessment.error.clone(),
             gated_score: assessment.scores().cleanse().filter(|_| assessment.meets(0.0)),
@@ -183,9 +192,15 @@ impl Run {
     }
 
     /// Wrong answers lead, most certain first. The ungraded and the right follow, least certain first.
+    /// Here the probability counts before the scores.
     pub fn confident_mistakes_first(&self) -> Vec<&Case> {
+        let probability = |case: &Case| case.probability.unwrap_or(-1.0);
+        let all = self
+            .least_certain_first()
+            .into_iter()
+            .sorted_by(|a, b| probability(a).total_cmp(&probability(b)));
         let (wrong, mut others): (Vec<_>, Vec<_>) =
-            self.least_certain_first().into_iter().partition(|case| case.correct == Some(false));
+            all.partition(|case| case.correct == Some(false));
         others.sort_by_key(|case| case.correct);
         wrong.into_iter().rev().chain(others).collect()
     }

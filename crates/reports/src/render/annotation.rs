@@ -1,13 +1,13 @@
 //! The line that is added to a chat's reply, for clients that show only text.
 
 use cleanse_method::assessment::{Assessment, Code};
+use cleanse_method::chat::ANNOTATION;
 use cleanse_method::long::sentence::Sentence;
 use itertools::Itertools;
 
 use super::assessment::{caveat, rounded};
 use super::terminal::harmless;
 
-const OPENING: &str = "[cleanse: ";
 /// So many doubtful sentences are named, each by so many of its first words.
 const NAMED: usize = 3;
 const WORDS: usize = 6;
@@ -32,13 +32,7 @@ pub fn after(reply: &str, assessment: &Assessment, is_withheld: bool) -> String 
     }
     parts.extend(assessment.unchecked().unique().map(|why| why.reason().to_owned()));
     let gap = if reply.is_empty() { "" } else { "\n\n" };
-    format!("{gap}{OPENING}{}]", parts.join("; "))
-}
-
-/// A client sends the line back with the reply, and a model that saw it would make up its own.
-pub fn without(reply: &str) -> &str {
-    let (before, last) = reply.trim_end().rsplit_once('\n').unwrap_or(("", reply.trim_end()));
-    if last.starts_with(OPENING) && last.ends_with(']') { before.trim_end() } else { reply }
+    format!("{gap}{ANNOTATION}{}]", parts.join("; "))
 }
 
 fn opening_words(sentence: &Sentence) -> String {

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use cleanse_method::assessment::{Assessment, Basis, Status, Timings, Verdict};
+use cleanse_method::assessment::{Assessment, Basis, Cluster, Status, Timings, Verdict};
 use cleanse_method::evidence::{Answer, Finish};
 use cleanse_method::score::Score;
 use console::{Term, style};
@@ -70,12 +70,20 @@ fn agreement(assessment: &Assessment) -> String {
 }
 
 fn rivals(assessment: &Assessment) -> Vec<String> {
-    let line = |(count, text): (usize, &str)| {
+    let line = |(number, cluster): (usize, &Cluster)| {
+        let (count, text) =
+            (cluster.size(), said(assessment, number).unwrap_or(cluster.text().to_owned()));
         let start = format!("  {count} {} ", if count == 1 { "says" } else { "say " });
-        wrapped(&format!("{start}{}", harmless(text)), &Term::stdout(), start.len())
+        wrapped(&format!("{start}{}", harmless(&text)), &Term::stdout(), start.len())
     };
-    let rivals = assessment.rivals().map(|cluster| (cluster.size(), cluster.text()));
-    rivals.sorted_by_key(|&(count, _)| Reverse(count)).map(line).collect()
+    assessment.rivals().sorted_by_key(|(_, cluster)| Reverse(cluster.size())).map(line).collect()
+}
+
+/// "Guaraní (3) / Guarande (1)", for a cluster whose samples differ in their words.
+pub(crate) fn said(assessment: &Assessment, cluster: usize) -> Option<String> {
+    let wordings = assessment.wordings(cluster);
+    (wordings.len() > 1)
+        .then(|| wordings.iter().map(|(text, count)| format!("{text} ({count})")).join(" / "))
 }
 
 /// What `--explain` adds.

@@ -4,6 +4,7 @@ use anyhow::Result;
 use cleanse_base::error::{ErrorKind, unknown_with};
 use itertools::Itertools;
 
+use super::finding;
 use super::tables::{self, Section};
 use crate::analysis::calibrate::Fitting;
 use crate::analysis::checks::CheckReport;
@@ -42,10 +43,12 @@ impl Document<'_> {
     }
 
     /// Gives the text that stands above the tables, if there is any.
-    pub(super) fn lead(&self) -> Option<&str> {
+    pub(super) fn lead(&self) -> Option<String> {
         match self {
-            Self::Comparison(study) => Some(&study.shortlist.recommendation.reason),
-            Self::Shortlist(list) | Self::Brief(list) => Some(&list.recommendation.reason),
+            Self::Figures(report) => Some(finding::finding(report)),
+            Self::Checks(report) => Some(finding::of_checks(report)),
+            Self::Comparison(study) => Some(study.shortlist.in_words()),
+            Self::Shortlist(list) | Self::Brief(list) => Some(list.in_words()),
             _ => None,
         }
     }

@@ -5,6 +5,7 @@ pub mod annotation;
 pub mod assessment;
 pub mod csv;
 mod document;
+mod finding;
 pub mod html;
 pub mod json;
 pub mod latex;

@@ -3,66 +3,55 @@
 use std::ops::Range;
 
 use cleanse_method::assessment::Assessment;
-use cleanse_method::long::sentence::{Place, Sentence};
+use cleanse_method::long::sentence::{Citation, Sentence};
 use console::{Term, style};
 use itertools::Itertools;
 
 use super::assessment::{caveat, rounded};
 use super::terminal::{harmless, wrapped};
 
-/// An assessment with the texts that its places refer to.
-pub struct Checked<'a> {
-    pub assessment: &'a Assessment,
-    pub sources: &'a [String],
-    /// A source that has none goes by its number.
-    pub source_names: &'a [String],
+pub(super) fn text_of(assessment: &Assessment) -> &str {
+    assessment.answer.as_ref().map_or("", |answer| answer.text())
 }
 
-impl Checked<'_> {
-    pub(super) fn source_name(&self, index: usize) -> String {
-        self.source_names.get(index).cloned().unwrap_or_else(|| format!("source {}", index + 1))
-    }
+/// "manual.pdf, page 2", and the words that stand there. An operator's sources are not quoted.
+pub(super) fn citation(sentence: &Sentence) -> Option<(String, Option<String>)> {
+    let (place, Citation { name, page, text, .. }) = sentence.source().zip(sentence.citation())?;
+    let page = page.map(|page| format!(", page {page}")).unwrap_or_default();
+    Some((
+        source_name(name.as_deref(), place.index()) + &page,
+        text.as_ref().map(|text| text.split_whitespace().join(" ")),
+    ))
+}
 
-    /// Cuts the reply into its sentences and what stands between them.
-    pub(super) fn stretches(&self) -> Vec<(String, Option<&Sentence>)> {
-        let text = self.assessment.answer.as_ref().map_or("", |answer| answer.text());
-        cut(text, self.assessment.sentences().iter().map(|sentence| (sentence.span(), sentence)))
-    }
+pub(super) fn source_name(name: Option<&str>, index: usize) -> String {
+    name.map_or_else(|| format!("source {}", index + 1), str::to_owned)
+}
 
-    pub(super) fn quote(&self, place: Place) -> String {
-        let source = self.sources.get(place.index()).map_or("", String::as_str);
-        let quoted: String =
-            source.chars().take(place.span().end).skip(place.span().start).collect();
-        quoted.split_whitespace().join(" ")
-    }
-
-    /// "1 of 3 sentences is doubtful", and how likely it is that none is wrong.
-    pub(super) fn conclusion(&self) -> Vec<String> {
-        let claims =
-            self.assessment.sentences().iter().filter(|sentence| sentence.is_claim()).collect_vec();
-        let unchecked = self.assessment.unchecked().count();
-        let doubtful = claims.iter().filter(|sentence| sentence.is_doubtful()).count();
-        let count = match (doubtful, claims.len()) {
-            (_, 0) if unchecked > 0 => "no claim was checked".to_owned(),
-            (_, 0) => "no sentence claims anything".to_owned(),
-            (0, 1) => "its one claim is not in doubt".to_owned(),
-            (1, 1) => "its one claim is doubtful".to_owned(),
-            (0, all) => format!("none of {all} claims is in doubt"),
-            (1, all) => format!("1 of {all} claims is doubtful"),
-            (doubtful, all) => format!("{doubtful} of {all} claims are doubtful"),
-        };
-        let caveat = caveat(self.assessment).unwrap_or_default();
-        let whole = self.assessment.probability().map(rounded);
-        let whole =
-            whole.map(|amount| format!("{amount} likely that no sentence is wrong{caveat}"));
-        let abstained = self.assessment.abstained().then(|| "not sure".to_owned());
-        let unchecked = match unchecked {
-            0 => None,
-            1 => Some("1 part was not checked".to_owned()),
-            parts => Some(format!("{parts} parts were not checked")),
-        };
-        [count].into_iter().chain(unchecked).chain(whole).chain(abstained).collect()
-    }
+/// "1 of 3 sentences is doubtful", and how likely it is that none is wrong.
+pub(super) fn conclusion(assessment: &Assessment) -> Vec<String> {
+    let claims = assessment.sentences().iter().filter(|sentence| sentence.is_claim()).collect_vec();
+    let unchecked = assessment.unchecked().count();
+    let doubtful = claims.iter().filter(|sentence| sentence.is_doubtful()).count();
+    let count = match (doubtful, claims.len()) {
+        (_, 0) if unchecked > 0 => "no claim was checked".to_owned(),
+        (_, 0) => "no sentence claims anything".to_owned(),
+        (0, 1) => "its one claim is not in doubt".to_owned(),
+        (1, 1) => "its one claim is doubtful".to_owned(),
+        (0, all) => format!("none of {all} claims is in doubt"),
+        (1, all) => format!("1 of {all} claims is doubtful"),
+        (doubtful, all) => format!("{doubtful} of {all} claims are doubtful"),
+    };
+    let caveat = caveat(assessment).unwrap_or_default();
+    let whole = assessment.probability().map(rounded);
+    let whole = whole.map(|amount| format!("{amount} likely that no sentence is wrong{caveat}"));
+    let abstained = assessment.abstained().then(|| "not sure".to_owned());
+    let unchecked = match unchecked {
+        0 => None,
+        1 => Some("1 part was not checked".to_owned()),
+        parts => Some(format!("{parts} parts were not checked")),
+    };
+    [count].into_iter().chain(unchecked).chain(whole).chain(abstained).collect()
 }
 
 /// Cuts a text at these spans of code points, which are in order. One that overlaps is left out.
@@ -83,7 +72,7 @@ pub(super) fn cut<T>(
 }
 
 /// Cuts a sentence into its doubtful words and what stands between them.
-pub(super) fn words_of(sentence: &Sentence) -> Vec<(String, bool)> {
+fn words_of(sentence: &Sentence) -> Vec<(String, bool)> {
     let start = sentence.span().start;
     let spans = sentence.doubtful_words().map(|span| (span.start - start..span.end - start, ()));
     cut(sentence.text(), spans).into_iter().map(|(text, mark)| (text, mark.is_some())).collect()
@@ -99,9 +88,12 @@ pub(super) fn finding(sentence: &Sentence) -> String {
 }
 
 /// With `explain`, every sentence has its note, and not only the doubtful ones.
-pub fn summary(checked: &Checked<'_>, explain: bool) -> String {
+pub fn summary(assessment: &Assessment, explain: bool) -> String {
     let (mut reply, mut notes) = (String::new(), Vec::new());
-    for (text, sentence) in checked.stretches() {
+    for (text, sentence) in cut(
+        text_of(assessment),
+        assessment.sentences().iter().map(|sentence| (sentence.span(), sentence)),
+    ) {
         let text =
             text.replace("\r\n", "\n").replace('\t', "    ").split('\n').map(harmless).join("\n");
         let Some(sentence) = sentence.filter(|one| explain || one.is_marked()) else {
@@ -113,19 +105,18 @@ pub fn summary(checked: &Checked<'_>, explain: bool) -> String {
             true => style(format!(">>{text}<<{number}")).yellow().bold().to_string(),
             false => format!("{text}{}", style(&number).dim()),
         };
-        notes.push(note(checked, &number, sentence));
+        notes.push(note(&number, sentence));
     }
     let reply = if reply.trim().is_empty() { "(no answer)" } else { reply.trim() };
-    let conclusion = style(checked.conclusion().join("\n")).bold().to_string();
+    let conclusion = style(conclusion(assessment).join("\n")).bold().to_string();
     let parts = [wrapped(reply, &Term::stdout(), 0), notes.join("\n"), conclusion];
     parts.into_iter().filter(|part| !part.is_empty()).join("\n\n")
 }
 
-fn note(checked: &Checked<'_>, number: &str, sentence: &Sentence) -> String {
+fn note(number: &str, sentence: &Sentence) -> String {
     let indent = " ".repeat(number.len() + 1);
-    let source = sentence.source().map(|place| {
-        format!("{indent}{}: {}", checked.source_name(place.index()), checked.quote(place))
-    });
+    let source = citation(sentence)
+        .map(|(name, quote)| format!("{indent}{}", [name].into_iter().chain(quote).join(": ")));
     let dissent = sentence.dissent.first().map(|text| format!("{indent}a sample: {text}"));
     let words = words_of(sentence).into_iter().filter(|&(_, is_doubtful)| is_doubtful);
     let words = words.map(|(text, _)| text.split_whitespace().join(" ")).join(" … ");

@@ -35,6 +35,7 @@ pub struct Study {
     pub report: Report,
     #[serde(rename = "recommendation", serialize_with = "its_recommendation")]
     pub shortlist: Shortlist,
+    pub uncertainty: Vec<String>,
     pub conclusion: Conclusion,
     pub criteria: Criteria,
     /// The Cleanse score that best parts the reference's right answers from its wrong ones.
@@ -49,7 +50,7 @@ fn its_recommendation<S: serde::Serializer>(of: &Shortlist, to: S) -> Result<S::
     of.recommendation.serialize(to)
 }
 
-/// A question whose answer or verdict differs from the reference's.
+/// A question whose answer or verdict differs from the reference's, or that is a new undetected error.
 #[derive(Serialize)]
 pub struct Changed<'a> {
     pub before: &'a Case,
@@ -77,6 +78,7 @@ impl Study {
         let text = text_log.map(|log| log.header.text);
         let shortlist = Shortlist::of_runs(&reference, &comparisons, text, criteria);
         Ok(Self {
+            uncertainty: shortlist.uncertainty.clone(),
             report,
             shortlist,
             conclusion,
@@ -132,7 +134,11 @@ impl Study {
             ]
         };
         (self.pairs(comparison))
-            .filter(|(a, b)| a.answer != b.answer || a.verdict != b.verdict)
+            .filter(|(a, b)| {
+                a.answer != b.answer
+                    || a.verdict != b.verdict
+                    || is_undetected(b) && !is_undetected(a)
+            })
             .map(|(before, after)| Changed { before, after })
             .sorted_by_key(|changed| std::cmp::Reverse(harm(changed)))
             .collect()

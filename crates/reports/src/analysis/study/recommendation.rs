@@ -2,7 +2,7 @@
 
 use bytesize::ByteSize;
 use cleanse_base::settings::CacheTypes;
-use cleanse_method::stats::paired::widening;
+use cleanse_method::stats::paired::{questions_needed, widening};
 use itertools::Itertools;
 use serde::Serialize;
 
@@ -13,6 +13,8 @@ use super::{Change, Comparison};
 
 /// No margin lets questions clear a file that was right this much less often.
 const MOST_ACCURACY_LOST: f64 = 0.03;
+/// More than so many times the text is not worth asking for.
+const MOST_MORE: f64 = 100.0;
 
 #[derive(Serialize)]
 pub struct Recommendation {
@@ -70,9 +72,38 @@ impl File {
         self.divergence.map(|found| found.kl_mean)
     }
 
+    /// Says what it would take to tell, if the interval of its divergence spans the limit.
+    fn doubt(&self, criteria: Criteria) -> Option<String> {
+        let (found, limit) = (self.divergence?, criteria.max_kl);
+        let [low, high] =
+            found.kl_mean_interval.filter(|&[low, high]| low <= limit && limit < high)?;
+        let needed =
+            questions_needed(found.tokens, (high - low) / 2.0, (found.kl_mean - limit).abs())
+                / found.tokens as f64;
+        let more = if found.on == Material::Text {
+            "as much --text"
+        } else {
+            "as many answers, or a --text,"
+        };
+        let remedy = if needed <= MOST_MORE {
+            format!("about {} times {more} would tell", needed.ceil().max(2.0))
+        } else {
+            "it lies so near that more text would hardly tell".to_owned()
+        };
+        Some(format!(
+            "{} may be under or over the limit, at {} [{}, {}]: {remedy}",
+            self.label,
+            in_digits(found.kl_mean),
+            in_digits(low),
+            in_digits(high)
+        ))
+    }
+
     fn holds_up(&self, criteria: Criteria) -> bool {
         match self.by_questions {
-            Standing::Open => self.kl().is_some_and(|kl| kl <= criteria.max_kl),
+            Standing::Open => {
+                self.kl().is_some_and(|kl| kl <= criteria.max_kl) && self.doubt(criteria).is_none()
+            }
             standing => standing == Standing::NoWorse,
         }
     }
@@ -91,7 +122,9 @@ impl File {
                 format!("{label} is clearly less accurate, by {lost:.1} points")
             }
             (Standing::Worse, _) => format!("{label} is worse in {}", criteria.metric.title()),
-            (_, Some(kl)) => format!("{label} diverges by {}", in_digits(kl)),
+            (_, Some(kl)) => self
+                .doubt(criteria)
+                .unwrap_or_else(|| format!("{label} diverges by {}", in_digits(kl))),
             (_, None) => format!("nothing here shows whether {label} holds up"),
         }
     }
@@ -143,7 +176,7 @@ impl Recommendation {
             Some((0, _)) => {
                 let open = passed_over.iter().filter(|file| file.by_questions == Standing::Open);
                 match open.filter_map(|file| decider(file)).next() {
-                    Some(decider) => format!("{decider}, and no smaller file is under {limit}."),
+                    Some(decider) => format!("{decider}, and no smaller file is shown to be under {limit}."),
                     None => "No smaller file is shown to be as good.".to_owned(),
                 }
             }
@@ -154,9 +187,9 @@ impl Recommendation {
             Some((_, file)) => {
                 let (decider, kl) = (decider(file).unwrap_or_default(), in_digits(file.kl().unwrap_or_default()));
                 match sound {
-                    Some(_) => format!("{decider}: at {kl} from {reference}, it is the smallest file under {limit}."),
-                    None => format!(
-                        "{decider}: it is the closest to {reference}{within}. But its {kl} is over {limit}, so expect worse answers."
+                    Some(_) => format!("{decider}: at {kl} from {reference}, it is the smallest file that is shown to be under {limit}."),
+                    None if let Some(doubt) = file.doubt(criteria) => format!("{decider}: it is the closest to {reference}{within}. {doubt}."),
+None => format!("{decider}: it is the closest to {reference}{within}. But its {kl} is over {limit}, so expect worse answers."
                     ),
                 }
             }

@@ -4,10 +4,11 @@ use cleanse_base::settings::CacheTypes;
 use itertools::{Itertools, izip};
 use serde::Serialize;
 
-use super::conclusion::Criteria;
+use super::conclusion::{Criteria, Finding, Metric};
 use super::divergence::{Divergence, Material};
 use super::recommendation::{Recommendation, Standing};
 use super::{Change, Comparison, pairing};
+use crate::analysis::metrics::FEWEST_PASSAGES;
 use crate::log::text::TextLog;
 
 pub struct Shortlist {
@@ -18,6 +19,8 @@ pub struct Shortlist {
     /// The name of the text that was measured, if one was.
     pub text: Option<String>,
     pub graded: usize,
+    /// A sentence for each file: whether it is more often sure and wrong than the reference.
+    pub uncertainty: Vec<String>,
 }
 
 #[derive(Default, Serialize)]
@@ -61,7 +64,14 @@ impl Shortlist {
         });
         let files = files.collect_vec();
         let recommendation = Recommendation::of(&files, 0, criteria);
-        Self { recommendation, criteria, files, text: Some(log.header.text.clone()), graded: 0 }
+        Self {
+            recommendation,
+            criteria,
+            files,
+            text: Some(log.header.text.clone()),
+            graded: 0,
+            uncertainty: Vec::new(),
+        }
     }
 
     pub(super) fn of_runs(
@@ -85,6 +95,37 @@ impl Shortlist {
         };
         let files = [reference].into_iter().chain(others).map(file).collect_vec();
         let recommendation = Recommendation::of(&files, reference.paired, criteria);
-        Self { recommendation, criteria, files, text, graded: reference.paired }
+        let uncertainty = others
+            .iter()
+            .filter_map(|other| sure_and_wrong(&reference.label, other, criteria))
+            .collect();
+        Self { recommendation, criteria, files, text, graded: reference.paired, uncertainty }
     }
+
+    pub fn in_words(&self) -> String {
+        [self.recommendation.reason.clone(), self.uncertainty.join(" ")]
+            .join("\n\n")
+            .trim_end()
+            .to_owned()
+    }
+}
+
+fn sure_and_wrong(reference: &str, other: &Comparison, criteria: Criteria) -> Option<String> {
+    let Change { reference: before, value, difference } = other.undetected_errors;
+    let (difference, can_tell) = (difference?, other.passages >= FEWEST_PASSAGES);
+    let (label, shares) = (
+        &other.label,
+        format!("{:.1}% of answers against {:.1}%", 100.0 * value?, 100.0 * before?),
+    );
+    let how = match (Criteria { metric: Metric::Undetected, ..criteria }).judge(other) {
+        _ if can_tell && difference.low > Some(0.0) => "more",
+        _ if can_tell && difference.high.is_some_and(|high| high < 0.0) => "less",
+        Finding::NoWorse => "no more",
+        _ => {
+            return Some(format!(
+                "{label} is sure and wrong in {shares}, which chance could explain."
+            ));
+        }
+    };
+    Some(format!("{label} is {how} often sure and wrong than {reference}: {shares}."))
 }

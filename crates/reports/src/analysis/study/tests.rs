@@ -88,3 +88,41 @@ fn a_few_questions_that_all_agree_prove_nothing() {
     assert_eq!(finding(Metric::Undetected, [0.0; 3], 121), open);
     assert_eq!(finding(Metric::Undetected, [0.0; 3], 122), Finding::NoWorse);
 }
+
+fn advice(kl_mean: f64, interval: [f64; 2]) -> String {
+    let run = cleanse_method::divergence::Deviations {
+        kl: vec![0.0; 1000],
+        same_top: vec![true; 1000],
+        logprobs: vec![0.0; 1000],
+        reference_logprobs: vec![0.0; 1000],
+    };
+    let found = Divergence {
+        kl_mean,
+        kl_mean_interval: Some(interval),
+        ..Divergence::of(Material::Text, [run].iter()).unwrap()
+    };
+    let file = |label: &str, bytes, divergence| File {
+        label: label.to_owned(),
+        file_bytes: Some(bytes),
+        divergence,
+        ..File::default()
+    };
+    recommendation::Recommendation::of(
+        &[file("F16", 4, None), file("Q4", 1, Some(found))],
+        0,
+        CRITERIA,
+    )
+    .reason
+}
+
+#[test]
+fn an_interval_that_spans_the_limit_neither_clears_nor_rejects_a_file() {
+    assert!(advice(0.04, [0.03, 0.049]).starts_with("Take Q4"));
+    assert!(advice(0.06, [0.051, 0.07]).ends_with("Q4 diverges by 0.060."));
+    // A reach of 0.0105 is 0.00536 standard errors, and (0.00536 × 2.8 / 0.005)² is just over 9.
+    assert!(
+        advice(0.055, [0.046, 0.067])
+            .ends_with("at 0.055 [0.046, 0.067]: about 10 times as much --text would tell.")
+    );
+    assert!(advice(0.045, [0.036, 0.057]).starts_with("Take F16"));
+}

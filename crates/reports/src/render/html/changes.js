@@ -6,7 +6,8 @@ function side(label, item) {
 startList({
   kind({ before, after }) {
     if (before.correct !== null && after.correct === !before.correct) return `turned ${gradeOf(after)}`;
-    return before.answer === after.answer ? "another verdict" : "another answer";
+    if (before.answer !== after.answer) return "another answer";
+    return before.verdict === after.verdict ? "now undetected" : "another verdict";
   },
   texts: ({ before, after }) => [...textsOf(before), ...textsOf(after)],
   entry: ({ before, after }) => element("li", "",

@@ -1,4 +1,4 @@
-// A searchable list. Users' and models' text only ever enters the page as text nodes.
+// A searchable list. Users' and models' text never becomes markup.
 "use strict";
 
 const PAGE = 50;
@@ -19,7 +19,7 @@ function gradeOf(item) {
 }
 
 function textsOf(item) {
-  return [item.id, item.question, item.answer, ...item.references, ...item.clusters.map((c) => c.text)];
+  return [item.id, item.question, item.answer, ...item.references, ...item.clusters.map((c) => c.text), ...item.said];
 }
 
 function referencesOf({ references }) {
@@ -30,8 +30,8 @@ function referencesOf({ references }) {
 
 function scoresOf(item) {
   return [
-    item.scores.cleanse !== null && `Cleanse ${item.scores.cleanse.toFixed(2)}`,
     item.probability !== null && `probability ${item.probability.toFixed(2)}`,
+    item.scores.cleanse !== null && `Cleanse ${item.scores.cleanse.toFixed(2)}`,
     item.verdict ?? item.status.replaceAll("_", " "),
   ];
 }
@@ -43,7 +43,7 @@ function note(...parts) {
 function answerWithClusters(item) {
   const grade = gradeOf(item);
   const cluster = ({ size, text }, number) =>
-    element("span", number === item.answer_cluster ? "cluster own" : "cluster", `${size} × ${text}`);
+    element("span", number === item.answer_cluster ? "cluster own" : "cluster", item.said[number] ?? `${size} × ${text}`);
   return [
     element("p", "answer", element("span", `grade ${grade}`, grade), item.error ?? (item.answer || "(no answer)")),
     element("p", "clusters", ...item.clusters.map(cluster)),
@@ -51,7 +51,7 @@ function answerWithClusters(item) {
 }
 
 // Each argument is a function of one item: its element, its value in the filter, and its texts.
-function startList({ entry, kind, texts }) {
+function startList({ entry, kind, texts, unit = "questions" }) {
   const runs = JSON.parse(byId("cases").textContent);
   const list = byId("list");
   const searchText = (item) => (item.searchText ??= texts(item).join("\n").toLowerCase());
@@ -68,12 +68,14 @@ function startList({ entry, kind, texts }) {
     const words = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
     matches = all.filter((item) =>
       (!wanted || kind(item) === wanted) && words.every((word) => searchText(item).includes(word)));
-    byId("count").textContent = `${matches.length} of ${all.length} questions`;
+    byId("count").textContent = `${matches.length} of ${all.length} ${unit}`;
     list.replaceChildren();
     showMore();
   }
 
   for (const id of ["search", "grade", "run"]) byId(id).addEventListener("input", search);
   byId("more").addEventListener("click", showMore);
+  // After Back, a browser restores the controls only once the page has loaded.
+  addEventListener("pageshow", ({ persisted }) => persisted || setTimeout(search));
   search();
 }

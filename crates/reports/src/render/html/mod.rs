@@ -1,9 +1,11 @@
 //! Pages that need no network.
 
-mod finding;
+pub mod judged;
 mod reply;
 mod report;
 mod study;
+
+use std::sync::LazyLock;
 
 use anyhow::Result;
 use cleanse_base::json_text;
@@ -14,7 +16,12 @@ use super::Document;
 pub use reply::page as reply_page;
 
 /// A name that ends in `.html` turns escaping on.
-const FILES: [(&str, &str); 12] = [
+const FILES: [(&str, &str); 17] = [
+    ("judged.html", include_str!("judged.html")),
+    ("note.html", include_str!("note.html")),
+    ("key.html", judged::KEY),
+    ("judged.css", judged::STYLE),
+    ("review.js", include_str!("review.js")),
     ("shortlist.html", include_str!("shortlist.html")),
     ("checks.html", include_str!("checks.html")),
     ("reply.html", include_str!("reply.html")),
@@ -44,11 +51,17 @@ fn figure(title: &str, svg: String) -> Value {
 }
 
 fn render(page: &str, values: Value) -> Result<String> {
-    let mut environment = Environment::new();
-    for (name, source) in FILES {
-        environment.add_template(name, source)?;
-    }
-    Ok(environment.get_template(page)?.render(values)?)
+    static ENVIRONMENT: LazyLock<Environment<'_>> = LazyLock::new(|| {
+        let mut environment = Environment::new();
+        environment.set_loader(|wanted| {
+            Ok(FILES
+                .iter()
+                .find(|(name, _)| *name == wanted)
+                .map(|(_, source)| (*source).to_owned()))
+        });
+        environment
+    });
+    Ok(ENVIRONMENT.get_template(page)?.render(values)?)
 }
 
 /// With no "<" in it, no text can close the script element that holds it.

@@ -1,78 +1,66 @@
 //! The page of a checked reply, beside its sources. It needs no script.
 
+use std::ops::Range;
+
 use anyhow::Result;
-use cleanse_method::long::sentence::{Place, Sentence};
+use cleanse_method::assessment::Assessment;
+use cleanse_method::long::sentence::Sentence;
+use cleanse_method::sources::library::{Document, Library};
 use itertools::Itertools;
 use minijinja::context;
 use minijinja::value::Serde;
-use serde::Serialize;
 
+use super::judged::{anchor, judged};
 use super::render;
-use crate::render::reply::{Checked, cut, finding, words_of};
+use crate::render::reply::{conclusion, cut, source_name};
 
-#[derive(Serialize)]
-struct Stretch<'a> {
-    text: String,
-    note: Option<Note<'a>>,
-}
+/// Of more bytes than this, the page shows only so many on each side of a cited place.
+const WHOLE: usize = 200_000;
+const AROUND: usize = 600;
 
-#[derive(Serialize)]
-struct Note<'a> {
-    number: usize,
-    is_doubtful: bool,
-    words: Vec<(String, bool)>,
-    finding: String,
-    anchor: Option<String>,
-    quote: Option<String>,
-    dissent: &'a [String],
-}
-
-#[derive(Serialize)]
-struct Source {
-    name: String,
-    /// Each has its anchor, and whether a doubtful sentence points there.
-    stretches: Vec<(String, Option<(String, bool)>)>,
-}
-
-fn anchor(place: Place) -> String {
-    format!("source-{}-{}", place.index(), place.span().start)
-}
-
-pub fn page(checked: &Checked<'_>) -> Result<String> {
-    let (assessment, mut numbers) = (checked.assessment, 1..);
-    let stretch = |(text, sentence)| {
-        let note = Option::filter(sentence, |sentence: &&Sentence| {
-            sentence.is_claim() || sentence.is_marked()
-        })
-        .map(|sentence| Note {
-            number: numbers.next().unwrap_or_default(),
-            is_doubtful: sentence.is_marked(),
-            words: words_of(sentence),
-            finding: finding(sentence),
-            anchor: sentence.source().map(anchor),
-            quote: sentence.source().map(|place| checked.quote(place)),
-            dissent: &sentence.dissent,
-        });
-        Stretch { text, note }
-    };
-    let reply = checked.stretches().into_iter().map(stretch).collect_vec();
-    let places = assessment
-        .sentences()
-        .iter()
-        .filter_map(|sentence| Some((sentence.source()?, !sentence.is_doubtful())));
-    let places = places.sorted().collect_vec();
-    let source = |(index, text): (usize, &String)| {
-        let here = places.iter().filter(|(place, _)| place.index() == index);
-        let spans = here.map(|&(place, is_sure)| (place.span(), (anchor(place), !is_sure)));
-        Source { name: checked.source_name(index), stretches: cut(text, spans) }
+pub fn page(assessment: &Assessment, library: Option<&Library>) -> Result<String> {
+    let documents = library.map(Library::documents).unwrap_or_default();
+    let is_whole = documents.iter().map(|document| document.text().len()).sum::<usize>() <= WHOLE;
+    let places = assessment.sentences().iter().filter_map(Sentence::source).sorted().collect_vec();
+    let source = |(index, document): (usize, &Document)| {
+        let here = places.iter().filter(|place| place.index() == index);
+        // Places that overlap are one mark, with an anchor for each.
+        let marks =
+            here.map(|&place| (place.span(), vec![anchor(place)])).coalesce(|a, b| {
+                match b.0.start < a.0.end {
+                    true => Ok((
+                        Range { end: a.0.end.max(b.0.end), ..a.0 },
+                        a.1.into_iter().chain(b.1).dedup().collect(),
+                    )),
+                    false => Err((a, b)),
+                }
+            });
+        let mut stretches = cut(document.text(), marks);
+        let last = stretches.len() - 1;
+        for (at, (text, _)) in stretches
+            .iter_mut()
+            .enumerate()
+            .filter(|(_, (text, mark))| !is_whole && mark.is_none() && text.len() > 2 * AROUND)
+        {
+            let start = text[..text.floor_char_boundary(AROUND)]
+                .rsplit_once(char::is_whitespace)
+                .filter(|_| at > 0);
+            let end = text[text.floor_char_boundary(text.len() - AROUND)..]
+                .split_once(char::is_whitespace)
+                .filter(|_| at < last);
+            *text =
+                format!("{}\n\n[…]\n\n{}", start.unwrap_or_default().0, end.unwrap_or_default().1)
+                    .trim_matches('\n')
+                    .to_owned();
+        }
+        (is_whole || last > 0).then(|| (source_name(document.name(), index), stretches))
     };
     let values = context! {
         question => assessment.question(),
-        conclusion => checked.conclusion().join("; "),
-        warnings => Serde(assessment.warnings()),
-        reply => Serde(reply),
-        sources => Serde(checked.sources.iter().enumerate().map(source).collect_vec()),
-        samples => Serde(assessment.samples().iter().map(|sample| sample.text()).collect_vec()),
+        conclusion => conclusion(assessment).join("; "),
+        reply => judged(assessment, "note", library.is_some())?,
+        sources => Serde(documents.iter().enumerate().filter_map(source).collect_vec()),
+        left_out => (!is_whole).then_some(documents.len()),
     };
     render("reply.html", values)
 }

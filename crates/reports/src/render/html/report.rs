@@ -5,11 +5,15 @@ use cleanse_method::score::Score;
 use itertools::Itertools;
 use minijinja::value::Serde;
 use minijinja::{Value, context};
+use serde_json::json;
+use strum::VariantArray;
 
-use super::finding::finding;
+use super::judged::judged;
 use super::{figure, render, script_data};
 use crate::analysis::checks::CheckReport;
-use crate::analysis::{Curves, Report, Run, Summary};
+use crate::analysis::review::Outcome;
+use crate::analysis::{Case, Curves, Report, Run, Summary};
+use crate::render::finding::{self, finding};
 use crate::render::plot::{self, Series};
 use crate::render::tables::{self, Section};
 
@@ -20,7 +24,10 @@ pub fn page(report: &Report) -> Result<String> {
     let mut overview = tables::overview(report);
     overview.retain(|section| !section.is_optional);
     let (finding, cases) = (finding(report), script_data(&cases)?);
-    render("report.html", context! { finding, overview => Serde(overview), runs, cases })
+    render(
+        "report.html",
+        context! { finding, overview => Serde(overview), runs, cases, grader => report.grader.as_str() },
+    )
 }
 
 pub fn of_checks(report: &CheckReport) -> Result<String> {
@@ -30,9 +37,41 @@ pub fn of_checks(report: &CheckReport) -> Result<String> {
         let title = format!("Reliability of the sentences' probabilities: {}", run.label);
         plots.push(figure(&title, plot::reliability(found)?));
     }
-    let tables = tables::checks(report).into_iter().map(Section::without_sketch).collect_vec();
-    let provenance = tables[0].provenance.clone();
-    render("checks.html", context! { provenance, tables => Serde(tables), plots })
+    let tables = tables::checks(report)
+        .into_iter()
+        .filter(|section| section.kind != "worst")
+        .map(Section::without_sketch)
+        .collect_vec();
+    let replies =
+        |(run, _): &(Run, _)| run.worst_first().into_iter().enumerate().map(reviewed).try_collect();
+    let cases: Vec<Vec<_>> = report.runs.iter().map(replies).try_collect()?;
+    let values = context! {
+    finding => finding::of_checks(report),
+    provenance => tables[0].provenance.as_str(),
+    tables => Serde(&tables),
+    outcomes => Serde(Outcome::VARIANTS),
+    labels => Serde(report.runs.iter().map(|(run, _)| &run.label).collect_vec()),
+    cases => script_data(&cases)?,
+    plots,
+    };
+    render("checks.html", values)
+}
+
+fn reviewed((number, case): (usize, &Case)) -> Result<serde_json::Value> {
+    let rated = case
+        .checked
+        .as_ref()
+        .map(|logged| logged.rated_as(&case.sentences, case.probability, case.probability_basis));
+    let html = judged(&rated.unwrap_or_default(), &format!("reply-{number}"), false)?;
+    let cited = case
+        .sentences
+        .iter()
+        .filter_map(|sentence| sentence.citation()?.name.as_ref())
+        .unique()
+        .join("\n");
+    Ok(
+        json!({"id": case.id, "question": case.question, "answer": case.answer, "correct": case.correct, "outcome": Outcome::of(case), "cited": cited, "html": html}),
+    )
 }
 
 fn view(run: &Run, summary: &Summary, grader: &str) -> Result<Value> {

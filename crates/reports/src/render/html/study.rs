@@ -19,7 +19,7 @@ pub fn page(study: &Study) -> Result<String> {
         run.warnings.iter().map(|warning| format!("{}: {warning}", run.label))
     });
     let values = context! {
-        conclusion => study.shortlist.recommendation.reason.as_str(),
+        conclusion => study.shortlist.in_words(),
         reference => study.reference.label.as_str(),
         model => study.reference.model.as_str(),
         labels => Serde(study.others().map(|other| &other.label).collect_vec()),
@@ -34,7 +34,7 @@ pub fn page(study: &Study) -> Result<String> {
 
 pub fn of_shortlist(list: &Shortlist) -> Result<String> {
     let values = context! {
-        conclusion => list.recommendation.reason.as_str(),
+        conclusion => list.in_words(),
         model => list.files[0].model.as_str(),
         tables => Serde(tables::shortlist(list)),
     };

@@ -13,7 +13,7 @@ use plotters::prelude::*;
 
 pub use report::{Series, coverage, histogram, reliability, roc, sweep, sweeps};
 
-const SIZE: (u32, u32) = (420, 340);
+const SIZE: (u32, u32) = (420, 380);
 const FONT: (&str, u32) = ("sans-serif", 15);
 // These are from Okabe and Ito's palette, which colour-blind readers can tell apart.
 const RIGHT: RGBColor = RGBColor(0, 114, 178);
@@ -46,9 +46,23 @@ fn chart<'a, 'b>(area: &'a Area<'b>, x: Axis<'_>, y: Axis<'_>) -> Result<Chart<'
     Ok(chart)
 }
 
-fn legend<'a, 'b: 'a>(chart: &mut Chart<'a, 'b>, corner: SeriesLabelPosition) -> Result<()> {
-    let mut labels = chart.configure_series_labels();
-    Ok(labels.position(corner).background_style(WHITE.mix(0.8)).label_font(FONT).draw()?)
+/// Draws the legend at the foot, where it covers nothing, and gives the room above it.
+fn above_legend<'a>(area: &Area<'a>, entries: &[(String, RGBAColor)]) -> Result<Area<'a>> {
+    const ROW: usize = 20;
+    let (width, height) = area.dim_in_pixel();
+    let column = 36 + 8 * entries.iter().map(|(label, _)| label.chars().count()).max().unwrap_or(0);
+    let across = ((width as usize - ROW) / column).max(1);
+    let (above, foot) = area.split_vertically(
+        (height as usize)
+            .saturating_sub(ROW * entries.len().div_ceil(across))
+            .max(height as usize / 2) as u32,
+    );
+    for (at, (label, colour)) in entries.iter().enumerate() {
+        let (x, y) = ((ROW + at % across * column) as i32, (at / across * ROW) as i32);
+        foot.draw(&Rectangle::new([(x, y + 3), (x + 16, y + 11)], colour.filled()))?;
+        foot.draw(&Text::new(harmless(label), (x + 22, y + 1), FONT))?;
+    }
+    Ok(above)
 }
 
 fn svg(size: (u32, u32), draw: impl FnOnce(&Area<'_>) -> Result<()>) -> Result<String> {

@@ -8,7 +8,7 @@ use cleanse_method::stats::reliability::Reliability;
 use itertools::Itertools;
 use plotters::prelude::*;
 
-use super::{Area, Axis, INK, RIGHT, SIZE, WRONG, chart, legend, panels, svg};
+use super::{Area, Axis, INK, RIGHT, SIZE, WRONG, above_legend, chart, panels, svg};
 use crate::analysis::{Curves, Histogram, Report, Summary};
 
 /// The paper's baselines have these colours, in the order of its table.
@@ -53,13 +53,13 @@ pub fn roc(curves: &[(Series, Curves)]) -> Result<String> {
     let lines = curves.iter().map(|(series, curves)| (*series, curves.roc.clone())).collect();
     let x = ("Share of wrong answers accepted", 0.0..1.0);
     let y = ("Share of right answers accepted", 0.0..1.0);
-    svg(SIZE, |area| draw_lines(area, [x, y], &lines, SeriesLabelPosition::LowerRight))
+    svg(SIZE, |area| draw_lines(area, [x, y], &lines))
 }
 
 pub fn coverage(curves: &[(Series, Curves)]) -> Result<String> {
     let lines = curves.iter().map(|(series, curves)| (*series, curves.coverage.clone())).collect();
     let axes = [("Share answered, most confident first", 0.0..1.0), ("Accuracy", span(&lines))];
-    svg(SIZE, |area| draw_lines(area, axes, &lines, SeriesLabelPosition::LowerLeft))
+    svg(SIZE, |area| draw_lines(area, axes, &lines))
 }
 
 pub fn sweep(summary: &Summary) -> Result<String> {
@@ -78,18 +78,19 @@ pub fn histogram(series: Series, histogram: &Histogram) -> Result<String> {
     let y = ("Share of those answers", 0.0..tallest * 1.05);
     let width = (range.end - range.start) / right.len() as f64;
     svg((SIZE.0, 260), |area| {
-        let mut chart = chart(area, (&series.axis(), range.clone()), y)?;
-        let sides = [("wrong", wrong, WRONG, 0.06), ("right", right, RIGHT, 0.5)];
-        for (label, shares, colour, offset) in sides {
+        let area = above_legend(
+            area,
+            &[("wrong".to_owned(), WRONG.into()), ("right".to_owned(), RIGHT.into())],
+        )?;
+        let mut chart = chart(&area, (&series.axis(), range.clone()), y)?;
+        for (shares, colour, offset) in [(wrong, WRONG, 0.06), (right, RIGHT, 0.5)] {
             let filled = shares.iter().enumerate().filter(|(_, share)| **share > 0.0);
-            let bars = filled.map(|(bin, &share)| {
+            chart.draw_series(filled.map(|(bin, &share)| {
                 let left = range.start + (bin as f64 + offset) * width;
                 Rectangle::new([(left, 0.0), (left + 0.44 * width, share)], colour.filled())
-            });
-            let key = move |(x, y)| Rectangle::new([(x, y - 5), (x + 14, y + 5)], colour.filled());
-            chart.draw_series(bars)?.label(label).legend(key);
+            }))?;
         }
-        legend(&mut chart, SeriesLabelPosition::UpperLeft)
+        Ok(())
     })
 }
 
@@ -112,28 +113,26 @@ fn draw_sweep(area: &Area<'_>, summary: &Summary) -> Result<()> {
     };
     let lines = Score::PAPER.map(line).into();
     let axes = [("ROUGE-L above which an answer is right", 0.1..0.9), ("AUROC", span(&lines))];
-    draw_lines(area, axes, &lines, SeriesLabelPosition::LowerLeft)
+    draw_lines(area, axes, &lines)
 }
 
-/// The heights of the lines, with room under them for the legend.
 fn span(lines: &Lines) -> Range<f64> {
     let heights = lines.iter().flat_map(|(_, points)| points).map(|&[_, y]| y);
     let (low, high) = heights.minmax().into_option().unwrap_or((0.0, 1.0));
-    (low - 0.7 * (high - low).max(0.05)).max(0.0)..(high + 0.02).min(1.0)
+    (low - 0.02).max(0.0)..(high + 0.02).min(1.0)
 }
 
-fn draw_lines(
-    area: &Area<'_>,
-    [x, y]: [Axis<'_>; 2],
-    lines: &Lines,
-    corner: SeriesLabelPosition,
-) -> Result<()> {
-    let mut chart = chart(area, x, y)?;
+fn draw_lines(area: &Area<'_>, [x, y]: [Axis<'_>; 2], lines: &Lines) -> Result<()> {
+    let area = above_legend(
+        area,
+        &lines
+            .iter()
+            .map(|(series, _)| (series.title().to_owned(), series.stroke().color))
+            .collect_vec(),
+    )?;
+    let mut chart = chart(&area, x, y)?;
     for (series, points) in lines {
-        let stroke = series.stroke();
-        let line = LineSeries::new(points.iter().map(|&[x, y]| (x, y)), stroke);
-        let key = move |(x, y)| PathElement::new([(x, y), (x + 18, y)], stroke);
-        chart.draw_series(line)?.label(series.title()).legend(key);
+        chart.draw_series(LineSeries::new(points.iter().map(|&[x, y]| (x, y)), series.stroke()))?;
     }
-    legend(&mut chart, corner)
+    Ok(())
 }

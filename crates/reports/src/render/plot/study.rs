@@ -5,7 +5,7 @@ use cleanse_base::safe_text::harmless;
 use itertools::Itertools;
 use plotters::prelude::*;
 
-use super::{Area, INK, RIGHT, SIZE, WRONG, chart, legend, panels, svg};
+use super::{Area, INK, RIGHT, SIZE, WRONG, above_legend, chart, panels, svg};
 use crate::analysis::study::{Comparison, Metric, Study};
 
 const MODELS: [RGBColor; 6] = [
@@ -16,6 +16,10 @@ const MODELS: [RGBColor; 6] = [
     RGBColor(204, 121, 167),
     RGBColor(86, 180, 233),
 ];
+
+/// Scores that fall in one of so many steps share a dot, which also bounds the page's size.
+const CELLS: f64 = 70.0;
+const LARGEST_DOT: f64 = 24.0;
 
 #[derive(Clone, Copy)]
 pub enum Panel {
@@ -67,24 +71,39 @@ pub fn paired_scores(study: &Study, comparison: &Comparison) -> Result<String> {
     let [x, y] =
         [&study.reference, comparison].map(|c| format!("Cleanse at {}", harmless(&c.label)));
     svg(SIZE, |area| {
-        let mut chart = chart(area, (&x, -0.02..1.02), (&y, -0.02..1.02))?;
-        chart.draw_series(LineSeries::new([(0.0, 0.0), (1.0, 1.0)], BLACK.mix(0.3)))?;
         let grades =
             [("wrong", Some(false), WRONG), ("right", Some(true), RIGHT), ("ungraded", None, INK)];
-        for (label, grade, colour) in grades {
+        let grades = grades.iter().filter(|(_, grade, _)| {
+            study.pairs(comparison).any(|(_, after)| after.correct == *grade)
+        });
+        let area = above_legend(
+            area,
+            &grades
+                .clone()
+                .map(|&(label, _, colour)| (label.to_owned(), colour.into()))
+                .collect_vec(),
+        )?;
+        let mut chart = chart(&area, (&x, -0.05..1.05), (&y, -0.05..1.05))?;
+        chart.draw_series(LineSeries::new([(0.0, 0.0), (1.0, 1.0)], BLACK.mix(0.3)))?;
+        let mut dots = Vec::new();
+        for &(_, grade, colour) in grades {
             let pairs = study.pairs(comparison).filter(|(_, after)| after.correct == grade);
             let points = pairs
                 .filter_map(|(a, b)| a.scores.built_in.cleanse().zip(b.scores.built_in.cleanse()));
-            // Points that fall together are drawn once, which bounds the page's size.
-            let points = points.unique_by(|(x, y)| [x, y].map(|v| (v * 70.0) as u8)).collect_vec();
-            if !points.is_empty() {
-                let dots =
-                    points.into_iter().map(|at| Circle::new(at, 3, colour.mix(0.5).filled()));
-                let key = move |(x, y)| Circle::new((x + 8, y), 4, colour.filled());
-                chart.draw_series(dots)?.label(label).legend(key);
-            }
+            let cells = points
+                .map(|(x, y)| [x, y].map(|score| (score * CELLS).round() as i16))
+                .sorted()
+                .dedup_with_count();
+            dots.extend(cells.map(|(count, cell)| {
+                ((count as f64).sqrt(), cell.map(|at| f64::from(at) / CELLS), colour)
+            }));
         }
-        legend(&mut chart, SeriesLabelPosition::UpperLeft)
+        dots.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let scale = (LARGEST_DOT / dots.first().map_or(1.0, |largest| largest.0)).min(3.0);
+        chart.draw_series(dots.iter().map(|&(size, [x, y], colour)| {
+            Circle::new((x, y), (size * scale).max(1.0), colour.mix(0.55).filled())
+        }))?;
+        Ok(())
     })
 }
 
@@ -119,14 +138,23 @@ fn draw_against_size(area: &Area<'_>, study: &Study, metric: Metric) -> Result<(
     let (low, high) = heights.minmax().into_option().unwrap_or((0.0, 100.0));
     let room = 0.1 * (high - low).max(10.0);
     let y = low - room..high + room;
-    let mut chart = chart(area, ("File size (GB)", x.clone()), ("Percent", y))?;
     let floor = study.noise_floor.as_ref().map(|floor| floor.run);
-    if let Some(at) = marks.iter().position(|mark| Some(mark.comparison.run) == floor) {
-        let ([low, high], grey) = (marks.remove(at).bar, BLACK.mix(0.1).filled());
-        let key = move |(x, y)| Rectangle::new([(x, y - 5), (x + 16, y + 5)], grey);
-        let band = Rectangle::new([(x.start, low), (x.end, high)], grey);
-        chart.draw_series([band])?.label("noise floor").legend(key);
-    }
+    let (floor, grey) = (
+        marks
+            .iter()
+            .position(|mark| Some(mark.comparison.run) == floor)
+            .map(|at| marks.remove(at).bar),
+        BLACK.mix(0.1),
+    );
+    let entries = marks
+        .iter()
+        .map(|mark| entry(mark.comparison))
+        .chain(floor.map(|_| ("noise floor".to_owned(), grey)));
+    let area = above_legend(area, &entries.collect_vec())?;
+    let mut chart = chart(&area, ("File size (GB)", x.clone()), ("Percent", y))?;
+    chart.draw_series(
+        floor.map(|[low, high]| Rectangle::new([(x.start, low), (x.end, high)], grey.filled())),
+    )?;
     for Mark { comparison, x: at, y, bar } in marks {
         let colour = colour(comparison);
         let line = match comparison.run {
@@ -134,13 +162,7 @@ fn draw_against_size(area: &Area<'_>, study: &Study, metric: Metric) -> Result<(
             _ => LineSeries::new([(at, bar[0]), (at, bar[1])], colour.stroke_width(2)),
         };
         chart.draw_series(line)?;
-        let key = move |(x, y)| Circle::new((x + 8, y), 4, colour.filled());
-        let dot = Circle::new((at, y), 5, colour.filled());
-        chart.draw_series([dot])?.label(harmless(&comparison.label)).legend(key);
-    }
-    // One legend serves the panels. Large files are seldom the inaccurate ones.
-    if metric == Metric::Accuracy {
-        legend(&mut chart, SeriesLabelPosition::LowerRight)?;
+        chart.draw_series([Circle::new((at, y), 5, colour.filled())])?;
     }
     Ok(())
 }
@@ -154,15 +176,21 @@ fn draw_drift(area: &Area<'_>, study: &Study) -> Result<()> {
     let lowest = drifts(study).flat_map(|(_, cosines)| cosines).copied().fold(0.999, f64::min);
     let name = format!("Cosine to {}", harmless(&study.reference.label));
     let room = 1.0 - lowest;
-    let heights = lowest - 0.5 * room..1.0 + 0.04 * room;
-    let mut chart = chart(area, ("Layer", 0.0..layers as f64), (&name, heights))?;
+    let heights = lowest - 0.04 * room..1.0 + 0.04 * room;
+    let area =
+        above_legend(area, &drifts(study).map(|(comparison, _)| entry(comparison)).collect_vec())?;
+    let mut chart = chart(&area, ("Layer", 0.0..layers as f64), (&name, heights))?;
     for (comparison, cosines) in drifts(study) {
-        let stroke = colour(comparison).stroke_width(2);
-        let line = LineSeries::new((1..).map(f64::from).zip(cosines.iter().copied()), stroke);
-        let key = move |(x, y)| PathElement::new([(x, y), (x + 18, y)], stroke);
-        chart.draw_series(line)?.label(harmless(&comparison.label)).legend(key);
+        chart.draw_series(LineSeries::new(
+            (1..).map(f64::from).zip(cosines.iter().copied()),
+            colour(comparison).stroke_width(2),
+        ))?;
     }
-    legend(&mut chart, SeriesLabelPosition::LowerLeft)
+    Ok(())
+}
+
+fn entry(comparison: &Comparison) -> (String, RGBAColor) {
+    (comparison.label.clone(), colour(comparison).into())
 }
 
 fn colour(comparison: &Comparison) -> RGBColor {

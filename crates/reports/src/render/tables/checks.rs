@@ -3,11 +3,50 @@
 use cleanse_method::long::sentence::DOUBTFUL;
 use itertools::Itertools;
 
-use super::{Section, calibration, numbered, percent, point, with_interval, with_provenance};
+use super::{
+    Section, calibration, labelled, numbered, percent, point, questions, with_interval,
+    with_provenance,
+};
 use crate::analysis::Run;
 use crate::analysis::checks::{CheckReport, CheckSummary, Figures};
+use crate::analysis::review::Outcome;
 
 pub fn checks(report: &CheckReport) -> Vec<Section> {
+    let mut sections = vec![outcomes(report)];
+    if report.has_labels() {
+        sections.extend(against_labels(report));
+    } else {
+        sections.extend(numbered(
+            report.runs.iter().map(|(run, _)| Vec::from_iter(questions::worst(run))).collect(),
+        ));
+    }
+    let described = report.runs.iter().map(|(Run { header, cases, .. }, _)| {
+        format!("{} on {} replies of {}", header.names.nli, cases.len(), header.names.data)
+    });
+    let graded = if report.has_labels() {
+        format!(" Graded by {}.", CheckReport::GRADER)
+    } else {
+        String::new()
+    };
+    with_provenance(sections, &format!("{}.{graded}", described.format("; ")))
+}
+
+fn outcomes(report: &CheckReport) -> Section {
+    let row = |outcome: &Outcome| {
+        let counts = report
+            .runs
+            .iter()
+            .map(|(_, summary)| summary.outcomes.get(outcome).unwrap_or(&0).to_string());
+        labelled(&format!("{outcome}: {}", outcome.meaning()), counts)
+    };
+    let found =
+        report.runs.iter().flat_map(|(_, summary)| summary.outcomes.keys()).sorted().dedup();
+    let header =
+        ["Outcome"].into_iter().chain(report.runs.iter().map(|(run, _)| run.label.as_str()));
+    Section::new("outcomes", "Replies by outcome", header, found.map(row))
+}
+
+fn against_labels(report: &CheckReport) -> Vec<Section> {
     let reliability = |(run, summary): &(Run, CheckSummary)| {
         let Some(found) = &summary.sentences.reliability else { return Vec::new() };
         vec![calibration::reliability(found, "Sentences").of_run(&run.label)]
@@ -30,11 +69,7 @@ pub fn checks(report: &CheckReport) -> Vec<Section> {
          from resampling the sources."
     ));
     sections.extend(numbered(report.runs.iter().map(reliability).collect()));
-    let described = report.runs.iter().map(|(Run { header, cases, .. }, _)| {
-        format!("{} on {} replies of {}", header.names.nli, cases.len(), header.names.data)
-    });
-    let provenance = format!("{}. Graded by {}.", described.format("; "), CheckReport::GRADER);
-    with_provenance(sections, &provenance)
+    sections
 }
 
 fn figures(report: &CheckReport, unit: &'static str, of: fn(&CheckSummary) -> &Figures) -> Section {

@@ -1,6 +1,7 @@
 //! The tables that list a run's questions.
 
 use super::{MISSING, Section, decimals, numbered, provenance};
+use crate::analysis::review::Outcome;
 use crate::analysis::{Case, Run};
 
 /// `--questions` lists them all.
@@ -21,6 +22,19 @@ pub fn ungraded(run: &Run, grader: &str) -> Option<Section> {
     let section = questions("ungraded", "Questions with no reference", run, shown, grader);
     let note = format!("And {} more; --questions lists all.", more.len());
     (!shown.is_empty()).then(|| section.noting((!more.is_empty()).then_some(note)))
+}
+
+pub fn worst(run: &Run) -> Option<Section> {
+    let worst =
+        run.worst_first().into_iter().take_while(|case| Outcome::of(case) <= Outcome::Doubtful);
+    let worst: Vec<_> = worst.take(UNGRADED_SHOWN).collect();
+    let section = Section {
+        title: format!("The worst replies: {}", run.label),
+        ..questions("worst", "", run, &worst, "")
+    };
+    (!worst.is_empty()).then(|| {
+        section.noting(["--out review.html shows every reply with its marks, reasons and sources."])
+    })
 }
 
 fn questions(kind: &'static str, title: &str, run: &Run, cases: &[&Case], grader: &str) -> Section {

@@ -1,5 +1,6 @@
 //! The tables of a report.
 
+use std::cmp::Ordering;
 use std::ops::Range;
 
 use cleanse_base::settings::Sampling;
@@ -113,8 +114,12 @@ pub fn details(run: &Run, summary: &Summary, grader: &str) -> Vec<Section> {
     let main = main.chain(probability.map(|found| ("Probability", &found.detection)));
     let main = main.chain(run.added.iter().map(|score| (score.title(), &summary.scores[score])));
     let rows = main.clone().map(|(title, found)| row(title, &found.metrics, percent));
-    let differences =
-        main.filter_map(|(title, found)| Some(row(title, found.minus_cleanse.as_ref()?, signed)));
+    let differences = main.filter_map(|(title, found)| {
+        Some(
+            [row(title, found.minus_cleanse.as_ref()?, signed), vec![standing(summary, found)]]
+                .concat(),
+        )
+    });
     let notes = [
         format!(
             "Right answers (%): {}. Cluster gap: {}.",
@@ -126,11 +131,15 @@ pub fn details(run: &Run, summary: &Summary, grader: &str) -> Vec<Section> {
             summary.passages
         ),
     ];
-    let reading = ["A score beats Cleanse where its whole interval lies above zero."];
+    let reading = [
+        "A score is better or worse than Cleanse where the whole interval of its AUROC lies on one side of zero.",
+    ];
+    let mut differences =
+        section("differences", "Paired difference from Cleanse (%)", differences.collect());
+    differences.header.push("Beside Cleanse".to_owned());
     let mut sections = vec![
         section("detection", "Finding wrong answers (%)", rows.collect()).noting(notes),
-        section("differences", "Paired difference from Cleanse (%)", differences.collect())
-            .noting(reading),
+        differences.noting(reading),
     ];
     sections.extend(probability.map(calibration::in_report));
     sections.extend(Some(further(summary)).filter(|section| !section.rows.is_empty()));
@@ -138,18 +147,28 @@ pub fn details(run: &Run, summary: &Summary, grader: &str) -> Vec<Section> {
     with_provenance(sections, &provenance([run], grader))
 }
 
+fn standing(summary: &Summary, score: &ScoreSummary) -> String {
+    match summary.against_cleanse(score) {
+        Some(Ordering::Greater) => "better",
+        Some(Ordering::Less) => "worse",
+        _ => "cannot tell",
+    }
+    .to_owned()
+}
+
 fn further(summary: &Summary) -> Section {
     let row = |score: &Score| {
-        let ScoreSummary { metrics, minus_cleanse, .. } = summary.of_score(*score);
+        let found @ ScoreSummary { metrics, minus_cleanse, .. } = summary.of_score(*score);
         Some(vec![
             score.title().to_owned(),
             with_interval(Some(metrics.auroc?), percent),
             with_interval(minus_cleanse.as_ref()?.auroc, signed),
             point(metrics.pcc),
             point(metrics.prr),
+            standing(summary, found),
         ])
     };
-    let header = ["Score", "AUROC", "Less Cleanse's", "PCC", "PRR"];
+    let header = ["Score", "AUROC", "Less Cleanse's", "PCC", "PRR", "Beside Cleanse"];
     let rows = Score::FURTHER.iter().filter_map(row);
     Section::new("further", "Further scores (%)", header, rows).marking(Best::Highest, 1..5)
 }

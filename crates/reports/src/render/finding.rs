@@ -1,9 +1,13 @@
-//! The two sentences that open a report: how often the model is right, and whether its scores tell when.
+//! The sentences that open a report, and give its answer in words.
+
+use std::cmp::Ordering;
 
 use cleanse_method::score::Score;
 use cleanse_method::stats::bootstrap::Estimate;
 use itertools::Itertools;
 
+use crate::analysis::checks::CheckReport;
+use crate::analysis::review::Outcome;
 use crate::analysis::{Report, Run, Summary};
 
 const RANKS: &str = "ranks a right answer above a wrong one";
@@ -20,7 +24,70 @@ pub fn finding(report: &Report) -> String {
         [(run, summary)] => [accuracy(run, summary), detection(summary)],
         _ => [accuracies(&graded), detections(&graded)],
     };
-    format!("{accuracy}. {detection}.")
+    let rivalry = match graded[..] {
+        [(_, summary)] => rivalry(summary),
+        _ => None,
+    };
+    [accuracy, detection].into_iter().chain(rivalry).map(|sentence| sentence + ".").join(" ")
+}
+
+pub fn of_checks(report: &CheckReport) -> String {
+    let count = |of: &[Outcome]| -> usize {
+        report
+            .runs
+            .iter()
+            .flat_map(|(_, summary)| of.iter().filter_map(|outcome| summary.outcomes.get(outcome)))
+            .sum()
+    };
+    let all: usize = report.runs.iter().map(|(run, _)| run.cases.len()).sum();
+    let others = [
+        (count(&[Outcome::Contradicted]), "contradicted by a source"),
+        (count(&[Outcome::Declines]), "declining to answer"),
+        (count(&[Outcome::Unchecked, Outcome::Failed]), "not fully checked"),
+    ];
+    let others = others
+        .iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, what)| format!("{what}: {count}"))
+        .join("; ");
+    let doubtful = count(&[Outcome::Contradicted, Outcome::Doubtful]);
+    let first = format!(
+        "{doubtful} of {all} {} a claim in doubt",
+        match (doubtful, all) {
+            (_, 1) => "reply has",
+            (1, _) => "replies has",
+            _ => "replies have",
+        }
+    );
+    if others.is_empty() { first + "." } else { format!("{first}. Replies {others}.") }
+}
+
+/// Whether the Cleanse score beats the paper's other scores and the probability.
+fn rivalry(summary: &Summary) -> Option<String> {
+    let scores = Score::PAPER.iter().map(|&score| (score.title(), summary.of_score(score)));
+    let all = scores
+        .chain(summary.probability.as_ref().map(|found| ("the probability", &found.detection)));
+    let orders = all
+        .filter_map(|(title, found)| Some((summary.against_cleanse(found)?, title)))
+        .into_group_map();
+    let claims = [
+        (Ordering::Less, "beats"),
+        (Ordering::Greater, "is beaten by"),
+        (Ordering::Equal, "cannot be told from"),
+    ];
+    let claims = claims
+        .iter()
+        .filter_map(|(order, verb)| Some(format!("{verb} {}", listed(orders.get(order)?))))
+        .join("; it ");
+    (!claims.is_empty() && !summary.has_few_passages())
+        .then(|| format!("On these questions the Cleanse score {claims}"))
+}
+
+fn listed(names: &[&str]) -> String {
+    match names {
+        [rest @ .., last] if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
+        _ => names.concat(),
+    }
 }
 
 fn accuracy(run: &Run, summary: &Summary) -> String {
