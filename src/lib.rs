@@ -23,6 +23,8 @@ mod cli;
 mod detector;
 mod evaluation;
 mod server;
+#[doc(hidden)]
+pub mod session;
 
 pub use cleanse_base::error::{Error, ErrorKind};
 pub use cleanse_base::settings::Sampling;
@@ -38,5 +40,5 @@ pub use cleanse_method::question::{Question, Turn};
 pub use cleanse_method::score::{Scores, Similarity};
 pub use cleanse_method::traits::{Ticket, Token};
 #[doc(hidden)]
-pub use cli::run as run_cli;
+pub use cli::{prepare, run as run_cli};
 pub use detector::{Checker, Detector, DetectorBuilder, Event, Written};

@@ -38,8 +38,35 @@ jobs:
           name: ${{ matrix.backend }}-${{ matrix.runner }}
           path: dist/*.tar.gz
 
+  wheel:
+    strategy:
+      fail-fast: false
+      matrix:
+        runner: [ubuntu-22.04, ubuntu-22.04-arm, macos-15, windows-2025]
+    runs-on: ${{ matrix.runner }}
+    # No one has built cleanse on Windows yet, so a failure there holds up no release.
+    continue-on-error: ${{ startsWith(matrix.runner, 'windows') }}
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: rustup update stable
+      - run: scripts/wheel dist
+        if: runner.os != 'Windows'
+      - run: |
+          pip wheel --no-deps --wheel-dir dist .
+          pip install dist/*.whl
+          cleanse ask "What is the capital of France?" -m smollm2-135m --nli nli-deberta-v3-small | grep Paris
+        shell: bash
+        if: runner.os == 'Windows'
+      - uses: actions/upload-artifact@v7
+        with:
+          name: wheel-${{ matrix.runner }}
+          path: dist/*.whl
+
   publish:
-    needs: archive
+    needs: [archive, wheel]
     runs-on: ubuntu-24.04
     permissions:
       contents: write
@@ -48,8 +75,8 @@ jobs:
         with:
           merge-multiple: true
       - run: |
-          sha256sum -- *.tar.gz >SHA256SUMS
+          sha256sum -- *.tar.gz *.whl >SHA256SUMS
           gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --generate-notes \
-            ./*.tar.gz SHA256SUMS
+            ./*.tar.gz ./*.whl SHA256SUMS
         env:
           GH_TOKEN: ${{ github.token }}

@@ -21,7 +21,8 @@ ROUNDS = 3
 
 def pages_of(paragraphs: list[str], count: int) -> str:
     """Real paragraphs in a random order. Each copy has a word of its own, as a growing text would."""
-    draw, parts, words = random.Random(0), [], 0
+    parts: list[str] = []
+    draw, words = random.Random(0), 0
     while words < count * WORDS_A_PAGE:
         parts.append(f"Item{len(parts)}x. {draw.choice(paragraphs)}")
         words += len(parts[-1].split())
@@ -42,7 +43,9 @@ def main() -> None:
     squad = json.loads((data / "squad-v1.1-dev-half.json").read_bytes())["data"]
     paragraphs = [one["context"] for article in squad for one in article["paragraphs"]]
     rows = map(json.loads, (data / "ragtruth-part.jsonl").read_bytes().splitlines())
-    row = next(row for row in rows if row["task"] == "summary" and 480 < len(row["context"].split()) < 520)
+    row = next(
+        row for row in rows if row["task"] == "summary" and 480 < len(row["context"].split()) < 520
+    )
     with tempfile.TemporaryDirectory() as scratch:
         reply, folders = Path(scratch, "reply.txt"), [Path(scratch, str(count)) for count in PAGES]
         reply.write_text(row["answer"], encoding="utf-8")
@@ -56,10 +59,29 @@ def main() -> None:
         sizes = [os.path.getsize(folder / "all.txt") for folder in folders]
     again = [sum(times) / ROUNDS for times in zip(*rounds, strict=True)]
     found = [
-        [f"{count:,}", f"{size / 1e6:.1f}", f"{first:.1f}", f"{peak / 1e9:.2f}", f"{later:.1f}", f"{later / again[0]:.2f}"]
+        [
+            f"{count:,}",
+            f"{size / 1e6:.1f}",
+            f"{first:.1f}",
+            f"{peak / 1e9:.2f}",
+            f"{later:.1f}",
+            f"{later / again[0]:.2f}",
+        ]
         for count, size, (first, peak), later in zip(PAGES, sizes, firsts, again, strict=True)
     ]
-    print(tables.table(["pages", "MB", "the first check (s)", "its peak (GB)", "a later one (s)", "over one page's"], found))
+    print(
+        tables.table(
+            [
+                "pages",
+                "MB",
+                "the first check (s)",
+                "its peak (GB)",
+                "a later one (s)",
+                "over one page's",
+            ],
+            found,
+        )
+    )
 
 
 if __name__ == "__main__":

@@ -1,7 +1,15 @@
-# Sums up the output of `cargo test` for scripts/test, whose exit code is in `status`.
+# Sums up the output of `cargo test` and pytest for scripts/test, whose exit code is in `status`.
 # Cargo takes a test that skips for one that passed, so those are counted again here.
 
 /^test result: / { passed += $4; failed += $6; ignored += $8 }
+
+# This is pytest's last line.
+/^[0-9]+ (passed|failed|errors?).* in [0-9.]+s/ {
+  for (at = 2; at <= NF; at++) {
+    if ($at ~ /^passed/) passed += $(at - 1)
+    if ($at ~ /^(failed|error)/) failed += $(at - 1)
+  }
+}
 
 /^---- .* stdout ----$/ { has_failed[$2] = 1 }
 

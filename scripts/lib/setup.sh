@@ -221,3 +221,23 @@ make_cpu_torch_environment() {
   say "Installing PyTorch for the CPU from conda-forge into $1"
   micromamba create --quiet --yes --no-pyc --prefix "$1" --channel conda-forge 'pytorch=2.14.1=cpu*' pip
 }
+
+background=
+
+# meanwhile COMMAND... starts it in a process group of its own, so that all of it can be stopped.
+meanwhile() {
+  set -m
+  "$@" </dev/null &
+  background=$!
+  set +m
+}
+
+join_background() {
+  wait "$background"
+  background=
+}
+
+stop_background() {
+  if [[ $background ]] && kill -- "-$background" 2>/dev/null; then wait "$background" 2>/dev/null || true; fi
+  background=
+}

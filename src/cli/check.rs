@@ -143,7 +143,7 @@ impl Args {
         let mut detector = load(settings, false)?.0;
         let (input, has_budget) = (text_file::open_input(file)?, detector.setup.has_budget());
         self.results().answer_lines(input, Style::Json, true, has_budget, |line, question| {
-            let case = read_line(line, library, question, &mut detector)?.case;
+            let case = Marked::read(line, library, question, &mut detector)?.case;
             if case.needs_writer() && !detector.has_writer() {
                 detector = load(settings, true)?.0;
             }
@@ -209,23 +209,6 @@ fn gate_log(log: &Path, gates: Gates) -> Result<Outcome> {
     Ok(if missed > 0 || all == 0 { Outcome::MissedGate } else { Outcome::Done })
 }
 
-/// A line with no sources of its own takes those of the flags.
-fn read_line(
-    line: &str,
-    library: Option<&Library>,
-    question: &mut Question,
-    detector: &mut Detector,
-) -> Result<Marked> {
-    let mut marked = request_line::read_reply(line, question)?;
-    marked.case.logged.iter().try_for_each(|chat| chat.check())?;
-    detector.read_logged(&mut marked.case)?;
-    if library.is_some() && !marked.case.has_sources() {
-        (marked.case.question, marked.case.origins) =
-            (marked.case.question.with_library(library), None);
-    }
-    marked.case.check().map(|()| marked)
-}
-
 /// Every line is checked before any reply is. One with no id gets its number.
 fn read_all(
     file: &Path,
@@ -238,7 +221,7 @@ fn read_all(
         let line = line.context("cannot read the input")?;
         let place = format!("{}, line {}", file.display(), line.number);
         let text = line.text.context(place.clone())?;
-        let mut marked = match read_line(&text, library, &mut Question::default(), detector) {
+        let mut marked = match Marked::read(&text, library, &mut Question::default(), detector) {
             Err(error) if error.is::<NoReply>() => {
                 unanswered.push(line.number);
                 continue;

@@ -28,8 +28,8 @@ mod serve;
 mod shell;
 mod waiting;
 
+use std::ffi::OsString;
 use std::io::{self, Write};
-use std::process::ExitCode;
 
 use clap::Parser;
 use cleanse_base::error::ErrorKind;
@@ -91,17 +91,22 @@ enum Outcome {
     Failed,
 }
 
-/// The whole command line program.
-pub fn run() -> ExitCode {
-    cleanse_llama::ggml::explain_aborts();
+/// What the command line and the Python module set for their whole process.
+pub fn prepare(quiet: bool, on_abort: fn(String) -> !) {
+    cleanse_llama::ggml::explain_aborts(on_abort);
     let usual = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
         if std::thread::current().name() != Some(cleanse_base::text_file::PARSER) {
             usual(panic);
         }
     }));
-    let Cli { quiet, command } = Cli::parse();
     messages::start(quiet);
+}
+
+/// The whole command line program. Gives its exit code.
+pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let Cli { quiet, command } = Cli::parse_from(arguments);
+    prepare(quiet, cleanse_llama::ggml::exit_with);
     let outcome = match command {
         Command::Ask(args) => args.run(),
         Command::Check(args) => args.run(),
@@ -120,7 +125,7 @@ pub fn run() -> ExitCode {
         Command::Man(args) => args.run(),
         Command::Benchmark(args) => args.run(),
     };
-    ExitCode::from(match outcome {
+    match outcome {
         Ok(Outcome::Done) => 0,
         Ok(Outcome::Failed) => 1,
         Ok(Outcome::MissedGate) => 3,
@@ -129,7 +134,7 @@ pub fn run() -> ExitCode {
             messages::error(&format!("{error:#}"));
             if ErrorKind::of(&error) == ErrorKind::Usage { 2 } else { 1 }
         }
-    })
+    }
 }
 
 /// Prints a line at once. Unlike `println!`, it does not panic when the reader has gone.

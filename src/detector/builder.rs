@@ -13,9 +13,9 @@ use super::{Checker, Detector};
 #[derive(Debug, Clone, Default)]
 #[must_use]
 pub struct DetectorBuilder {
-    layers: Layers,
-    home: Option<PathBuf>,
-    vectors: bool,
+    pub(crate) layers: Layers,
+    pub(crate) home: Option<PathBuf>,
+    pub(crate) vectors: bool,
 }
 
 impl DetectorBuilder {

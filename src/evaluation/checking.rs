@@ -12,12 +12,12 @@ use cleanse_method::gates::Gates;
 use cleanse_method::grade::{Grader, Rule};
 use cleanse_method::language;
 use cleanse_method::question::Question;
-use cleanse_method::sources::library::Document;
+use cleanse_method::sources::library::{Document, Library};
 use cleanse_reports::log::{Claim, Identity, RunHeader, RunNames, RunRow};
 use itertools::Itertools;
 
 use super::progress::Progress;
-use super::{hardware, model_sha256, unless_upstream_failed};
+use super::{hardware, model_sha256, request_line, unless_upstream_failed};
 use crate::detector::Detector;
 use crate::detector::files::Files;
 use crate::detector::setup::NO_MODEL;
@@ -155,5 +155,24 @@ impl Marked {
         let sources = if is_large { Vec::new() } else { case.question.sources() };
         let all = serde_json::json!([id, asked, history, text, sources, samples, wrong, correct]);
         digest::of_parts([all.to_string()])
+    }
+}
+
+impl Marked {
+    /// A line with no sources of its own takes the library.
+    pub fn read(
+        line: &str,
+        library: Option<&Library>,
+        question: &mut Question,
+        detector: &mut Detector,
+    ) -> Result<Self> {
+        let mut marked = request_line::read_reply(line, question)?;
+        marked.case.logged.iter().try_for_each(|chat| chat.check())?;
+        detector.read_logged(&mut marked.case)?;
+        if library.is_some() && !marked.case.has_sources() {
+            (marked.case.question, marked.case.origins) =
+                (marked.case.question.with_library(library), None);
+        }
+        marked.case.check().map(|()| marked)
     }
 }

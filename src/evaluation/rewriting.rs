@@ -49,7 +49,12 @@ impl Rewriting<'_> {
                 }
                 Err(error) => {
                     let failed = RunRow::of(row.position, &row.question(), Err(error));
-                    RunRow { passage: row.passage, references: row.references, ..failed }
+                    RunRow {
+                        passage: row.passage,
+                        references: row.references,
+                        added: row.added,
+                        ..failed
+                    }
                 }
             }
         })
@@ -109,8 +114,13 @@ fn regroup(
     evidence.measurements.declines |= was.status() == Status::Refused;
     let nli_ms =
         detector.regroup(question.text(), evidence, header.names.prompt != PAPER_PROMPT)?;
-    let mut assessment =
-        assess(&question, evidence, &header.identity.verdict, None, &Situation::default());
+    let mut assessment = assess(
+        &question,
+        evidence,
+        &header.identity.verdict,
+        None,
+        &Situation { has_passage: row.passage.is_some(), ..Situation::default() },
+    );
     nli.warn(&mut assessment, detector.setup.settings.languages.questions);
     assessment.timings = Timings { nli_ms, ..was.timings };
     assessment.devices =

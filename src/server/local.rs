@@ -120,7 +120,8 @@ impl Local {
             (prompt_tokens + reply_tokens, json!({"cached_tokens": reused_tokens}));
         let usage = if self.voice.route == Route::Responses {
             json!({
-                "input_tokens": prompt_tokens, "input_tokens_details": details, "output_tokens": reply_tokens,
+                "input_tokens": prompt_tokens, "input_tokens_details": {"cached_tokens": reused_tokens, "cache_write_tokens": 0},
+                "output_tokens": reply_tokens,
                 "output_tokens_details": {"reasoning_tokens": 0}, "total_tokens": total_tokens,
             })
         } else {

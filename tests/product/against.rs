@@ -110,7 +110,12 @@ fn the_terminal_has_the_recommendation_and_one_table_unless_details_are_asked_fo
                   F16 in accuracy and undetected errors. Of the smaller ones, nothing here shows whether \
                   Q4_0 holds up; Q2_K is worse in undetected errors.";
     assert_eq!(brief.lines().next(), Some(reason));
-    assert!(brief.lines().count() < 12 && brief.contains("Q8_0 <"), "{brief}");
+    assert!(
+        brief.contains(
+            "Q2_K is more often sure and wrong than F16: 35.0% of answers against 10.0%."
+        ) && brief.contains("Q8_0 is no more often")
+    );
+    assert!(brief.lines().count() < 14 && brief.contains("Q8_0 <"), "{brief}");
     sandbox
         .run("report *.jsonl --against f16.jsonl --details")
         .ok()

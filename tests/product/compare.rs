@@ -32,8 +32,8 @@ fn each_run_is_what_eval_gives_and_drift_is_what_score_gives_at_that_layer() {
         sandbox.read("study/smollm2-135m-F16.jsonl"),
         sandbox.read("study/smollm2-135m-Q4_0.jsonl"),
     );
-    sandbox
-        .run("eval quiz.csv -k 3 -n 4 --temp 1 --limit 2 -m smollm2-135m:Q4_0 --out alone.jsonl")
+    sandbox.write("plain.toml", "[engine]\nown_kernel = false");
+    sandbox.run("eval quiz.csv -k 3 -n 4 --temp 1 --limit 2 --config plain.toml -m smollm2-135m:Q4_0 --out alone.jsonl")
         .ok();
     for field in ["answer", "samples", "scores"] {
         assert_eq!(

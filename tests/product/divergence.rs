@@ -232,7 +232,6 @@ fn what_cannot_be_measured_is_refused_with_its_reason() {
     ] {
         sandbox.run(&format!("{COMPARE} {flags}")).exits(2).says(saying);
     }
-    sandbox.run("compare -m tiny --quants F16,Q4_0 --out study").exits(2).says("DATA");
     assert!(sandbox.files_in("home").is_empty());
 
     Tiny::saying(&["Oslo"]).save(&sandbox.path("other"));

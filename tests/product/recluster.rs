@@ -7,6 +7,24 @@ use crate::support::logs::{FORMAT_1, results};
 use crate::support::{Sandbox, assert_near, column, json_lines, tool};
 
 #[test]
+fn a_users_own_scores_are_kept() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "run.jsonl",
+        include_str!("../fixtures/run-format-1.jsonl")
+            .replace("\"scores\":{", "\"scores\":{\"mine\":0.25,"),
+    );
+    for (command, out) in [("recluster", "again.jsonl"), ("grade", "graded.jsonl")] {
+        sandbox.run(&format!("{command} run.jsonl --nli nli-deberta-v3-small --out {out}")).ok();
+        let rows = results(&sandbox.read(out));
+        assert!(
+            !rows.is_empty() && rows.iter().all(|row| row["scores"]["mine"] == 0.25),
+            "{command}"
+        );
+    }
+}
+
+#[test]
 fn reclustering_gives_what_a_run_with_that_model_gives_and_resumes() {
     let sandbox = Sandbox::new();
     sandbox.write("quiz.csv", include_str!("../fixtures/quiz.csv"));

@@ -66,7 +66,7 @@ fn where_allowed_sources_are_those_named_or_else_those_pasted_or_else_the_operat
     assert_eq!(support(&named), json!(["supported", "contradicted"]));
     assert_eq!(
         named["cleanse"]["sentences"][1]["source"],
-        json!({"index": 1, "start": 23, "end": 69})
+        json!({"index": 1, "start": 23, "end": 69, "name": null, "page": null, "text": "You can cancel until 2 days before you arrive."})
     );
     assert_eq!(
         named["cleanse"]["sources_used"],

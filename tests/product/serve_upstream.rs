@@ -123,7 +123,7 @@ fn a_request_and_its_response_pass_as_they_came_and_only_the_operators_key_goes_
 fn samples_are_drawn_only_if_asked_for_and_never_for_a_greeting() {
     let mock = Mock::start(|request| {
         let reply = if request.text.contains("Hello") {
-            "Hello! How can I help?"
+            "Hello! How can I help you today?"
         } else {
             "Oslo is the capital of Norway."
         };

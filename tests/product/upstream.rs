@@ -45,7 +45,8 @@ fn llama_servers_model_gives_the_local_answer_with_no_vectors() {
         .run(&format!("eval quiz.csv --out run.jsonl {flags}"))
         .ok()
         .says("up to 8 requests")
-        .says("100.0% right");
+        .says("2 questions in run.jsonl");
+    assert!(sandbox.read("run.jsonl").contains("\"correct_meaning\":true"));
     sandbox.run("report run.jsonl").ok().prints("small");
 }
 

@@ -59,7 +59,7 @@ fn a_pdf_keeps_its_shape_and_its_pages_and_loses_its_furniture() {
 fn word_a_workbook_and_a_web_page_give_what_a_reader_sees() {
     assert_eq!(
         paragraphs("shipping.docx"),
-        ["# Shipping", "Shipping is free above $50.", "- We ship on weekdays.", PRICES]
+        ["## Shipping", "Shipping is free above $50.", "- We ship on weekdays.", PRICES]
     );
     assert_eq!(
         paragraphs("hours.xlsx"),

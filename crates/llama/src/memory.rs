@@ -1,4 +1,8 @@
-//! A call that goes past Rust's allocator to the system.
+//! The process's heap.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+
+use cleanse_base::error::MORE_MEMORY;
 
 /// Hands freed memory back to the system, since glibc keeps hundreds of megabytes of it.
 pub fn release_freed() {
@@ -9,4 +13,37 @@ pub fn release_freed() {
         }
         malloc_trim(0);
     }
+}
+
+/// The system's allocator, but where that fails the program ends with advice, and not with an abort.
+pub struct Explaining;
+
+#[expect(
+    clippy::undocumented_unsafe_blocks,
+    reason = "each method passes its caller's promises on"
+)]
+unsafe impl GlobalAlloc for Explaining {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        granted(unsafe { System.alloc(layout) })
+    }
+
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        granted(unsafe { System.alloc_zeroed(layout) })
+    }
+
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        granted(unsafe { System.realloc(block, layout, size) })
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        unsafe { System.dealloc(block, layout) }
+    }
+}
+
+#[inline]
+fn granted(block: *mut u8) -> *mut u8 {
+    if block.is_null() {
+        crate::ggml::exit_with(format_args!("out of memory\n  {MORE_MEMORY}"));
+    }
+    block
 }

@@ -265,4 +265,4 @@ fn matrix(value: &DynValue) -> Result<ArrayView2<'_, f32>> {
 }
 
 #[cfg(test)]
-mod tests;
+mod real_models;

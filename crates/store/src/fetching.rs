@@ -43,6 +43,18 @@ impl Store<'_> {
         let mut missing = Vec::new();
         for file in files {
             let target = place_in(file, &folder)?;
+            // scripts/run begins some downloads while it compiles. They are resumed and checked like any other.
+            if let Some(sha256) = file
+                .sha256
+                .as_ref()
+                .filter(|hash| hash.chars().all(|digit| digit.is_ascii_hexdigit()))
+            {
+                fs::rename(
+                    self.home.join("begun").join(sha256),
+                    target.with_added_extension("part"),
+                )
+                .ok();
+            }
             match (!target.exists()).then(|| local_copy(entry, file)).flatten() {
                 Some(copy) => self.reuse(&copy, &target)?,
                 None => missing.push(file.clone()),

@@ -32,6 +32,7 @@ pub use entailment::{WantedNli, nli_sha256};
 pub use importance::ImportanceSource;
 pub use language::WantedLlm;
 pub use reference::ModelReference;
+pub use runtime::INSTALLED_RUNTIME;
 pub use shelf::{Shelf, size_of_folder};
 
 /// The target of the `tracing` events that say how far a download is, by `file`, `done` and `total`.

@@ -4,6 +4,7 @@ use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
 use cleanse_base::error::ErrorKind;
@@ -40,6 +41,9 @@ const SYSTEM_FOLDERS: [&str; 6] = [
     "/usr/lib/aarch64-linux-gnu",
 ];
 
+/// The Python package sets this to the library of the wheel that it depends on.
+pub static INSTALLED_RUNTIME: OnceLock<PathBuf> = OnceLock::new();
+
 impl Store<'_> {
     /// Gives the library that would be used, if there is one.
     pub fn find_runtime(&self) -> Option<PathBuf> {
@@ -47,9 +51,12 @@ impl Store<'_> {
         let fetched =
             self.wheels().iter().map(|&wheel| self.wheel_shelf(wheel).folder().join(file_name()));
         let in_system = SYSTEM_FOLDERS.iter().map(|folder| Path::new(folder).join(file_name()));
-        let mut found = (beside_binary.into_iter().chain(fetched))
-            .chain(in_system.filter(|path| is_recent(path)))
-            .filter(|path| !self.wants_cuda() || path.with_file_name(provider("cuda")).exists());
+        let mut found =
+            (INSTALLED_RUNTIME.get().cloned().into_iter().chain(beside_binary).chain(fetched))
+                .chain(in_system.filter(|path| is_recent(path)))
+                .filter(|path| {
+                    !self.wants_cuda() || path.with_file_name(provider("cuda")).exists()
+                });
         variable("ORT_DYLIB_PATH")
             .map(PathBuf::from)
             .or_else(|| self.settings.engine.onnxruntime.clone())

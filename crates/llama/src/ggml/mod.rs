@@ -11,7 +11,7 @@ mod writer;
 pub use facts::{facts, file_bytes, parts, sha256, tensors};
 pub use header::GgufHeader;
 pub use importance::Importance;
-pub use process::{backend, cpu_features, explain_aborts, with_reason};
+pub use process::{backend, cpu_features, exit_with, explain_aborts, with_reason};
 pub use quant::{Quant, quantize};
 pub use writer::{Element, Tensor, Value, write};
 

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_void};
 use std::io::Write;
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use anyhow::{Result, anyhow};
 use cleanse_base::error::{MORE_MEMORY, is_lack_of_memory};
@@ -24,6 +24,13 @@ pub fn backend() -> Result<&'static LlamaBackend> {
     let started = BACKEND.get_or_init(|| {
         // SAFETY: the callback lives as long as the process and uses no user data.
         unsafe { sys::llama_log_set(Some(keep_first_error), std::ptr::null_mut()) };
+        #[cfg(feature = "portable")]
+        if let Some(folder) = cleanse_base::own_file().and_then(|file| {
+            std::ffi::CString::new(file.parent()?.as_os_str().as_encoded_bytes()).ok()
+        }) {
+            // SAFETY: the path is NUL-terminated, and no back end is in use yet.
+            unsafe { sys::ggml_backend_load_all_from_path(folder.as_ptr()) };
+        }
         LlamaBackend::init()
     });
     started.as_ref().map_err(|error| anyhow!("llama.cpp did not start: {error}"))
@@ -50,12 +57,20 @@ unsafe extern "C" fn keep_first_error(
     }
 }
 
-/// Makes a failed assertion in llama.cpp end the program with a message and exit code 1.
-/// This is for the command line; a library must not end its host.
-pub fn explain_aborts() {
+/// Ends the program with exit code 1. This is for the command line; a library must not end its host.
+pub fn exit_with(message: impl std::fmt::Display) -> ! {
     unsafe extern "C" {
         fn _exit(status: i32) -> !;
     }
+    let _ = writeln!(std::io::stderr(), "error: {message}");
+    // SAFETY: unlike `exit`, this runs no destructor on state that llama.cpp left half done.
+    unsafe { _exit(1) }
+}
+
+/// Makes a failed assertion in llama.cpp call `end` with a message, in place of an abort.
+pub fn explain_aborts(end: fn(String) -> !) {
+    static END: Mutex<fn(String) -> !> = Mutex::new(exit_with);
+    *END.lock().unwrap_or_else(PoisonError::into_inner) = end;
     unsafe extern "C" fn explain(reason: *const c_char) {
         // SAFETY: ggml passes a NUL-terminated string that outlives this call.
         let reason = unsafe { CStr::from_ptr(reason) }.to_string_lossy();
@@ -66,10 +81,8 @@ pub fn explain_aborts() {
         } else {
             ("cannot go on", ANOTHER_FILE)
         };
-        let reason = reason.escape_debug();
-        let _ = writeln!(std::io::stderr(), "error: llama.cpp {what}: {reason}\n  {advice}");
-        // SAFETY: unlike `exit`, this runs no destructor on state that llama.cpp left half done.
-        unsafe { _exit(1) }
+        let end = *END.lock().unwrap_or_else(PoisonError::into_inner);
+        end(format!("llama.cpp {what}: {}\n  {advice}", reason.escape_debug()))
     }
     // SAFETY: the callback lives as long as the process.
     unsafe { sys::ggml_set_abort_callback(Some(explain)) };
@@ -77,6 +90,7 @@ pub fn explain_aborts() {
 
 /// The vector instructions that this build of llama.cpp uses.
 pub fn cpu_features() -> Vec<String> {
+    backend().ok();
     // SAFETY: the result is a static NUL-terminated string, which is copied at once.
     let info = unsafe { CStr::from_ptr(sys::llama_print_system_info()) }.to_string_lossy();
     let name = |item: &str| Some(item.trim().strip_suffix(" = 1")?.rsplit(' ').next()?.to_owned());

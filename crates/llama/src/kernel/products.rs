@@ -17,8 +17,8 @@ static MULTIPLY: LazyLock<Operation> = LazyLock::new(|| Operation::calling(multi
 
 /// Whether this CPU can run the kernel, and it would compute most of this model.
 pub fn suits(header: &GgufHeader) -> bool {
-    // SAFETY: this only reads a flag. With AMX, llama.cpp has faster instructions than these.
-    let has_better = unsafe { sys::ggml_cpu_has_amx_int8() } != 0;
+    // With AMX, llama.cpp has faster instructions than these.
+let has_better = crate::ggml::cpu_features().iter().any(|name| name == "AMX_INT8");
     let tensors = header.tensors();
     let taken =
         tensors.iter().filter(|tensor| tensor.is_matrix && kernel_for(tensor.kind).is_some());

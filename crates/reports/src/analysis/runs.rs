@@ -88,7 +88,7 @@ pub struct Case {
 
 impl Case {
     /// The case is not graded yet, unless people marked it.
-    fn of(row: RunRow, added: Vec<(String, Option<f64>)>, header: &RunHeader) -> Self {
+    fn of(row: RunRow, header: &RunHeader) -> Self {
         let (identity, vectors_key) = (&header.identity, vectors::key(header, &row));
         let (id, answer, assessment) = (row.id(), row.answer_text(), &row.assessment);
         let found = row.matched(identity.conditions.prompt.first_reference_only);
@@ -96,7 +96,7 @@ impl Case {
         let is_built_in = assessment.probability().is_some() && identity.calibration_hash.is_none();
         let first_grader =
             is_built_in.then(|| Grader::by(Rule::Rouge(PAPER_THRESHOLD)).to_string());
-        let added = added.into_iter().map(|(name, value)| (name_for(&name), value));
+        let added = row.added.iter().map(|(name, value)| (name_for(name), *value));
         let logged = *assessment.scores();
         let (built_in, evidence) = match row.whole_evidence() {
             Some(whole) if whole.measurements.by_sentence.is_none() => {
@@ -232,13 +232,13 @@ fn read(logs: &[(&PathBuf, RunHeader)], limit: Option<usize>) -> Result<Run> {
     let (mut cases, mut ids, mut repeats) = (Vec::new(), HashSet::new(), 0);
     for (path, RunHeader { planned, .. }) in logs {
         let (mut reader, mut rows) = (Reader::open(path)?, 0);
-        while let Some((row, added)) = reader.next_row_with_additions()? {
+        while let Some(row) = reader.next_row()? {
             rows += 1;
             if limit.is_some_and(|limit| row.position >= limit) {
                 continue;
             }
             match ids.insert(row.id()) {
-                true => cases.push(Case::of(row, added, &header)),
+                true => cases.push(Case::of(row, &header)),
                 false => repeats += 1,
             }
         }

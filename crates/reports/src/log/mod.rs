@@ -108,6 +108,9 @@ pub struct RunRow {
     /// The part of the evidence that the assessment does not hold. A failed question has none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub evidence: Option<Measurements>,
+    /// What a user has put among its `scores`.
+    #[serde(skip)]
+    pub added: Vec<(String, Option<f64>)>,
 }
 
 fn first_method() -> String {

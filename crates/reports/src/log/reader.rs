@@ -15,8 +15,6 @@ use serde_json::{Map, Value};
 use super::{FORMAT, KIND, RunHeader, RunRow};
 use crate::log::side::open_lines;
 
-type AddedValues = Vec<(String, Option<f64>)>;
-
 pub struct Reader {
     pub header: RunHeader,
     /// Whether the last line, once reached, was one whose writing had been interrupted.
@@ -45,11 +43,6 @@ impl Reader {
     }
 
     pub fn next_row(&mut self) -> Result<Option<RunRow>> {
-        Ok(self.next_row_with_additions()?.map(|(row, _)| row))
-    }
-
-    /// Also gives the scores that a user has added to the row's `scores`.
-    pub fn next_row_with_additions(&mut self) -> Result<Option<(RunRow, AddedValues)>> {
         let name = self.path.display().to_string();
         let Some(line) =
             self.lines.next().transpose().with_context(|| format!("cannot read {name}"))?
@@ -59,7 +52,7 @@ impl Reader {
         match line.text.and_then(|text| self.parse(&text)) {
             Ok((row, added)) => {
                 let place = || format!("{name}, line {}", line.number);
-                Ok(Some((row, numbers(added).with_context(place)?)))
+                Ok(Some(RunRow { added: numbers(added).with_context(place)?, ..row }))
             }
             Err(_) if !line.is_ended => {
                 self.was_cut = true;
@@ -109,7 +102,7 @@ impl Reader {
     }
 }
 
-fn numbers(added: Map<String, Value>) -> Result<AddedValues> {
+fn numbers(added: Map<String, Value>) -> Result<Vec<(String, Option<f64>)>> {
     let number = |(name, value): (String, Value)| {
         let number = value.as_f64().or(value.as_bool().map(f64::from));
         ensure!(

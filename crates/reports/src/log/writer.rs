@@ -122,7 +122,13 @@ impl Writer {
         if let Some(readout) = row.evidence.as_ref().and_then(|found| found.readout.as_ref()) {
             vectors::append(&self.0.path, vectors::key(&self.1, row), readout)?;
         }
-        self.write_line(row)
+        if row.added.is_empty() {
+            return self.write_line(row);
+        }
+        // By way of text, a float32 keeps its few digits.
+        let mut fields: serde_json::Value = serde_json::from_str(&serde_json::to_string(row)?)?;
+        row.added.iter().for_each(|(name, value)| fields["scores"][name] = (*value).into());
+        self.write_line(&fields)
     }
 
     fn write_line(&mut self, value: &impl Serialize) -> Result<()> {

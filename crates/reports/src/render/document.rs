@@ -42,14 +42,14 @@ impl Document<'_> {
         Ok(Self::Picked(sections))
     }
 
-    /// Gives the text that stands above the tables, if there is any.
-    pub(super) fn lead(&self) -> Option<String> {
+    /// Gives the paragraphs that stand above the tables.
+    pub(super) fn lead(&self) -> Vec<String> {
         match self {
-            Self::Figures(report) => Some(finding::finding(report)),
-            Self::Checks(report) => Some(finding::of_checks(report)),
-            Self::Comparison(study) => Some(study.shortlist.in_words()),
-            Self::Shortlist(list) | Self::Brief(list) => Some(list.in_words()),
-            _ => None,
+            Self::Figures(report) => vec![finding::finding(report)],
+            Self::Checks(report) => vec![finding::of_checks(report)],
+            Self::Comparison(study) => study.shortlist.in_words(),
+            Self::Shortlist(list) | Self::Brief(list) => list.in_words(),
+            _ => Vec::new(),
         }
     }
 

@@ -12,7 +12,7 @@ const FONTS: &str = "% For text beyond ASCII, pdfLaTeX needs \\usepackage[T1]{fo
 pub fn render(document: &Document<'_>) -> String {
     let tables = document.sections().into_iter().map(|section| table(&section.without_sketch()));
     let tables = tables.collect_vec().join("\n\n");
-    let lead = document.lead().map(|text| escaped(&text) + "\n\n").unwrap_or_default();
+    let lead = document.lead().iter().map(|text| escaped(text) + "\n\n").join("");
     let body = format!("{lead}{NEEDS}\n{tables}");
     stand_ins(&body) + &body
 }

@@ -8,7 +8,7 @@ use super::tables::Section;
 
 pub fn render(document: &Document<'_>) -> String {
     let tables = document.sections().into_iter().map(|section| table(&section));
-    document.lead().as_deref().map(escaped).into_iter().chain(tables).join("\n\n")
+    document.lead().iter().map(|text| escaped(text)).chain(tables).join("\n\n")
 }
 
 fn table(section: &Section) -> String {

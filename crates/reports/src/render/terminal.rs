@@ -10,7 +10,7 @@ pub use cleanse_base::safe_text::{harmless, harmless_lines};
 
 pub fn render(document: &Document<'_>) -> String {
     let tables = document.sections().into_iter().map(|section| table(&section));
-    document.lead().as_deref().map(prose).into_iter().chain(tables).join("\n\n")
+    document.lead().iter().map(|text| prose(text)).chain(tables).join("\n\n")
 }
 
 /// Breaks long lines between words, if `terminal` is one. Continuations are indented by `hang`.

@@ -102,11 +102,11 @@ impl Shortlist {
         Self { recommendation, criteria, files, text, graded: reference.paired, uncertainty }
     }
 
-    pub fn in_words(&self) -> String {
+    pub fn in_words(&self) -> Vec<String> {
         [self.recommendation.reason.clone(), self.uncertainty.join(" ")]
-            .join("\n\n")
-            .trim_end()
-            .to_owned()
+            .into_iter()
+            .filter(|text| !text.is_empty())
+            .collect()
     }
 }
 

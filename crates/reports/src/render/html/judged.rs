@@ -82,6 +82,15 @@ pub fn judged(assessment: &Assessment, id: &str, has_sources: bool) -> Result<St
     render("judged.html", values)
 }
 
+/// The same for another's page, such as a notebook. Its styles reach nothing else there.
+pub fn fragment(assessment: &Assessment, id: &str) -> Result<String> {
+    let style = STYLE.replace(":root", "&").replace("body {", "& {");
+    Ok(format!(
+        "<div class=\"cleanse\"><style>.cleanse {{ {style} padding: .5rem 1rem }}</style>{}</div>",
+        judged(assessment, id, false)?
+    ))
+}
+
 pub(super) fn anchor(place: Place) -> String {
     format!("source-{}-{}", place.index(), place.span().start)
 }
