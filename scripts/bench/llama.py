@@ -20,7 +20,13 @@ Post = Callable[[str, dict[str, Any]], Any]
 
 
 def answers(
-    model: str, start: list[int], prompts: list[Prompt], count: int, threads: int, run: Run
+    model: str,
+    start: list[int],
+    prompts: list[Prompt],
+    count: int,
+    threads: int,
+    run: Run,
+    most_tokens: int = MAX_TOKENS,
 ) -> Iterator[None]:
     """One greedy answer, or `count` samples in one request, which reads the prompt once."""
     sampling = {
@@ -29,7 +35,7 @@ def answers(
         "temperature": TEMPERATURE if count > 1 else 0,
         "top_k": TOP_K,
         "top_p": TOP_P,
-        "n_predict": MAX_TOKENS,
+        "n_predict": most_tokens,
         "stop": [STOP],
         "cache_prompt": True,
         "id_slot": 0,

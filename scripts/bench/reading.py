@@ -32,7 +32,8 @@ def by_cleanse(flags: list[str], lengths: list[int], has_kernel: bool, run: Run)
     yield
     for length in lengths:
         _, row = reader.ask({"question": " ".join(random.choices(WORDS, k=length))})
-        if (len(row["prompt_tokens"]), row["reused_tokens"]) != (length, 0):
+        # Some models put one token of their own first.
+        if len(row["prompt_tokens"]) - row["reused_tokens"] not in (length, length + 1):
             sys.exit(f"error: this model did not read {length} words as that many new tokens")
         run.add(row["prefill_s"], "")
         yield

@@ -196,6 +196,11 @@ torch_tools() {
   fi
 }
 
+# Only Mistral's vocabulary file is read from its package, so that need not suit this Python.
+install_vocabulary() {
+  python_tools vocabulary --no-deps --ignore-requires-python mistral-common==1.13.1 sentencepiece==0.2.3
+}
+
 install_exporter() { torch_tools export onnx==1.24.0 onnxruntime==1.32.0; }
 export_nli() { CLEANSE=$cleanse "$tools/export/bin/python" "$root/scripts/lib/export_nli.py" "$@"; }
 

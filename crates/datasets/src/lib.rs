@@ -30,6 +30,7 @@ use itertools::Itertools;
 pub use choices::AnswerForm;
 pub use file::json::value as python_json;
 pub use file::sheet::sheets;
+pub use file::table::cells;
 use layout::Layout;
 
 /// What the user has said about a file. A column that is not named is found by its usual names.

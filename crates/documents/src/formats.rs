@@ -79,6 +79,12 @@ fn by_format(name: &Path, bytes: &[u8]) -> Result<Extracted> {
         )
     } else {
         let text = text_file::decode(bytes).map_err(|error| anyhow!("cannot be read: {error}"))?;
-        Ok(plain(if text_file::is_page(name, &text) { html::read(&text)? } else { text }))
+        let cells =
+            ["csv", "tsv"].contains(&&*ending).then(|| cleanse_datasets::cells(&text)).flatten();
+        Ok(plain(match cells {
+            _ if text_file::is_page(name, &text) => html::read(&text)?,
+            Some(rows) => markdown::tables(&rows),
+            None => text,
+        }))
     }
 }

@@ -38,8 +38,13 @@ pub fn heading(level: usize, text: &str) -> String {
     format!("{} {}\n\n", "#".repeat(level.clamp(1, 6)), text.split_whitespace().join(" "))
 }
 
-/// A blank row parts two tables, and a lone cell above one is its title.
 pub fn sheet(name: &str, rows: &[Vec<String>]) -> String {
+    let tables = tables(rows);
+    if tables.is_empty() { tables } else { heading(1, name) + &tables }
+}
+
+/// A blank row parts two tables, and a lone cell above one is its title.
+pub fn tables(rows: &[Vec<String>]) -> String {
     let filled = |row: &Vec<String>| row.iter().filter(|cell| !cell.trim().is_empty()).count();
     let mut runs: Vec<Vec<Vec<String>>> = Vec::new();
     for run in rows.split(|row| filled(row) == 0).filter(|run| !run.is_empty()) {
@@ -54,6 +59,5 @@ pub fn sheet(name: &str, rows: &[Vec<String>]) -> String {
             None => runs.push(rest.to_vec()),
         }
     }
-    let tables: String = runs.iter().map(|run| table(run)).collect();
-    if tables.is_empty() { tables } else { heading(1, name) + &tables }
+    runs.iter().map(|run| table(run)).collect()
 }

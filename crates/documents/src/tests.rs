@@ -143,3 +143,24 @@ fn only_a_file_that_has_changed_is_indexed_again() {
     entries().iter().for_each(|path| std::fs::write(path, "damaged").unwrap());
     assert_eq!(prices(), ["$1", "$3"]);
 }
+
+#[test]
+fn a_csv_file_is_one_table_however_it_was_saved() {
+    let clean = "Item,Price\nKettle,$40\nToaster,$55\n";
+    let others = [
+        clean.replace('\n', "\r"),
+        clean.replace('\n', ",\n"),
+        clean.replace(',', ";"),
+        format!("Our prices\n\n{clean}"),
+    ];
+    for saved in others.iter().map(String::as_str).chain([clean]) {
+        assert!(
+            extract("prices.csv".as_ref(), saved.as_bytes())
+                .unwrap()
+                .text
+                .trim_end()
+                .ends_with(PRICES),
+            "{saved:?}"
+        );
+    }
+}

@@ -7,7 +7,7 @@ mod header;
 pub mod json;
 mod parquet;
 pub mod sheet;
-mod table;
+pub mod table;
 
 use std::cell::Cell;
 use std::fs::File;

@@ -8,6 +8,8 @@ use serde_json::{Map, Value};
 use super::header;
 use crate::fields::Record;
 
+const DELIMITERS: &[u8] = b",\t;|";
+
 /// The delimiter is the one under which a header with one of `key_names` appears.
 pub fn records(text: &str, key_names: &[&str]) -> Result<Vec<Record>> {
     let header_with = |delimiter: u8| {
@@ -15,7 +17,7 @@ pub fn records(text: &str, key_names: &[&str]) -> Result<Vec<Record>> {
         let rows = rows.map(|row| row.iter().map(str::to_owned).collect());
         header::find(rows, key_names).map(|(index, names)| (delimiter, index, names))
     };
-    let Some((delimiter, header_index, header)) = b",\t;|".iter().copied().find_map(header_with)
+    let Some((delimiter, header_index, header)) = DELIMITERS.iter().copied().find_map(header_with)
     else {
         let first: String =
             text.trim_start().lines().next().unwrap_or_default().chars().take(200).collect();
@@ -41,6 +43,18 @@ pub fn records(text: &str, key_names: &[&str]) -> Result<Vec<Record>> {
         }
     }
     Ok(records)
+}
+
+/// The rows of a table whose columns are unknown. The delimiter is the one that cuts most rows to one width.
+pub fn cells(text: &str) -> Option<Vec<Vec<String>>> {
+    let rows = |delimiter| reader(text, delimiter).into_records().map_while(Result::ok);
+    let alike = |delimiter| {
+        let widths =
+            rows(delimiter).take(200).map(|row| row.len()).filter(|&width| width > 1).counts();
+        Some((widths.into_iter().map(|(width, count)| (count, width)).max()?, delimiter))
+    };
+    let (_, delimiter) = DELIMITERS.iter().copied().filter_map(alike).max()?;
+    Some(rows(delimiter).map(|row| row.iter().map(str::to_owned).collect()).collect())
 }
 
 fn reader(text: &str, delimiter: u8) -> Reader<&[u8]> {

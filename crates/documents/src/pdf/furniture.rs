@@ -7,8 +7,8 @@ use regex::Regex;
 
 use super::runs::{Page, Run};
 
-/// They stand within this share of the page's top or bottom.
-const MARGIN: f64 = 0.12;
+/// They stand within this share of the page's top or bottom, and a bare number within the second.
+const MARGINS: [f64; 2] = [0.12, 0.2];
 
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[0-9]{1,5}").expect("it is valid"));
 static PAGE_NUMBER: LazyLock<Regex> = LazyLock::new(|| {
@@ -40,7 +40,8 @@ pub fn remove(pages: &mut [Page]) {
 }
 
 fn forms(run: &Run, height: f64, page: i64) -> Vec<(i64, String)> {
-    if (MARGIN * height..(1.0 - MARGIN) * height).contains(&run.baseline) {
+    let margin = MARGINS[usize::from(run.text.bytes().all(|byte| byte.is_ascii_digit()))];
+    if (margin * height..(1.0 - margin) * height).contains(&run.baseline) {
         return Vec::new();
     }
     let counting = NUMBER.find_iter(&run.text).filter_map(|found| {
