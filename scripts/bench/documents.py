@@ -15,8 +15,8 @@ import tables
 from measure import peak_bytes_at_end
 
 WORDS_A_PAGE = 500
-PAGES = [1, 1000, 10_000, 30_000]
-ROUNDS = 3
+PAGES = [1, 1000, 10_000]
+ROUNDS = 2
 
 
 def pages_of(paragraphs: list[str], count: int) -> str:

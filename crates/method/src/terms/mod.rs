@@ -3,6 +3,8 @@
 mod numbers;
 
 use itertools::Itertools;
+use std::collections::HashSet;
+use std::sync::LazyLock;
 use text2num::{Language, replace_numbers_in_text};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
@@ -67,7 +69,11 @@ pub fn topic(question: &[Term]) -> Vec<Term> {
 
 /// Whether a word is one that any sentence may have, whatever it says.
 pub fn is_function_word(term: &str) -> bool {
-    [FILLERS, QUESTION_WORDS, FUNCTION_WORDS].iter().any(|list| is_among(list, term))
+    // Indexing asks this of every word of a document.
+    static ALL: LazyLock<HashSet<&str>> = LazyLock::new(|| {
+        [FILLERS, QUESTION_WORDS, FUNCTION_WORDS].iter().flat_map(|list| list.split(' ')).collect()
+    });
+    ALL.contains(term)
 }
 
 /// The terms of a text's capitalised words, but for its first, which may be any word.
