@@ -157,7 +157,7 @@ build() {
     release_cargo build --quiet >&2
   else
     say "Building cleanse and llama.cpp for this machine ($backend)."
-    say "On two cores this takes about 6 minutes, once."
+    say "On two cores this takes about 5 minutes, once."
     release_cargo build >&2
     touch "$target/built-for-$backend"
   fi

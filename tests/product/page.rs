@@ -111,7 +111,7 @@ fn the_page_opens_with_its_finding_and_plots_the_probability() {
         .prints(
             "</h1>\n  <p id=\"finding\">smollm2-135m:F16 was right on 20 of 40 graded questions from \
              quiz.csv (50%). Its probability ranks a right answer above a wrong one 100% of the time \
-             and the Cleanse score 88%, where a coin toss gives 50%. On these questions the Cleanse score is beaten by the probability",
+             and the Cleanse score 88%, where a coin toss gives 50%. On these questions the Cleanse score beats Perplexity, LN-entropy, Lexical and Cosine; it is beaten by the probability.</p>",
         )
         .stdout;
     for title in ["ROC curves", "Accuracy against coverage"] {
