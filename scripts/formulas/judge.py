@@ -81,11 +81,29 @@ def print_signals(title: str, table: str, rows: list[Row]) -> None:
         print(f"| `{term['score']}` | {ranking([term])} | {ranking(others)} |")
 
 
+def as_of_an_upstream(rows: list[Row]) -> list[Row]:
+    """Rates answers by the formula for an upstream, which takes only the scores of their text."""
+    formulas = tomllib.loads((CALIBRATIONS / "built-in.toml").read_text(encoding="utf-8"))["rows"]
+    formula = next(row for row in formulas if row["fitted_on"]["data"] == ["upstream.csv"])[
+        "formula"
+    ]
+
+    def probability(scores: Row) -> float:
+        shares = (
+            term["weight"] * (scores[term["score"]] - term["mean"]) / term["spread"]
+            for term in formula["terms"]
+        )
+        return float(1 / (1 + np.exp(-formula["intercept"] - sum(shares))))
+
+    return [row | {"probability": row["verdict"] and probability(row["scores"])} for row in rows]
+
+
 def main(logs: Path) -> None:
     runs = {
         log.stem.removeprefix("judge-"): read(log) for log in sorted(logs.glob("judge-*.jsonl"))
     }
     runs["own sentences"] = labelled_sentences(logs / "long-judge.jsonl")
+    runs["upstream, triviaqa"] = as_of_an_upstream(read(logs / "hot-triviaqa.jsonl"))
     runs["supplied"] = with_labels(logs, "judge")
     for log in sorted(logs.glob("chat-judge-*.jsonl")):
         runs[log.stem.replace("-judge-", ", ")] = read(log)

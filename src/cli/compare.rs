@@ -79,7 +79,7 @@ impl Args {
     pub fn run(self) -> Result<Outcome> {
         let mut settings = self.method.layers(&self.models.first().cloned()).load()?;
         // The chosen file will run in llama.cpp or Ollama, whose rounding is part of what it loses.
-        settings.engine.own_kernel = false;
+        settings.engine.leave_writing_to_llama_cpp();
         let is_built_in = self.data.data.is_none() && self.text.is_none();
         let mut grader = self.grading.grader()?;
         ensure_or!(

@@ -139,7 +139,9 @@ impl Classifier {
     }
 
     pub fn uses_own_kernel(&self) -> bool {
-        self.source.engine.own_kernel && self.device == NliDevice::Cpu && self.buckets.is_some()
+        self.source.engine.judges_use_kernel()
+            && self.device == NliDevice::Cpu
+            && self.buckets.is_some()
     }
 
     /// Whether rounding could have decided the pair. Each margin is some times the largest error seen.

@@ -109,7 +109,7 @@ impl Source {
 
     /// Gives `None` where the file is to be run as it is.
     fn rewritten(&self, is_exact: bool) -> Result<Option<Rewritten>> {
-        let Engine { own_kernel, nli_int8, .. } = self.engine;
+        let (own_kernel, nli_int8) = (self.engine.judges_use_kernel(), self.engine.nli_int8);
         // The gain was measured only there.
         let wants_int8 = nli_int8 && !is_exact && cfg!(target_arch = "x86_64");
 

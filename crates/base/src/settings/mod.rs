@@ -116,6 +116,9 @@ pub struct Engine {
     pub cache_type_k: CacheType,
     pub cache_type_v: CacheType,
     pub own_kernel: bool,
+    /// Set where only the language model must do without the kernel.
+    #[serde(skip)]
+    pub judges_keep_kernel: bool,
     pub nli_device: NliDevice,
     pub nli_int8: bool,
     pub onnxruntime: Option<PathBuf>,
@@ -372,6 +375,14 @@ impl PromptTemplate {
 }
 
 impl Engine {
+    pub fn leave_writing_to_llama_cpp(&mut self) {
+        self.judges_keep_kernel |= std::mem::take(&mut self.own_kernel);
+    }
+
+    pub fn judges_use_kernel(&self) -> bool {
+        self.own_kernel || self.judges_keep_kernel
+    }
+
     pub fn cache_types(&self) -> CacheTypes {
         CacheTypes { cache_type_k: self.cache_type_k, cache_type_v: self.cache_type_v }
     }
