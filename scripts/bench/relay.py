@@ -8,13 +8,12 @@ import statistics
 import sys
 import threading
 import time
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from served import CHAT, CLEANSE, Row, Server, asking, running
-from soak_server import PARTS, megabytes
+from soak_server import soak
 
 STREAMS = 64
 KINDS = {"whole": 30, "stream": 30, "checked": 1, "busy": 10, "cut": 10, "drop": 9, "leaves": 10}
@@ -103,17 +102,7 @@ def main() -> None:
         held = list(pool.map(lambda number: send(relay, number, "together"), range(STREAMS)))
         print(f"Streams held at once: {len(held)}")
         kinds = random.Random(0).choices(list(KINDS), list(KINDS.values()), k=options.requests)
-        size, sent, memory = options.requests // PARTS, Counter[str](), []
-        for part in range(PARTS):
-            numbers = range(part * size, (part + 1) * size)
-            sent.update(pool.map(lambda number: send(relay, number, kinds[number]), numbers))
-            memory.append(megabytes(relay))
-            print(f"after {numbers.stop} requests: {memory[-1]:.0f} MB", flush=True)
-        time.sleep(1)
-        with relay.request("/metrics") as response:
-            metrics = response.read().decode().splitlines()
-    print(", ".join(f"{count} {kind}" for kind, count in sent.most_common()))
-    print(f"Memory at the end over that after a quarter: {memory[-1] / memory[1]:.3f}")
+        metrics = soak(relay, pool, options.requests, lambda at: send(relay, at, kinds[at]), rest=1)
     if "cleanse_requests_relaying 0" not in metrics:
         sys.exit("error: the server still relays for a client that has left")
 

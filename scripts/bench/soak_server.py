@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -69,24 +70,31 @@ def megabytes(server: Server) -> float:
     return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(server.pid)])) * 1024 / 1e6
 
 
+def soak(
+    server: Server, pool: ThreadPoolExecutor, count: int, send: Callable[[int], str], rest: float
+) -> set[str]:
+    """Prints the memory as it goes. Gives the lines of the metrics, `rest` seconds after the end."""
+    size, kinds, memory = count // PARTS, Counter[str](), []
+    for part in range(PARTS):
+        numbers = range(part * size, (part + 1) * size)
+        kinds.update(pool.map(send, numbers))
+        memory.append(megabytes(server))
+        print(f"after {numbers.stop} requests: {memory[-1]:.0f} MB", flush=True)
+    print(", ".join(f"{sent} {kind}" for kind, sent in kinds.most_common()))
+    print(f"Memory at the end over that after a quarter: {memory[-1] / memory[1]:.3f}")
+    time.sleep(rest)
+    with server.request("/metrics") as response:
+        return set(response.read().decode().splitlines())
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/bench/server --soak", description=__doc__)
     parser.add_argument("--requests", type=int, default=2000)
     options, flags = parser.parse_known_args()
     small = ["-m", "smollm2-135m", "--nli", "nli-deberta-v3-small", "-k", "2"]
-    size, kinds, memory = options.requests // PARTS, Counter[str](), []
     with running(CLEANSE, "-q", "serve", *small, *flags) as server, ThreadPoolExecutor(8) as pool:
-        for part in range(PARTS):
-            numbers = range(part * size, (part + 1) * size)
-            kinds.update(pool.map(lambda number: send(server, number), numbers))
-            memory.append(megabytes(server))
-            print(f"after {numbers.stop} requests: {memory[-1]:.0f} MB", flush=True)
-        time.sleep(2)
-        with server.request("/metrics") as response:
-            metrics = response.read().decode().splitlines()
-    print(", ".join(f"{count} {kind}" for kind, count in kinds.most_common()))
-    print(f"Memory at the end over that after a quarter: {memory[-1] / memory[1]:.3f}")
-    if not {"cleanse_requests_running 0", "cleanse_requests_waiting 0"} <= set(metrics):
+        metrics = soak(server, pool, options.requests, lambda number: send(server, number), rest=2)
+    if not {"cleanse_requests_running 0", "cleanse_requests_waiting 0"} <= metrics:
         sys.exit("error: the server still works for a client that has left")
 
 

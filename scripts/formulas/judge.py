@@ -50,10 +50,15 @@ def print_row(title: str, rows: list[Row]) -> None:
     print(f"| {title} | {len(rows)} | {given} | {accuracy} | {ranking} | {error} |")
 
 
+def formula_of(table: str) -> Row:
+    """Gives the first built-in formula that was fitted on this feature table alone."""
+    rows = tomllib.loads((CALIBRATIONS / "built-in.toml").read_text(encoding="utf-8"))["rows"]
+    return dict(next(row for row in rows if row["fitted_on"]["data"] == [table])["formula"])
+
+
 def print_signals(title: str, table: str, rows: list[Row]) -> None:
     """Fits the formula of a feature table again without each of its scores, and judges that."""
-    formulas = tomllib.loads((CALIBRATIONS / "built-in.toml").read_text(encoding="utf-8"))["rows"]
-    terms = next(row for row in formulas if row["fitted_on"]["data"] == [table])["formula"]["terms"]
+    terms = formula_of(table)["terms"]
     with (CALIBRATIONS / "features" / table).open() as file:
         fitted = [row for row in csv.DictReader(file) if row["right"]]
     rated = [row for row in rows if row["probability"] is not None]
@@ -83,10 +88,7 @@ def print_signals(title: str, table: str, rows: list[Row]) -> None:
 
 def as_of_an_upstream(rows: list[Row]) -> list[Row]:
     """Rates answers by the formula for an upstream, which takes only the scores of their text."""
-    formulas = tomllib.loads((CALIBRATIONS / "built-in.toml").read_text(encoding="utf-8"))["rows"]
-    formula = next(row for row in formulas if row["fitted_on"]["data"] == ["upstream.csv"])[
-        "formula"
-    ]
+    formula = formula_of("upstream.csv")
 
     def probability(scores: Row) -> float:
         shares = (

@@ -11,9 +11,8 @@ from pathlib import Path
 import kinds
 import question_sets
 import torch
-from head import Batch, Heads
+from head import of_whole_texts
 from kinds import Example, encode
-from torch.nn.functional import binary_cross_entropy_with_logits as log_loss
 from written import blocks, invented_name
 
 # The head's outputs are "wants a full answer", "depends on the date", "needs an earlier turn" and
@@ -130,22 +129,8 @@ def main(data: Path) -> None:
         full, dated, leans, declines = TARGETS[one.kind]
         return [full, dated, 1 if one.text.lower().rstrip("?.") in leaning else leans, declines]
 
-    def batch_of(some: list[Example]) -> Batch:
-        return Batch.of([encoded[one][0] for one in some], [encoded[one][1] for one in some])
-
-    head = Heads(batch_of(examples), count=4, width=48, outputs=4, dropout=0.3)
-    optimiser = torch.optim.AdamW(head.parameters(), lr=1e-3, weight_decay=0.1)
-    for _ in range(6):
-        for indices in torch.randperm(len(examples)).split(64):
-            some = [examples[index] for index in indices]
-            batch, wanted = batch_of(some), list(map(targets_of, some))
-            logits = batch.pooled(head(batch), "amax")
-            targets = torch.tensor([[[float(value == 1) for value in row]] for row in wanted])
-            known = torch.tensor([[[float(value is not None) for value in row]] for row in wanted])
-            optimiser.zero_grad()
-            log_loss(logits, targets.expand_as(logits), known).backward()
-            optimiser.step()
-    head.eval().save("asks")
+    texts, targets = [encoded[one] for one in examples], list(map(targets_of, examples))
+    of_whole_texts(texts, targets, "amax", count=4, width=48).save("asks")
 
 
 if __name__ == "__main__":

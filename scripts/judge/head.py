@@ -6,8 +6,11 @@ from pathlib import Path
 import torch
 from safetensors.torch import save_file
 from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits as log_loss
 
 HEADS = Path(__file__).resolve().parents[2] / "calibrations" / "heads"
+# A text's tokens and its own vector come first.
+Encoded = tuple[Tensor, ...]
 
 
 @dataclass
@@ -38,7 +41,7 @@ class Standardised(nn.Module):  # type: ignore[misc]
         self.mean, self.spread = sample.mean(0), sample.std(0) + 1e-2
         self.linear, self.dropout = nn.Linear(sample.shape[1], width), nn.Dropout(dropout)
 
-    def folded(self) -> tuple[Tensor, Tensor]:
+    def folded(self) -> Encoded:
         weight = self.dropout(self.linear.weight) / self.spread
         return weight, self.linear.bias - weight @ self.mean
 
@@ -74,3 +77,30 @@ class Heads(nn.Module):  # type: ignore[misc]
         }
         halves = {key: value.detach().half().contiguous() for key, value in tensors.items()}
         save_file(halves, HEADS / f"{name}.safetensors", {"model_sha256": model_sha256})
+
+
+def of_whole_texts(
+    texts: list[Encoded],
+    targets: list[list[int | None]],
+    pooling: str,
+    count: int,
+    width: int,
+) -> Heads:
+    """Trains on each text's tokens and its own vector. A target of None is not known."""
+
+    def batch_of(some: list[Encoded]) -> Batch:
+        return Batch.of([text[0] for text in some], [text[1] for text in some])
+
+    wanted = torch.tensor([[[float(value == 1) for value in row]] for row in targets])
+    known = torch.tensor([[[float(value is not None) for value in row]] for row in targets])
+    head = Heads(batch_of(texts), count, width, outputs=len(targets[0]), dropout=0.3)
+    optimiser = torch.optim.AdamW(head.parameters(), lr=1e-3, weight_decay=0.1)
+    for _ in range(6):
+        for indices in torch.randperm(len(texts)).split(64):
+            batch = batch_of([texts[index] for index in indices])
+            logits = batch.pooled(head(batch), pooling)
+            optimiser.zero_grad()
+            log_loss(logits, wanted[indices].expand_as(logits), known[indices]).backward()
+            optimiser.step()
+    head.eval()
+    return head

@@ -8,9 +8,8 @@ import tomllib
 from pathlib import Path
 
 import torch
-from head import Batch, Heads
+from head import of_whole_texts
 from kinds import Example, encode
-from torch.nn.functional import binary_cross_entropy_with_logits as log_loss
 
 SETS = ("ragtruth_qa", "contractnli", "scifact", "summedits", "wice", "bump", "scitab")
 
@@ -48,21 +47,9 @@ def main(data: Path) -> None:
     examples = written(draw) + found(data, draw)
     encoded = encode(examples)
 
-    def batch_of(some: list[Example]) -> Batch:
-        return Batch.of([encoded[one][0] for one in some], [encoded[one][1] for one in some])
-
-    head = Heads(batch_of(examples), count=3, width=24, outputs=1, dropout=0.3)
-    optimiser = torch.optim.AdamW(head.parameters(), lr=1e-3, weight_decay=0.1)
-    for _ in range(6):
-        for indices in torch.randperm(len(examples)).split(64):
-            some = [examples[index] for index in indices]
-            batch = batch_of(some)
-            logits = batch.pooled(head(batch), "mean")
-            targets = torch.tensor([[[float(one.kind == "material")]] for one in some])
-            optimiser.zero_grad()
-            log_loss(logits, targets.expand_as(logits)).backward()
-            optimiser.step()
-    head.eval().save("material")
+    targets: list[list[int | None]] = [[int(one.kind == "material")] for one in examples]
+    texts = [encoded[one] for one in examples]
+    of_whole_texts(texts, targets, "mean", count=3, width=24).save("material")
 
 
 if __name__ == "__main__":
