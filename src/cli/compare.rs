@@ -62,7 +62,7 @@ pub struct Args {
     /// Print the figures in this format
     #[arg(short, long, default_value = "table")]
     format: Format,
-    /// Stop after the estimate of time, disk and precision
+    /// Stop after the estimate of time, memory, disk and precision
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
@@ -200,11 +200,13 @@ fn in_words(forecast: &CostForecast, models: &[String], has_questions: bool) -> 
     };
     format!(
         "Comparing {} with {}{floor}\n  \
-         time: roughly {} of computing on this CPU\n  \
+         time: roughly {} of computing on this machine\n  \
+         memory: about {}\n  \
          disk: about {} more{}{precision}",
         models[1..].join(", "),
         models[0],
         HumanDuration(forecast.time),
+        size(forecast.memory_bytes),
         size(forecast.model_bytes + forecast.log_bytes),
         passing.unwrap_or_default()
     )

@@ -52,7 +52,7 @@ impl Entailer {
         Ok(Arc::new(Self {
             name: files.name.clone(),
             device: Device {
-                name: model.place(),
+                name: model.device.to_string(),
                 is_gpu,
                 uses_own_kernel: model.uses_own_kernel(),
             },
@@ -63,7 +63,7 @@ impl Entailer {
         }))
     }
 
-    pub(super) fn model(&self) -> MutexGuard<'_, Box<dyn EntailmentModel>> {
+    pub fn model(&self) -> MutexGuard<'_, Box<dyn EntailmentModel>> {
         self.model.lock().unwrap_or_else(PoisonError::into_inner)
     }
 

@@ -1,10 +1,13 @@
 //! What a comparison will cost and can show, estimated before any model is fetched.
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
 use cleanse_datasets::plan::{Planned, Shard};
+use cleanse_llama::Pace;
+use cleanse_llama::ggml::Quant;
 use cleanse_method::stats::paired;
 use cleanse_method::text::plain::PlainText;
 use cleanse_store::WantedLlm;
@@ -14,12 +17,20 @@ use super::compare::ComparisonJob;
 use super::evaluate::Questions;
 use super::{drift, rows};
 
-// Rules of thumb from the default models on x86 cores with AVX-512; see docs/comparing.md.
-const CORE_SECONDS_A_TOKEN_AND_PARAMETER: f64 = 0.03e-9;
-const CORE_SECONDS_OF_ENTAILMENT_A_SAMPLE: f64 = 0.06;
-const CHARACTERS_A_TOKEN: f64 = 4.0;
+// These are rules of thumb from the default models; see docs/comparing.md.
+const CHARACTERS_A_TOKEN: f64 = 4.4;
+const INSTRUCTION_TOKENS: f64 = 60.0;
 const TEMPLATE_TOKENS: f64 = 10.0;
-const DECODED_TOKENS_A_SAMPLE: f64 = 3.0;
+/// The longest of ten samples has about so many tokens.
+const STEPS: usize = 8;
+/// The judges read about 25 tokens for each sample, with 86 million weights.
+const JUDGES_WEIGHTS_A_SAMPLE: f64 = 25.0 * 86e6;
+/// A run hashes its file, loads it, and loads the judges.
+const STARTING_BYTES_A_SECOND: f64 = 1e9;
+const STARTING_SECONDS: f64 = 2.0;
+const JUDGES_BYTES: u64 = 1_100_000_000;
+/// A text's logits and sums take this much.
+const TEXT_BYTES: u64 = 400_000_000;
 const LOG_BYTES_A_SAMPLE: u64 = 500;
 /// That is for a model of 7 billion parameters, and the default one takes half.
 const VECTOR_BYTES_A_QUESTION: u64 = 25_000;
@@ -30,6 +41,8 @@ pub const CHANGING: f64 = 0.1;
 pub struct CostForecast {
     /// Covers computing, and neither downloads nor quantizing.
     pub time: Duration,
+    /// The most that is held at once.
+    pub memory_bytes: u64,
     /// The size of the models that are not on disk yet.
     pub model_bytes: u64,
     /// A download and its conversion, which are removed afterwards.
@@ -49,26 +62,48 @@ impl CostForecast {
         let ComparisonJob { contenders, logs, settings, .. } = job;
         let planned = &asked.map(|asked| asked.plan(Shard::WHOLE)).unwrap_or_default();
         let sizes: Vec<_> = contenders.models.iter().map(WantedLlm::expected_size).try_collect()?;
-        let each = contenders.all.iter().map(|&(model, _)| &sizes[model]);
-        let text_tokens = text.map_or(0.0, |text| text.text.len() as f64 / CHARACTERS_A_TOKEN);
-        let parameters: f64 = each.clone().map(|size| size.parameters as f64).sum();
-        let samples = settings.sampling.samples;
-        let tokens = prompt_tokens(planned) + DECODED_TOKENS_A_SAMPLE * samples as f64;
-        let mut core_seconds = text_tokens * parameters * CORE_SECONDS_A_TOKEN_AND_PARAMETER;
-        let mut questions = 0;
-        for (size, log) in each.cycle().zip(logs) {
+        let quants = sizes.iter().map(|size| size.quant).chain(asked.map(|_| Quant::F16));
+        let time =
+            |quant: Quant| Pace::of(quant, &settings.engine).map(|pace| (quant.file_type, pace));
+        let paces: HashMap<_, _> =
+            quants.unique_by(|quant| quant.file_type).map(time).try_collect()?;
+        let text_tokens = text.map(|text| text.text.len() as f64 / CHARACTERS_A_TOKEN);
+        let (samples, prompt) = (settings.sampling.samples, prompt_tokens(planned));
+        let steps = settings.sampling.max_tokens.min(STEPS) as f64;
+        let judging = paces
+            .get(&Quant::F16.file_type)
+            .map_or(0.0, |pace| pace.reading * JUDGES_WEIGHTS_A_SAMPLE * samples as f64);
+        let (mut seconds, mut questions) = (0.0, 0);
+        for (at, (&(model, _), log)) in contenders.all.iter().cycle().zip(logs).enumerate() {
+            let (size, pace) = (&sizes[model], paces[&sizes[model].quant.file_type]);
+            let [reading, writing] =
+                [pace.reading, pace.writing].map(|each| each * size.parameters as f64);
+            let starting = STARTING_SECONDS + size.bytes as f64 / STARTING_BYTES_A_SECOND;
             let left = planned.len().saturating_sub(rows_in(log)?);
-            let a_token = CORE_SECONDS_A_TOKEN_AND_PARAMETER * size.parameters as f64;
-            let entailment = CORE_SECONDS_OF_ENTAILMENT_A_SAMPLE * samples as f64;
-            core_seconds += left as f64 * (tokens * a_token + entailment);
-            core_seconds +=
-                left.min(drift::MOST_QUESTIONS) as f64 * prompt_tokens(planned) * a_token;
+            if left > 0 {
+                seconds += starting
+                    + INSTRUCTION_TOKENS * reading
+                    + left as f64 * (prompt * reading + steps * writing + judging);
+            }
+            // The noise floor reads no text, and replays no answer.
+            if at < contenders.all.len() {
+                seconds += text_tokens
+                    .map_or(0.0, |tokens| starting + tokens * reading + STEPS as f64 * writing);
+                let replayed = left.min(drift::MOST_QUESTIONS) as f64;
+                seconds += replayed.min(1.0) * INSTRUCTION_TOKENS * reading
+                    + replayed * (prompt * reading + writing);
+            }
             questions += left;
         }
+        let largest = sizes.iter().map(|size| size.bytes).max().unwrap_or(0);
         let files = contenders.models.iter().zip(&sizes).unique_by(|(model, _)| model.path());
         Ok(Self {
-            time: Duration::from_secs_f64(core_seconds / settings.engine.thread_count() as f64),
-            model_bytes: files.map(|(_, size)| size.missing_bytes).sum(),
+            time: Duration::from_secs_f64(seconds),
+            memory_bytes: largest + if asked.is_some() { JUDGES_BYTES } else { TEXT_BYTES },
+            model_bytes: files
+                .filter(|(_, size)| !size.is_on_disk)
+                .map(|(_, size)| size.bytes)
+                .sum(),
             passing_bytes: sizes.iter().map(|size| size.passing_bytes).max().unwrap_or(0),
             log_bytes: questions as u64
                 * ((1 + samples as u64) * LOG_BYTES_A_SAMPLE + VECTOR_BYTES_A_QUESTION),

@@ -109,13 +109,13 @@ fn another_machine_gives_only_a_warning() {
 #[test]
 fn flipping_a_setting_that_changes_rounding_warns_by_name() {
     let sandbox = sandbox();
-    sandbox.write("c.toml", "[engine]\nown_kernel = false\nnli_int8 = true");
+    sandbox.write("c.toml", "[engine]\nown_kernel = false\nnli_int8 = false");
     sandbox.run(&format!("{EVAL} --limit 1 --out run.jsonl")).ok();
     sandbox
         .run(&format!("{EVAL} --limit 2 --out run.jsonl --config c.toml"))
         .ok()
         .says("has own_kernel = true, and part has own_kernel = false")
-        .says("has nli_int8 = false, and part has nli_int8 = true");
+        .says("has nli_int8 = true, and part has nli_int8 = false");
 }
 
 #[test]

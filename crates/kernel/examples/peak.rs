@@ -18,11 +18,12 @@ mod x86 {
     use std::time::Instant;
 
     use cleanse_kernel::Instructions;
+    use cleanse_kernel::dense::Dense;
     use cleanse_kernel::quantized::{Format, Product};
 
     const BATCHES: [usize; 6] = [1, 8, 16, 32, 128, 512];
     const ROWS: usize = 4096;
-    const COLUMNS: usize = 2048;
+    const COLUMNS: usize = 4096;
     const TURNS: usize = 5;
 
     pub fn report() {
@@ -36,25 +37,38 @@ mod x86 {
             BATCHES.map(|batch| batch.to_string()).join(" | ")
         );
         println!("| --- |{}", " --: |".repeat(BATCHES.len()));
-        for format in Format::ALL {
-            let (width, bytes) = format.block();
-            let mut matrices = memory.chunks(ROWS * COLUMNS / width * bytes);
+        let mut row = |title: &str, multiply: &mut dyn FnMut(&[f32], &mut [f32])| {
             let share = |tokens: usize| {
-                let turn = |weights| {
-                    let (inputs, outputs) = (&inputs[..tokens * COLUMNS], outputs.as_mut_ptr());
-                    let product =
-                        Product { weights, inputs, outputs, columns: COLUMNS, rows: ROWS };
+                let turn = |_| {
                     let started = Instant::now();
-                    // SAFETY: the sizes agree, and the CPU has the instructions.
-                    unsafe { product.compute(format, on, &AtomicU32::new(0), 1) };
+                    multiply(&inputs[..tokens * COLUMNS], &mut outputs[..tokens * ROWS]);
                     let speed = (tokens * ROWS * COLUMNS) as f64 / started.elapsed().as_secs_f64();
                     peaks.push(peak(on));
                     100.0 * speed / peaks[peaks.len() - 1]
                 };
-                format!("{:.0}", median(matrices.by_ref().take(TURNS).map(turn).collect()))
+                format!("{:.0}", median((0..TURNS).map(turn).collect()))
             };
-            println!("| {format:?} | {} |", BATCHES.map(share).join(" | "));
+            println!("| {title} | {} |", BATCHES.map(share).join(" | "));
+        };
+        for format in Format::ALL {
+            let (width, bytes) = format.block();
+            let mut matrices = memory.chunks(ROWS * COLUMNS / width * bytes);
+            row(&format!("{format:?}"), &mut |inputs, outputs| {
+                let (weights, outputs) =
+                    (matrices.next().expect("there are enough"), outputs.as_mut_ptr());
+                let product = Product { weights, inputs, outputs, columns: COLUMNS, rows: ROWS };
+                // SAFETY: the sizes agree, and the CPU has the instructions.
+                unsafe { product.compute(format, on, &AtomicU32::new(0), 1) };
+            });
         }
+        let layers = [(); TURNS].map(|()| Dense::new(&vec![0.1; ROWS * COLUMNS], &[0.0; ROWS], on));
+        let mut layers = layers.iter().cycle();
+        row("the judges", &mut |inputs, outputs| {
+            layers
+                .next()
+                .expect("they recur")
+                .apply(inputs, outputs, &|count, task| (0..count).for_each(task));
+        });
         println!("\nThe peak is {:.0} billion products a second, on {on:?}.", median(peaks) / 1e9);
     }
 

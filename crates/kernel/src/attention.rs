@@ -1,13 +1,12 @@
 //! DeBERTa's attention, for several pairs of texts that lie end to end. It takes one head of one
-//! pair at a time, and its queries in bands, so it needs little memory however long a pair is.
+//! pair at a time, and a few queries, so it needs little memory however long a pair is.
 
 use std::ops::Range;
 
-use ndarray::{ArrayView2, ArrayView3, Axis, s};
+use ndarray::{ArrayView2, ArrayView3, s};
 
+use crate::panels::{Panels, ROWS};
 use crate::{Shared, Threads, softmax};
-
-const BAND: usize = 128;
 
 pub struct Attention<'a> {
     /// These are `[heads, tokens, width]`. There may be fewer queries than keys.
@@ -54,33 +53,59 @@ impl Attention<'_> {
     }
 
     fn attend(&self, head: usize, rows: Range<usize>, span: Range<usize>, outputs: &mut [f32]) {
-        let keys = self.keys.slice(s![head, span.clone(), ..]);
-        let values = self.values.slice(s![head, span.clone(), ..]);
-        let buckets = self.buckets.slice(s![rows.clone(), span]);
+        let buckets = self.buckets.slice(s![rows.clone(), span.clone()]);
+        let ((query_count, key_count), width) = (buckets.dim(), self.keys.dim().2);
         // The distance grows with the query and falls with the key, so two corners bound it.
-        let (last_query, last_key) = (buckets.nrows() - 1, buckets.ncols() - 1);
-        let (lowest, highest) =
-            (buckets[[0, last_key]] as usize, buckets[[last_query, 0]] as usize);
-        let used = s![head, lowest..=highest, ..];
-        let from_position = keys.dot(&self.position_queries.slice(used).t());
+        let between = |queries: Range<usize>, keys: Range<usize>| {
+            buckets[[queries.start, keys.end - 1]] as usize
+                ..buckets[[queries.end - 1, keys.start]] as usize + 1
+        };
+        let used = between(0..query_count, 0..key_count);
+        let within = |some: Range<usize>| some.start - used.start..some.end - used.start;
+        let [position_queries, position_keys] = [self.position_queries, self.position_keys]
+            .map(|all| Panels::of(all.slice(s![head, used.clone(), ..]).t()));
+        let (keys, queries) =
+            (self.keys.slice(s![head, span.clone(), ..]), self.queries.slice(s![head, rows, ..]));
+        let (contents, values) =
+            (Panels::of(keys.t()), Panels::of(self.values.slice(s![head, span, ..])));
+        let [keys, queries] =
+            [keys, queries].map(|rows| rows.to_slice().expect("a tensor's rows lie end to end"));
 
-        let queries = self.queries.slice(s![head, rows, ..]);
-        let bands =
-            queries.axis_chunks_iter(Axis(0), BAND).zip(buckets.axis_chunks_iter(Axis(0), BAND));
-        for ((queries, buckets), outputs) in bands.zip(outputs.chunks_mut(BAND * keys.ncols())) {
-            let to_position = queries.dot(&self.position_keys.slice(used).t());
-            let mut scores = queries.dot(&keys.t());
-            let mut row = vec![0.0; keys.nrows()];
-            for (query, mut scores) in scores.outer_iter_mut().enumerate() {
-                for (key, (sum, &bucket)) in row.iter_mut().zip(buckets.row(query)).enumerate() {
-                    let bucket = bucket as usize - lowest;
-                    *sum =
-                        scores[key] + to_position[[query, bucket]] + from_position[[key, bucket]];
+        let (positions, stride) = (position_keys.width(), contents.width());
+        let mut from_position = vec![0.0; key_count * positions];
+        for (first, some) in (0..).step_by(ROWS).zip(keys.chunks(ROWS * width)) {
+            let needed = within(between(0..query_count, first..first + some.len() / width));
+            position_queries.multiply(some, width, needed, &mut from_position[first * positions..]);
+        }
+        let [mut to_position, mut scores, mut mixed] =
+            [positions, stride, values.width()].map(|length| vec![0.0; ROWS * length]);
+        for (first, some) in (0..).step_by(ROWS).zip(queries.chunks(ROWS * width)) {
+            let these = first..first + some.len() / width;
+            position_keys.multiply(
+                some,
+                width,
+                within(between(these.clone(), 0..key_count)),
+                &mut to_position,
+            );
+            contents.multiply(some, width, 0..key_count, &mut scores);
+            for (query, (scores, to_position)) in these
+                .clone()
+                .zip(scores.chunks_mut(stride).zip(to_position.chunks_exact(positions)))
+            {
+                let buckets =
+                    buckets.row(query).to_slice().expect("a tensor's rows lie end to end");
+                for ((score, &bucket), from_position) in
+                    scores.iter_mut().zip(buckets).zip(from_position.chunks_exact(positions))
+                {
+                    let bucket = bucket as usize - used.start;
+                    *score += to_position[bucket] + from_position[bucket];
                 }
-                softmax::normalize(&mut row);
-                scores.assign(&ndarray::aview1(&row));
+                softmax::normalize(&mut scores[..key_count]);
             }
-            outputs.iter_mut().zip(&scores.dot(&values)).for_each(|(to, &from)| *to = from);
+            values.multiply(&scores[..these.len() * stride], stride, 0..width, &mut mixed);
+            for (query, mixed) in these.zip(mixed.chunks(values.width())) {
+                outputs[query * width..][..width].copy_from_slice(&mixed[..width]);
+            }
         }
     }
 }

@@ -1,72 +1,93 @@
-//! A linear layer in 16-bit integers, of which AVX2 multiplies twice as many at once as of floats.
+//! A small model's linear layer in bytes: 7 bits for a weight, and 8 for an input.
 //!
-//! Each row and each token is scaled to one length, at which no dot product can pass 32 bits. That
-//! leaves about four digits to a value, with no scales within a row.
+//! Each 64 values have a scale of their own, since DeBERTa's few huge ones would drown the others.
+//! It also bounds their length, so that a whole group's products can be summed in 16 bits.
 
+use std::arch::x86_64::*;
 use std::array;
+use std::mem::transmute;
 use std::ops::Range;
 
 use crate::lanes::{Avx2, Avx512, Lanes};
 use crate::read_ahead::ReadAhead;
 use crate::{Instructions, Shared, Threads};
 
-/// This is the root of 2^31, less room for rounding.
-const LENGTH: f32 = 46_000.0;
-const MOST_COLUMNS: usize = 1 << 16;
+const GROUP: usize = 64;
 const ROWS: usize = 16;
-const UNROLLED: usize = 4;
-/// This many tokens' inputs stay in the cache while the rows pass.
-const CACHED_TOKENS: usize = 80;
+/// This many bytes of inputs stay in the cache while the rows pass.
+const CACHED_BYTES: usize = 256 << 10;
+
+/// The largest number, and the greatest length of those that one half of a lane sums.
+struct Bounds(f32, f32);
+// Rounding adds under 3 to a length, and 155 * 211 is under 2^15.
+const OF_WEIGHTS: Bounds = Bounds(63.0, 152.0);
+const OF_INPUTS: Bounds = Bounds(127.0, 208.0);
+/// The instructions want weights without a sign.
+const OFFSET: i8 = 64;
 
 pub struct Dense {
-    /// For each 16 rows and each two columns, every row has a lane.
-    weights: Vec<Step>,
-    scales: Vec<f32>,
+    /// The first 16 rows' groups, and then the next rows'.
+    weights: Vec<Weights>,
     biases: Vec<f32>,
-    columns: usize,
+    groups: usize,
     on: Instructions,
+}
+
+/// One group of 16 rows, of which each has a lane. A step is four consecutive numbers.
+#[repr(C, align(64))]
+struct Weights {
+    steps: [[i32; ROWS]; GROUP / 4],
+    scales: [f32; ROWS],
+}
+
+/// One group of one token.
+#[derive(Clone, Copy, Default)]
+struct Inputs {
+    steps: [i32; GROUP / 4],
+    scale: f32,
+    /// A sum of products starts here, which takes the weights' offset out of it.
+    start: i32,
 }
 
 /// Sixteen rows against some consecutive tokens.
 struct Task<'a> {
     layer: &'a Dense,
     first_row: usize,
-    numbers: &'a [[i16; 2]],
-    scales: &'a [f32],
+    inputs: &'a [Inputs],
     outputs: Shared<f32>,
 }
 
-#[derive(Clone, Copy)]
-#[repr(align(64))]
-struct Step([[i16; 2]; ROWS]);
-
 impl Dense {
-    /// AVX-512 without VNNI multiplies floats as fast, and so is not among them.
-    pub fn faster_instructions() -> Option<Instructions> {
-        Instructions::best().filter(|&best| best != Instructions::Avx512)
-    }
-
     pub fn takes(rows: usize, columns: usize) -> bool {
-        rows.is_multiple_of(ROWS)
-            && columns.is_multiple_of(16)
-            && (1..=MOST_COLUMNS).contains(&columns)
+        rows.is_multiple_of(ROWS) && columns.is_multiple_of(GROUP) && rows * columns > 0
     }
 
     /// `weights` is `[rows, columns]`, with a bias for each row.
     pub fn new(weights: &[f32], biases: &[f32], on: Instructions) -> Self {
         let (rows, columns) = (biases.len(), weights.len() / biases.len());
         assert!(on.is_available() && Self::takes(rows, columns) && weights.len() == rows * columns);
-        let (mut steps, mut scales) = (Vec::with_capacity(weights.len() / 32), Vec::new());
-        let mut numbers = vec![[0; 2]; ROWS * columns / 2];
-        for panel in weights.chunks(ROWS * columns) {
-            for (row, numbers) in panel.chunks(columns).zip(numbers.chunks_mut(columns / 2)) {
+        let (all, groups) = (weights.as_chunks().0, columns / GROUP);
+        let packed = |at: usize| {
+            let mut packed = Weights { steps: [[0; ROWS]; GROUP / 4], scales: [0.0; ROWS] };
+            for row in 0..ROWS {
+                let values = &all[(at / groups * ROWS + row) * groups + at % groups];
                 // SAFETY: the CPU has the instructions.
-                scales.push(unsafe { round(row, numbers) });
+                let (numbers, scale) = unsafe { rounded(values, &OF_WEIGHTS) };
+                packed.scales[row] = scale;
+                for (step, four) in
+                    packed.steps.iter_mut().zip(steps(numbers.map(|n| n.wrapping_add(OFFSET))))
+                {
+                    step[row] = four;
+                }
             }
-            let step = |at| Step(array::from_fn(|row| numbers[row * columns / 2 + at]));
-            steps.extend((0..columns / 2).map(step));
+            packed
+        };
+        Self {
+            weights: (0..rows / ROWS * groups).map(packed).collect(),
+            biases: biases.to_vec(),
+            groups,
+            on,
         }
-        Self { weights: steps, scales, biases: biases.to_vec(), columns, on }
     }
 
     pub fn rows(&self) -> usize {
@@ -75,21 +96,25 @@ impl Dense {
 
     /// `inputs` is `[tokens, columns]`, and `outputs` is `[tokens, rows]`.
     pub fn apply(&self, inputs: &[f32], outputs: &mut [f32], threads: Threads<'_>) {
-        let (tokens, steps, panels) =
-            (inputs.len() / self.columns, self.columns / 2, self.rows() / ROWS);
-        assert!(inputs.len() == tokens * self.columns && outputs.len() == tokens * self.rows());
-        let (mut numbers, mut scales) = (vec![[0; 2]; tokens * steps], vec![0.0; tokens]);
-        let shared = (Shared(numbers.as_mut_ptr()), Shared(scales.as_mut_ptr()));
+        let (groups, panels) = (self.groups, self.rows() / ROWS);
+        let tokens = inputs.len() / (groups * GROUP);
+        assert!(inputs.len() == tokens * groups * GROUP && outputs.len() == tokens * self.rows());
+        let mut rounded = vec![Inputs::default(); tokens * groups];
+        let shared = Shared(rounded.as_mut_ptr());
         // SAFETY: each task has a token of its own, and `new` has checked the CPU.
         threads(tokens, &|token| unsafe {
-            let values = &inputs[token * self.columns..][..self.columns];
-            shared.1.part(token, 1)[0] = round(values, shared.0.part(token * steps, steps));
+            let values = &inputs.as_chunks().0[token * groups..];
+            for (group, values) in shared.part(token * groups, groups).iter_mut().zip(values) {
+                *group = Inputs::of(values, self.on);
+            }
         });
+        let parts = inputs.len().div_ceil(CACHED_BYTES);
+        let at_once = tokens.div_ceil(parts.max(1)).next_multiple_of(10);
         let outputs = Shared(outputs.as_mut_ptr());
-        threads(tokens.div_ceil(CACHED_TOKENS) * panels, &|task| {
-            let (start, first_row) = (task / panels * CACHED_TOKENS, task % panels * ROWS);
-            let cached = start..tokens.min(start + CACHED_TOKENS);
-            let task = Task { layer: self, first_row, numbers: &numbers, scales: &scales, outputs };
+        threads(parts * panels, &|task| {
+            let (start, first_row) = (task / panels * at_once, task % panels * ROWS);
+            let cached = start..tokens.min(start + at_once);
+            let task = Task { layer: self, first_row, inputs: &rounded, outputs };
             // SAFETY: only this task has these rows of these tokens, and `new` has checked the CPU.
             unsafe {
                 match self.on {
@@ -123,10 +148,10 @@ impl Task<'_> {
     #[inline(always)]
     unsafe fn in_tiles<L: Lanes, const R: usize, const T: usize>(&self, mut tokens: Range<usize>) {
         // A thread's tasks are mostly consecutive, so it will want the next rows.
-        let steps = self.layer.columns / 2;
-        let next = self.layer.weights[(self.first_row / ROWS + 1) * steps..].as_ptr().cast();
-        let ahead = &mut ReadAhead::new(next, UNROLLED.div_ceil(tokens.len().div_ceil(T)));
-        ahead.allow(steps * size_of::<Step>());
+        let next = self.layer.weights[(self.first_row / ROWS + 1) * self.layer.groups..].as_ptr();
+        let lines = (size_of::<Weights>() / 64).div_ceil(tokens.len().div_ceil(T).max(1));
+        let ahead = &mut ReadAhead::new(next.cast(), lines);
+        ahead.allow(self.layer.groups * size_of::<Weights>());
         while !tokens.is_empty() {
             tokens.start += unsafe {
                 match tokens.len() {
@@ -146,35 +171,48 @@ impl Task<'_> {
         tokens: &Range<usize>,
         ahead: &mut ReadAhead,
     ) -> usize {
-        let (&Self { layer, first_row, .. }, steps) = (self, self.layer.columns / 2);
+        let (&Self { layer, first_row, .. }, groups) = (self, self.layer.groups);
         let token = |index| (tokens.end - 1).min(tokens.start + index);
         let inputs: [_; T] =
-            array::from_fn(|index| self.numbers[token(index) * steps..][..steps].as_ptr());
-        let weights = layer.weights[first_row / ROWS * steps..][..steps].as_chunks::<UNROLLED>().0;
-        // SAFETY: each token has as many steps, and each of the layer's arrays has these rows.
+            array::from_fn(|index| self.inputs[token(index) * groups..][..groups].as_ptr());
+        // SAFETY: each token has as many groups, and each of the layer's arrays has these rows.
         unsafe {
-            let mut sums = [[L::each(0); R]; T];
-            for (start, run) in (0..).step_by(UNROLLED).zip(weights) {
+            let mut totals =
+                [layer.biases[first_row..].as_ptr().cast::<[L::Floats; R]>().read_unaligned(); T];
+            for (group, weights) in
+                layer.weights[first_row / ROWS * groups..][..groups].iter().enumerate()
+            {
                 ahead.step();
-                for (at, step) in (start..).zip(run) {
-                    let weights = step.0.as_ptr().cast::<[L::Integers; R]>().read();
-                    for (sums, input) in sums.iter_mut().zip(inputs) {
-                        let two = L::each(input.add(at).cast::<i32>().read_unaligned());
+                let inputs = inputs.map(|first| &*first.add(group));
+                let mut sums = [[L::each(0); R]; T];
+                for (sums, inputs) in sums.iter_mut().zip(inputs) {
+                    *sums = [L::each(inputs.start); R];
+                }
+                for (at, step) in weights.steps.iter().enumerate() {
+                    let weights = step.as_ptr().cast::<[L::Integers; R]>().read();
+                    for (sums, inputs) in sums.iter_mut().zip(inputs) {
+                        let four = L::each(inputs.steps[at]);
                         for (sum, weights) in sums.iter_mut().zip(weights) {
-                            *sum = L::add_wide(*sum, weights, two);
+                            *sum = L::add_small(*sum, weights, four);
                         }
                     }
                 }
-            }
-            let of_rows =
-                |all: &[f32]| all[first_row..].as_ptr().cast::<[L::Floats; R]>().read_unaligned();
-            let scales = of_rows(&layer.scales);
-            for (token, sums) in tokens.clone().zip(sums) {
-                let (mut totals, scale) =
-                    (of_rows(&layer.biases), L::each_float(self.scales[token]));
-                for row in 0..R {
-                    totals[row] = L::add_scaled(totals[row], sums[row], [scales[row], scale]);
+                let scales = weights.scales.as_ptr().cast::<[L::Floats; R]>().read();
+                for token in 0..T {
+                    let scale = L::each_float(inputs[token].scale);
+                    for row in 0..R {
+                        // Volatile keeps the totals in memory, and the registers free for the sums.
+                        let (place, sum) =
+                            (&raw mut totals[token][row], L::widened(sums[token][row]));
+                        place.write_volatile(L::add_scaled(
+                            place.read_volatile(),
+                            sum,
+                            [scales[row], scale],
+                        ));
+                    }
                 }
+            }
+            for (token, totals) in tokens.clone().zip(totals) {
                 let outputs = self.outputs.part(token * layer.rows() + first_row, ROWS);
                 outputs.as_mut_ptr().cast::<[L::Floats; R]>().write_unaligned(totals);
             }
@@ -183,23 +221,48 @@ impl Task<'_> {
     }
 }
 
-/// Gives the scale, which is NaN if any value is.
+impl Inputs {
+    #[target_feature(enable = "avx2,fma")]
+    fn of(values: &[f32; GROUP], on: Instructions) -> Self {
+        let (numbers, scale) = rounded(values, &OF_INPUTS);
+        let steps = steps(numbers);
+        // Without VNNI, a lane sums a step's first two products apart from its last two.
+        let half = |first: i32| {
+            let of_step = |step: &i32| (step << (24 - first) >> 24) + (step << (16 - first) >> 24);
+            -i32::from(OFFSET) * steps.iter().map(of_step).sum::<i32>()
+        };
+        let (early, late) = (half(0), half(16));
+        let start =
+            if on == Instructions::Vnni { early + late } else { late << 16 | early & 0xFFFF };
+        Self { steps, scale, start }
+    }
+}
+
+fn steps(numbers: [i8; GROUP]) -> [i32; GROUP / 4] {
+    // SAFETY: plain numbers become as many bytes of plain numbers.
+    unsafe { transmute(numbers) }
+}
+
+/// Gives the numbers and their scale, which is NaN if any value is.
+#[inline]
 #[target_feature(enable = "avx2,fma")]
-fn round(values: &[f32], numbers: &mut [[i16; 2]]) -> f32 {
-    let (mut squares, mut largest) = ([0.0_f32; 16], [0_u32; 16]);
-    for run in values.as_chunks::<16>().0 {
-        squares = array::from_fn(|lane| run[lane].mul_add(run[lane], squares[lane]));
-        // Without their signs, floats are ordered like their bits.
-        largest = array::from_fn(|lane| largest[lane].max(run[lane].abs().to_bits()));
-    }
-    let by_length = squares.iter().sum::<f32>().sqrt() / LENGTH;
-    let by_largest = f32::from_bits(largest.into_iter().max().unwrap_or(0)) / f32::from(i16::MAX);
-    let scale = if by_length < by_largest { by_largest } else { by_length };
-    let step = scale.max(f32::MIN_POSITIVE).recip();
-    // Past 2^23 a float has no fraction, so the sum's lowest bits are the rounded number.
-    let shift = (3 << 22) as f32;
-    for (number, value) in numbers.as_flattened_mut().iter_mut().zip(values) {
-        *number = value.mul_add(step, shift).to_bits() as i16;
-    }
-    scale
+fn rounded(values: &[f32; GROUP], &Bounds(most, longest): &Bounds) -> ([i8; GROUP], f32) {
+    // SAFETY: plain numbers become as many plain numbers, here and below.
+    let eights = unsafe { transmute::<[f32; GROUP], [__m256; GROUP / 8]>(*values) };
+    let squares = eights.iter().fold(_mm256_setzero_ps(), |sum, &x| _mm256_fmadd_ps(x, x, sum));
+    let [a, b, c, d, e, f, g, h] = unsafe { transmute::<__m256, [f32; 8]>(squares) };
+    let by_length = (a + b + e + f).max(c + d + g + h).sqrt() / longest;
+    // Without their signs, floats are ordered like their bits, which compare faster.
+    let largest = values.iter().map(|value| value.abs().to_bits()).max().unwrap_or(0);
+    let by_largest = f32::from_bits(largest) / most;
+    let scale = if by_largest < by_length { by_length } else { by_largest };
+    let step = _mm256_set1_ps(scale.max(f32::MIN_POSITIVE).recip());
+    let shorts = |at: usize| {
+        let round = |at: usize| _mm256_cvtps_epi32(_mm256_mul_ps(eights[at], step));
+        _mm256_packs_epi32(round(at), round(at + 1))
+    };
+    let order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
+    let bytes =
+        |at| _mm256_permutevar8x32_epi32(_mm256_packs_epi16(shorts(at), shorts(at + 2)), order);
+    (unsafe { transmute::<[__m256i; 2], [i8; GROUP]>([bytes(0), bytes(4)]) }, scale)
 }

@@ -46,12 +46,7 @@ pub trait Lanes {
         weights: Self::Integers,
         inputs: Self::Integers,
     ) -> Self::Integers;
-    /// Adds each lane's two products of 16-bit numbers.
-    unsafe fn add_wide(
-        sum: Self::Integers,
-        weights: Self::Integers,
-        inputs: Self::Integers,
-    ) -> Self::Integers;
+
     /// Turns what `add_small` has summed into 32 bits.
     unsafe fn widened(sum: Self::Integers) -> Self::Integers;
     /// Gives `total + sum * (a * b)`.
@@ -95,11 +90,6 @@ impl Lanes for Avx2 {
             let pairs = _mm256_maddubs_epi16(_mm256_abs_epi8(weights), signed);
             in_order(_mm256_add_epi32(sum, Self::widened(pairs)))
         }
-    }
-
-    #[inline(always)]
-    unsafe fn add_wide(sum: __m256i, weights: __m256i, inputs: __m256i) -> __m256i {
-        unsafe { in_order(_mm256_add_epi32(sum, _mm256_madd_epi16(weights, inputs))) }
     }
 
     #[inline(always)]
@@ -156,16 +146,6 @@ impl<const VNNI: bool> Lanes for Avx512<VNNI> {
             let signed = _mm512_mask_sub_epi8(inputs, negative, zero, inputs);
             let pairs = _mm512_maddubs_epi16(_mm512_abs_epi8(weights), signed);
             in_order_512(_mm512_add_epi32(sum, Self::widened(pairs)))
-        }
-    }
-
-    #[inline(always)]
-    unsafe fn add_wide(sum: __m512i, weights: __m512i, inputs: __m512i) -> __m512i {
-        unsafe {
-            in_order_512(match VNNI {
-                true => _mm512_dpwssd_epi32(sum, weights, inputs),
-                false => _mm512_add_epi32(sum, _mm512_madd_epi16(weights, inputs)),
-            })
         }
     }
 

@@ -6,6 +6,7 @@ pub mod attention;
 pub mod dense;
 #[cfg(target_arch = "x86_64")]
 mod lanes;
+mod panels;
 #[cfg(target_arch = "x86_64")]
 pub mod quantized;
 #[cfg(target_arch = "x86_64")]

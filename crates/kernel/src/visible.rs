@@ -1,5 +1,5 @@
-//! A language model's attention over only those cells of its cache that a token can see. A server
-//! holds many conversations in one cache, and each token sees a small part of it.
+//! A language model's attention over only those cells of its cache that a token can see. The rest
+//! are empty, or later in the prompt, or of other samples and conversations.
 
 use std::arch::x86_64::*;
 use std::array;
@@ -33,13 +33,6 @@ struct Tile {
     runs: Vec<usize>,
 }
 
-impl Tile {
-    /// A short tile repeats its last token.
-    fn token(&self, index: usize) -> usize {
-        (self.tokens.start + index).min(self.tokens.end - 1)
-    }
-}
-
 impl Visible<'_> {
     /// Writes one thread's part of `[heads, tokens, width]`.
     ///
@@ -50,14 +43,17 @@ impl Visible<'_> {
     pub unsafe fn compute(&self, outputs: *mut f32, thread: usize, threads: usize) {
         let ((heads, tokens, _), width) = (self.queries.dim(), self.values.dim().1);
         let tiles: Vec<_> = (0..tokens).step_by(TILE).map(|start| self.tile_at(start)).collect();
-        let (tasks, mut weights) = (heads * tiles.len(), array::from_fn(|_| Vec::new()));
+        let (tasks, mut weights) = (heads * tiles.len(), Vec::new());
         for task in tasks * thread / threads..tasks * (thread + 1) / threads {
             let (head, tile) = (task / tiles.len(), &tiles[task % tiles.len()]);
             let start = (head * tokens + tile.tokens.start) * width;
             // SAFETY: only this task has these tokens of this head.
             let outputs = unsafe { Shared(outputs).part(start, tile.tokens.len() * width) };
-            self.weigh(head, tile, &mut weights);
-            self.mix(head, tile, &weights, outputs);
+            match tile.tokens.len() {
+                1 => self.attend::<8, 1>(head, tile, &mut weights, outputs),
+                2 => self.attend::<4, 2>(head, tile, &mut weights, outputs),
+                _ => self.attend::<2, TILE>(head, tile, &mut weights, outputs),
+            }
         }
     }
 
@@ -74,74 +70,101 @@ impl Visible<'_> {
         self.mask.row(token).to_slice().expect("a dense mask")
     }
 
-    /// The rows of keys or of values that this head reads.
-    fn rows<'a>(&self, all: &'a ArrayView3<'_, u16>, head: usize) -> impl Fn(usize) -> &'a [u16] {
-        let of_head = all.slice(s![head / (self.queries.dim().0 / all.dim().0), .., ..]);
-        move |row| of_head.index_axis_move(ndarray::Axis(0), row).to_slice().expect("a dense cache")
-    }
-
-    /// Gives each token's share of attention for every cell of the tile's runs.
+    /// Takes `R` rows of the cache at once against `T` tokens. A short tile repeats its last token.
     #[target_feature(enable = "avx2,fma,f16c")]
-    fn weigh(&self, head: usize, tile: &Tile, weights: &mut [Vec<f32>; TILE]) {
-        let queries = array::from_fn(|index| {
-            self.queries.slice(s![head, tile.token(index), ..]).to_slice().expect("dense queries")
+    fn attend<const R: usize, const T: usize>(
+        &self,
+        head: usize,
+        tile: &Tile,
+        weights: &mut Vec<f32>,
+        outputs: &mut [f32],
+    ) {
+        let shared = s![head / (self.queries.dim().0 / self.keys.dim().0), .., ..];
+        let (keys, values, seen) =
+            (self.keys.slice(shared), self.values.slice(shared), tile.runs.len() * RUN);
+        let within: [_; T] = array::from_fn(|index| index.min(tile.tokens.len() - 1));
+        let queries = within.map(|at| {
+            self.queries
+                .slice(s![head, tile.tokens.start + at, ..])
+                .to_slice()
+                .expect("dense queries")
         });
-        let masks: [_; TILE] = array::from_fn(|index| self.mask_of(tile.token(index)));
-        let (key, width) = (self.rows(&self.keys, head), self.keys.dim().2);
-        weights.iter_mut().for_each(|row| row.resize(tile.runs.len() * RUN, 0.0));
-        for at in (0..tile.runs.len() * RUN).step_by(2) {
+        let masks = within.map(|at| self.mask_of(tile.tokens.start + at));
+        weights.resize(T * seen, 0.0);
+        for at in (0..seen).step_by(R) {
             let cell = tile.runs[at / RUN] + at % RUN;
-            let scores = dots([key(cell), key(cell + 1)], (0..width).step_by(RUN), queries);
-            for (next, scores) in scores.into_iter().enumerate() {
-                for (index, score) in scores.into_iter().enumerate() {
-                    weights[index][at + next] = score * self.scale + masks[index][cell + next];
-                }
+            // Each key lies in another page, where the CPU's own prefetching does not look.
+            for (ahead, start) in (2 * RUN..2 * RUN + R)
+                .flat_map(|ahead| (0..keys.ncols()).step_by(32).map(move |start| (ahead, start)))
+            {
+                _mm_prefetch::<_MM_HINT_T1>(
+                    keys.as_ptr()
+                        .wrapping_add((cell + ahead) * keys.strides()[0] as usize + start)
+                        .cast(),
+                );
+            }
+            // SAFETY: each query is as wide as a key.
+            let scores =
+                unsafe { dots::<R, T>(&keys, cell, (0..keys.ncols()).step_by(RUN), queries) };
+            for (index, (scores, mask)) in scores.as_chunks::<R>().0.iter().zip(masks).enumerate() {
+                let (weights, mask) = (&mut weights[index * seen + at..][..R], &mask[cell..][..R]);
+                (0..R).for_each(|row| weights[row] = scores[row] * self.scale + mask[row]);
             }
         }
-        weights[..tile.tokens.len()].iter_mut().for_each(|row| softmax::normalize(row));
-    }
-
-    #[target_feature(enable = "avx2,fma,f16c")]
-    fn mix(&self, head: usize, tile: &Tile, weights: &[Vec<f32>; TILE], outputs: &mut [f32]) {
-        let (value, width) = (self.rows(&self.values, head), self.values.dim().1);
-        let weights = array::from_fn(|index| &*weights[tile.token(index) - tile.tokens.start]);
-        for at in (0..width).step_by(2) {
-            let [first, second] =
-                dots([value(at), value(at + 1)], tile.runs.iter().copied(), weights);
-            for (index, output) in outputs.chunks_exact_mut(width).enumerate() {
-                (output[at], output[at + 1]) = (first[index], second[index]);
+        weights.chunks_mut(seen.max(1)).take(tile.tokens.len()).for_each(softmax::normalize);
+        let weights = within.map(|at| &weights[at * seen..][..seen]);
+        for at in (0..values.nrows()).step_by(R) {
+            // SAFETY: the runs lie within the cache, and the weights have one for each.
+            let mixed = unsafe { dots::<R, T>(&values, at, tile.runs.iter().copied(), weights) };
+            for (output, mixed) in
+                outputs.chunks_exact_mut(values.nrows()).zip(mixed.as_chunks::<R>().0)
+            {
+                output[at..][..R].copy_from_slice(mixed);
             }
         }
     }
 }
 
-/// Each row's dot product with each vector. A row's runs are at `starts`, and a vector's end to end.
+/// Each vector's dot products with the `R` rows from `first` on. A row's runs are at `starts`, and a
+/// vector's end to end.
 #[inline]
 #[target_feature(enable = "avx2,fma,f16c")]
-fn dots(
-    rows: [&[u16]; 2],
+unsafe fn dots<const R: usize, const T: usize>(
+    matrix: &ArrayView2<'_, u16>,
+    first: usize,
     starts: impl Iterator<Item = usize>,
-    vectors: [&[f32]; TILE],
-) -> [[f32; TILE]; 2] {
-    let mut sums = [[_mm256_setzero_ps(); TILE]; 2];
+    vectors: [&[f32]; T],
+) -> [f32; 8] {
+    const { assert!(R * T == 8) };
+    assert!(first + R <= matrix.nrows());
+    let (mut sums, stride) = ([_mm256_setzero_ps(); 8], matrix.strides()[0] as usize);
     for (run, start) in starts.enumerate() {
-        // SAFETY: each slice has the length of what is loaded.
-        let (rows, vectors) = unsafe {
-            (
-                rows.map(|row| _mm_loadu_si128(row[start..start + RUN].as_ptr().cast())),
-                vectors.map(|vector| _mm256_loadu_ps(vector[run * RUN..][..RUN].as_ptr())),
-            )
-        };
-        for (sums, row) in sums.iter_mut().zip(rows) {
-            let row = _mm256_cvtph_ps(row);
-            for (sum, vector) in sums.iter_mut().zip(vectors) {
-                *sum = _mm256_fmadd_ps(row, vector, *sum);
+        for row in 0..R {
+            // SAFETY: the caller has checked the runs.
+            unsafe {
+                let halves =
+                    _mm_loadu_si128(matrix.as_ptr().add((first + row) * stride + start).cast());
+                for (index, vector) in vectors.iter().enumerate() {
+                    let (sum, vector) = (
+                        &mut sums[index * R + row],
+                        _mm256_loadu_ps(vector.as_ptr().add(run * RUN)),
+                    );
+                    *sum = _mm256_fmadd_ps(_mm256_cvtph_ps(halves), vector, *sum);
+                }
             }
         }
     }
-    sums.map(|[a, b, c, d]| {
-        let halves = _mm256_hadd_ps(_mm256_hadd_ps(a, b), _mm256_hadd_ps(c, d));
-        let total = _mm_add_ps(_mm256_castps256_ps128(halves), _mm256_extractf128_ps::<1>(halves));
-        wide::f32x4::from(total).to_array()
-    })
+    let four = |at: usize| {
+        _mm256_hadd_ps(
+            _mm256_hadd_ps(sums[at], sums[at + 1]),
+            _mm256_hadd_ps(sums[at + 2], sums[at + 3]),
+        )
+    };
+    let (early, late) = (four(0), four(4));
+    let total = _mm256_add_ps(
+        _mm256_permute2f128_ps::<0x20>(early, late),
+        _mm256_permute2f128_ps::<0x31>(early, late),
+    );
+    // SAFETY: plain numbers become as many plain numbers.
+    unsafe { std::mem::transmute(total) }
 }

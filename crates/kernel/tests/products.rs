@@ -65,7 +65,7 @@ fn check_products(on: Instructions) {
         return skip(&format!("this CPU lacks {on:?}; scripts/hardware/avx512 emulates one"));
     }
     let mut random = ChaCha8Rng::seed_from_u64(1);
-    check_16_bits(on, &mut random);
+    check_dense(on, &mut random);
     for format in Format::ALL {
         // Small blocks may leave a row's last panel part empty.
         let columns = 512 + 3 * format.block().0 % 256;
@@ -112,9 +112,12 @@ fn products_on_vnni_equal_those_of_the_weights_that_ggml_reads() {
     check_products(Instructions::Vnni);
 }
 
-fn check_16_bits(on: Instructions, random: &mut ChaCha8Rng) {
+fn check_dense(on: Instructions, random: &mut ChaCha8Rng) {
     let mut values = |rows| (0..rows * 768).map(|_| random.random_range(-1.0..1.0)).collect();
-    let weights: Vec<f32> = values(32);
+    let mut weights: Vec<f32> = values(32);
+    // Equal values fill the 16 bits of a sum.
+    weights[..768].fill(1.0);
+    weights[768..2 * 768].fill(-1.0);
     let dense = Dense::new(&weights, &[0.5; 32], on);
     let products = |inputs: &[f32]| -> Vec<f32> {
         let mut found = vec![f32::NAN; inputs.len() / 768 * 32];
@@ -122,8 +125,14 @@ fn check_16_bits(on: Instructions, random: &mut ChaCha8Rng) {
         found.iter().map(|output| output - 0.5).collect()
     };
     // A row's product with itself is the largest that there can be.
-    for inputs in [1, 2, 3, 4, 5, 9, 10, 87].map(values).iter().chain([&weights]) {
-        assert_products(&products(inputs), inputs, &weights, 768, 1e-4);
+    for inputs in [1, 2, 3, 4, 5, 9, 10, 87, 351].map(values).iter().chain([&weights]) {
+        assert_products(
+            &products(inputs),
+            inputs,
+            &weights,
+            768,
+            if inputs == &weights { 2e-2 } else { 4e-3 },
+        );
     }
     let mut odd = [0.0; 2 * 768];
     odd[768] = f32::NAN;

@@ -38,6 +38,9 @@ pub use reader::SpanFinder;
 pub use runtime::start as start_runtime;
 use runtime::{Precision, Source};
 
+/// Among 400 doubtful pairs, 8 bits moved entailment's log-odds by at most 1.2.
+const CLOSE: f32 = 2.0;
+
 pub struct Classifier {
     session: Session,
     precision: Precision,
@@ -134,27 +137,18 @@ impl Classifier {
         Ok(model)
     }
 
-    pub fn place(&self) -> String {
-        format!("{}{}", self.device, if self.precision == Precision::Int8 { " (int8)" } else { "" })
-    }
-
     pub fn uses_own_kernel(&self) -> bool {
         self.source.engine.judges_use_kernel()
             && self.device == NliDevice::Cpu
             && self.buckets.is_some()
     }
 
-    /// Whether rounding could have decided the pair. Each margin is some times the largest error seen.
+    /// Whether rounding could have decided the pair.
     fn is_close(&self, logits: &[f32]) -> bool {
-        let margin = match self.precision {
-            Precision::Float => return false,
-            Precision::Int16 => 0.05,
-            Precision::Int8 => 2.5,
-        };
         let others =
             logits.iter().enumerate().filter(|&(label, _)| label != self.labels.entailment);
         let rival = others.map(|(_, &logit)| logit).fold(f32::NEG_INFINITY, f32::max);
-        (logits[self.labels.entailment] - rival).abs() < margin
+        self.precision == Precision::Int8 && (logits[self.labels.entailment] - rival).abs() < CLOSE
     }
 
     /// Judges the close calls again in float32, so that the faster arithmetic changes no decision.

@@ -66,14 +66,14 @@ fn attend(context: &ComputeContext) -> ort::Result<()> {
     with_threads(context, |threads| attention.compute(outputs, threads))
 }
 
-/// Takes the linear layers out of the graph into 16 bits, unless this CPU is no faster with them.
+/// Takes the linear layers out of the graph into 8 bits, unless this CPU lacks AVX2.
 #[cfg(target_arch = "x86_64")]
 pub fn linears(graph: &mut rewrite::Rewrite) -> anyhow::Result<Option<impl Operator + use<>>> {
     use std::sync::Arc;
 
     use cleanse_kernel::dense::Dense;
 
-    let Some(on) = Dense::faster_instructions() else { return Ok(None) };
+    let Some(on) = cleanse_kernel::Instructions::best() else { return Ok(None) };
     let mut layers = Vec::new();
     for linear in graph.linears()?.iter().filter(|linear| Dense::takes(linear.rows, linear.columns))
     {

@@ -56,7 +56,7 @@ fn tokens_and_logits_match_transformers() {
 fn a_close_call_in_8_bits_gets_the_logits_of_float32_and_a_clear_one_keeps_its_own() {
     let mut model = load("nli-deberta-v3-base", true);
     if model.precision != Precision::Int8 {
-        return reference_files::skip("8 bits are only for x86");
+        return reference_files::skip("8 bits are only for x86 with AVX2");
     }
     let encode =
         |adverb| model.encoder.texts(&format!("It {adverb} rained."), "It rained.").unwrap();
@@ -86,17 +86,23 @@ fn the_readers_likeliest_span_and_its_odds_match_transformers() {
     let store = Store::new(None, &settings).unwrap();
     let (folder, graph) = store.reader("tinyroberta-squad2").unwrap().fetch().unwrap();
     let runtime = store.fetch_runtime().unwrap();
-    let mut reader = SpanFinder::load(&folder, &graph, &runtime, &settings.engine).unwrap();
+    let load = |nli_int8| {
+        SpanFinder::load(&folder, &graph, &runtime, &Engine { nli_int8, ..settings.engine.clone() })
+            .unwrap()
+    };
     let cases = reference_files::own("tinyroberta-squad2.jsonl");
     let text = |case: &Value, key: &str| case[key].as_str().unwrap().to_owned();
-    for case in &cases {
-        let found = reader.find(&text(case, "question"), &text(case, "passage")).unwrap().unwrap();
-        let (span, share) = &found.spans[0];
-        let error = f64::from(found.log_odds + share.ln()) - case["log_odds"].as_f64().unwrap();
-        assert!(*span == text(case, "span") && error.abs() < 0.01, "{found:?} for {case}");
+    for (mut reader, tolerance) in [(load(false), 0.01), (load(true), 0.3)] {
+        for case in &cases {
+            let found =
+                reader.find(&text(case, "question"), &text(case, "passage")).unwrap().unwrap();
+            let (span, share) = &found.spans[0];
+            let error = f64::from(found.log_odds + share.ln()) - case["log_odds"].as_f64().unwrap();
+            assert!(*span == text(case, "span") && error.abs() < tolerance, "{found:?} for {case}");
+        }
     }
     let late = format!("{}{}", "The shelves hold paint. ".repeat(150), text(&cases[0], "passage"));
-    let found = reader.find(&text(&cases[0], "question"), &late).unwrap().unwrap();
+    let found = load(true).find(&text(&cases[0], "question"), &late).unwrap().unwrap();
     assert_eq!(found.spans[0].0, "1963");
 }
 

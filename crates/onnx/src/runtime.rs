@@ -59,7 +59,6 @@ pub fn device_for(library: &Path, engine: &Engine) -> Result<NliDevice> {
 pub enum Precision {
     Float,
     #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]
-    Int16,
     Int8,
 }
 
@@ -108,27 +107,21 @@ impl Source {
     }
 
     /// Gives `None` where the file is to be run as it is.
+    #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
     fn rewritten(&self, is_exact: bool) -> Result<Option<Rewritten>> {
-        let (own_kernel, nli_int8) = (self.engine.judges_use_kernel(), self.engine.nli_int8);
-        // The gain was measured only there.
-        let wants_int8 = nli_int8 && !is_exact && cfg!(target_arch = "x86_64");
-
         let Some(mut graph) = Rewrite::open(&self.graph)? else { return Ok(None) };
         let operators = OperatorDomain::new(OWN_DOMAIN)?.add(operators::attention())?;
         graph.show_layers();
-        if self.device != NliDevice::Cpu || !(own_kernel || wants_int8) {
+        if self.device != NliDevice::Cpu || !self.engine.judges_use_kernel() {
             return Ok(Some((graph.into_bytes(), operators, Precision::Float)));
         }
-        if own_kernel {
-            graph.fuse_attention();
-        }
-        if wants_int8 {
-            graph.multiply_in_8_bits()?;
-            return Ok(Some((graph.into_bytes(), operators, Precision::Int8)));
-        }
+        graph.fuse_attention();
         #[cfg(target_arch = "x86_64")]
-        if !is_exact && let Some(linears) = operators::linears(&mut graph)? {
-            return Ok(Some((graph.into_bytes(), operators.add(linears)?, Precision::Int16)));
+        if !is_exact
+            && self.engine.nli_int8
+            && let Some(linears) = operators::linears(&mut graph)?
+        {
+            return Ok(Some((graph.into_bytes(), operators.add(linears)?, Precision::Int8)));
         }
         Ok(Some((graph.into_bytes(), operators, Precision::Float)))
     }
@@ -136,8 +129,7 @@ impl Source {
 
 /// The reader and the embedder are small enough to stay there.
 pub fn on_the_cpu(graph: &Path, library: &Path, engine: &Engine) -> Result<Session> {
-    let engine = Engine { nli_int8: false, ..engine.clone() };
-    let (library, graph) = (library.to_owned(), graph.to_owned());
+    let (library, graph, engine) = (library.to_owned(), graph.to_owned(), engine.clone());
     Ok(Source { library, graph, engine, device: NliDevice::Cpu }.open(false)?.0)
 }
 

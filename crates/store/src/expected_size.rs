@@ -1,18 +1,16 @@
 //! How large a language model is, before it has been fetched.
 
 use anyhow::Result;
-use cleanse_llama::ggml::{self, Quant};
+use cleanse_llama::ggml::{self, GgufHeader, Quant};
 
 use super::source::{Source, checkpoint_files, total_bytes};
 use super::{WantedLlm, gguf_name, size_of_folder};
 
-/// A type that cannot be made here has no figure of its own, and gets this one.
-const TYPICAL_BITS: f64 = 4.5;
-
 pub struct ExpectedSize {
     pub parameters: u64,
-    /// This is the size of its file, or zero if that is on disk.
-    pub missing_bytes: u64,
+    pub quant: Quant,
+    pub bytes: u64,
+    pub is_on_disk: bool,
     /// These are needed only on the way.
     pub passing_bytes: u64,
 }
@@ -21,14 +19,25 @@ impl WantedLlm<'_> {
     /// A checkpoint is taken to have two bytes a weight.
     pub fn expected_size(&self) -> Result<ExpectedSize> {
         let Some(quant) = self.quant.as_deref().filter(|_| !self.path().exists()) else {
-            let parameters = ggml::facts(&self.path())?.parameters;
-            return Ok(ExpectedSize { parameters, missing_bytes: 0, passing_bytes: 0 });
+            let facts = ggml::facts(&self.path())?;
+            let quant = GgufHeader::of_decoder(&self.path())?.quant().unwrap_or(Quant::TYPICAL);
+            let (parameters, bytes) = (facts.parameters, facts.file_bytes);
+            return Ok(ExpectedSize {
+                parameters,
+                quant,
+                bytes,
+                is_on_disk: true,
+                passing_bytes: 0,
+            });
         };
         let quant = super::importance::split(quant).0;
-        let bytes_a_weight = Quant::named(quant).map_or(TYPICAL_BITS, |quant| quant.bits) / 8.0;
+        let known = Quant::named(quant).unwrap_or(Quant::TYPICAL);
+        let bytes_a_weight = known.bits / 8.0;
         let made = |parameters: u64, passing_bytes| ExpectedSize {
             parameters,
-            missing_bytes: (parameters as f64 * bytes_a_weight) as u64,
+            quant: known,
+            bytes: (parameters as f64 * bytes_a_weight) as u64,
+            is_on_disk: false,
             passing_bytes,
         };
         let f16 = self.shelved_as("F16");

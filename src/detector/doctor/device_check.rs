@@ -58,7 +58,7 @@ struct Check {
 #[derive(Clone, Copy, PartialEq)]
 enum Tested {
     Gpu,
-    /// The kernel in either model, or the entailment model in 8 bits.
+    /// The kernel in either model.
     OwnArithmetic,
     Nothing,
 }
@@ -89,7 +89,7 @@ impl Check {
         let passed = if self.tested == Tested::Nothing { State::Note } else { State::Ready };
         let advice = match self.tested {
             Tested::Gpu => "do not rely on this device; --gpu-layers 0 leaves it out",
-            Tested::OwnArithmetic => "set own_kernel and nli_int8 to false under [engine]",
+            Tested::OwnArithmetic => "set own_kernel to false under [engine]",
             Tested::Nothing => "do not rely on this model with this build; try another model",
         };
         let judged = |passes: bool, text: String| match passes {
@@ -126,7 +126,7 @@ pub fn findings(files: &Files, settings: &Settings) -> Result<Vec<Finding>> {
     let mut on_cpu = settings.clone();
     (on_cpu.engine.gpu_layers, on_cpu.engine.nli_device) = (Some(0), NliDevice::Cpu);
     // Without a GPU, what is left to prove is cleanse's own arithmetic.
-    on_cpu.engine.nli_int8 &= is_gpu;
+
     on_cpu.engine.own_kernel &= is_gpu;
     let mut detector = Detector::load(&files, &on_cpu, true)?;
     let (grouped, alone) = (together(&mut detector)?, alone(&mut detector)?);

@@ -1,6 +1,6 @@
 //! Quantization types, and the call into llama.cpp's quantizer.
 
-use std::ffi::CString;
+use std::ffi::{CStr, CString};
 use std::path::Path;
 use std::{fmt, ptr};
 
@@ -9,7 +9,7 @@ use cleanse_base::error::unknown_name;
 use itertools::Itertools;
 use llama_cpp_sys_2 as sys;
 
-use super::{Importance, backend, c_path, with_reason};
+use super::{Element, Importance, backend, c_path, with_reason};
 
 /// The quantizer takes a tensor's rows in slabs of this size. Its result does not depend on it.
 const WORKING_BYTES: usize = 64 << 20;
@@ -38,7 +38,7 @@ const ALL: [Quant; 29] = [
     quant("Q5_K_S", sys::LLAMA_FTYPE_MOSTLY_Q5_K_S, 5.6),
     quant("Q5_0", sys::LLAMA_FTYPE_MOSTLY_Q5_0, 5.6),
     quant("Q4_1", sys::LLAMA_FTYPE_MOSTLY_Q4_1, 5.1),
-    quant("Q4_K_M", sys::LLAMA_FTYPE_MOSTLY_Q4_K_M, 4.9),
+    Quant::TYPICAL,
     quant("Q4_K_S", sys::LLAMA_FTYPE_MOSTLY_Q4_K_S, 4.7),
     quant("Q4_0", sys::LLAMA_FTYPE_MOSTLY_Q4_0, 4.7),
     quant("IQ4_NL", sys::LLAMA_FTYPE_MOSTLY_IQ4_NL, 4.7),
@@ -63,6 +63,8 @@ const ALL: [Quant; 29] = [
 
 impl Quant {
     pub const F16: Self = quant("F16", sys::LLAMA_FTYPE_MOSTLY_F16, 16.0);
+    /// This stands in for a type that cannot be made here.
+    pub const TYPICAL: Self = quant("Q4_K_M", sys::LLAMA_FTYPE_MOSTLY_Q4_K_M, 4.9);
 
     /// Letter case is ignored.
     pub fn named(name: &str) -> Result<Self> {
@@ -81,6 +83,19 @@ impl Quant {
     /// llama.cpp rounds the others alike with a matrix and without.
     pub fn uses_importance(self) -> bool {
         self.bits < 8.0
+    }
+
+    /// The type of most of its matrices, which is the one of ggml's whose name starts most alike.
+    pub fn element(self) -> Element {
+        let shared = |&kind: &sys::ggml_type| {
+            // SAFETY: each type's name is a static NUL-terminated string.
+            let name = unsafe { CStr::from_ptr(sys::ggml_type_name(kind)) }.to_bytes();
+            name.iter()
+                .zip(self.name.as_bytes())
+                .take_while(|(a, b)| a.eq_ignore_ascii_case(b))
+                .count()
+        };
+        Element((0..=sys::GGML_TYPE_BF16).max_by_key(shared).unwrap_or(sys::GGML_TYPE_F16))
     }
 
     pub fn estimate_bytes(self, f16_bytes: u64) -> u64 {

@@ -25,11 +25,9 @@ pub enum Value {
     I32s(Vec<i32>),
 }
 
-#[derive(Clone, Copy)]
-pub enum Element {
-    F16,
-    F32,
-}
+/// One of ggml's types.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Element(pub(super) sys::ggml_type);
 
 pub struct Tensor {
     pub name: String,
@@ -58,14 +56,13 @@ pub fn write<W: Write + Seek>(
             [rows, columns] => vec![columns, rows],
             _ => bail!("{name} is no vector or matrix"),
         };
-        let (kind, width) = match element {
-            Element::F16 => (sys::GGML_TYPE_F16, 2),
-            Element::F32 => (sys::GGML_TYPE_F32, 4),
-        };
+
         header.extend(text(&name[..name.floor_char_boundary(LONGEST_NAME)])?);
         header.extend((sizes.len() as u32).to_le_bytes());
-        header.extend([&joined(&sizes, count)[..], &kind.to_le_bytes(), &count(offset)].concat());
-        offset += (width * shape.iter().product::<usize>()).next_multiple_of(ALIGNMENT);
+        header.extend(
+            [&joined(&sizes, count)[..], &element.0.to_le_bytes(), &count(offset)].concat(),
+        );
+        offset += element.bytes(shape).next_multiple_of(ALIGNMENT);
     }
     header.resize(header.len().next_multiple_of(ALIGNMENT), 0);
     out.write_all(&header)?;
@@ -78,10 +75,20 @@ pub fn write<W: Write + Seek>(
 }
 
 impl Element {
+    pub const F16: Self = Self(sys::GGML_TYPE_F16);
+    pub const F32: Self = Self(sys::GGML_TYPE_F32);
+
+    /// A row must be whole blocks of the type.
+    pub fn bytes(self, shape: &[usize]) -> usize {
+        // SAFETY: the type is one of ggml's own.
+        unsafe { sys::ggml_row_size(self.0, shape.iter().product::<usize>() as i64) }
+    }
+
     pub fn write(self, values: &[f32], out: &mut impl Write) -> Result<()> {
         let bytes = match self {
             Self::F32 => joined(values, f32::to_le_bytes),
             Self::F16 => joined(&Vec::<f16>::from_f32_slice(values), f16::to_le_bytes),
+            _ => bail!("only the quantizer writes this type"),
         };
         Ok(out.write_all(&bytes)?)
     }

@@ -1,5 +1,5 @@
-//! Taking over attention in a large cache. llama.cpp's plain attention is three nodes, and each
-//! works through every cell, also those of other conversations.
+//! Taking over attention. llama.cpp's plain attention is three nodes, and each
+//! works through every cell, also the empty ones and those of other conversations.
 //!
 //! The queries' memory is reused after the first node, so that one does all the work. The second
 //! then does nothing, and the third copies the result to where it is expected.
@@ -14,9 +14,6 @@ use llama_cpp_sys_2::{self as sys, ggml_tensor};
 use ndarray::{ArrayView3, Axis, ShapeBuilder};
 
 use super::operation::Operation;
-
-/// A cache of this size holds about one question, most of which each token sees.
-pub(super) const FEW_CELLS: i64 = 512;
 
 static ATTEND: LazyLock<Operation> = LazyLock::new(|| Operation::calling(attend));
 static COPY: LazyLock<Operation> = LazyLock::new(|| Operation::calling(copy));
@@ -47,7 +44,11 @@ pub unsafe fn take_over(mixed: *mut ggml_tensor) {
 fn is_plain(scores: &ggml_tensor, shares: &ggml_tensor) -> bool {
     let ([_, mask, sinks, ..], [_, slope, ..]) = (shares.src, shares.op_params);
     let is_in_place = scores.data == shares.data;
-    scores.op == sys::GGML_OP_MUL_MAT && !mask.is_null() && sinks.is_null() && slope == 0 && is_in_place
+    scores.op == sys::GGML_OP_MUL_MAT
+        && !mask.is_null()
+        && sinks.is_null()
+        && slope == 0
+        && is_in_place
 }
 
 /// # Safety
@@ -67,7 +68,7 @@ unsafe fn is_suitable(scores: &ggml_tensor, shares: &ggml_tensor, mixed: &ggml_t
         && [keys, values].iter().all(|node| is_dense(node, sys::GGML_TYPE_F16, 2))
         && [queries, mask].iter().all(|node| is_dense(node, sys::GGML_TYPE_F32, 4))
         && (mask.ne[2] == 1 && width % RUN as i64 == 0 && is_cached)
-        && cells > FEW_CELLS.max(width)
+        && cells > width
 }
 
 /// # Safety
@@ -114,6 +115,8 @@ unsafe extern "C" fn copy(
 ) {
     if thread == 0 {
         // SAFETY: a product's output is dense, and `attend` has written as much.
-        unsafe { ptr::copy::<u8>((*result).data.cast(), (*mixed).data.cast(), sys::ggml_nbytes(mixed)) }
+        unsafe {
+            ptr::copy::<u8>((*result).data.cast(), (*mixed).data.cast(), sys::ggml_nbytes(mixed))
+        }
     }
 }

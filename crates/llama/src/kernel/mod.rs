@@ -1,14 +1,17 @@
 //! Handing llama.cpp's matrix products and attention to the kernel, which has them only for x86
 //! CPUs. This folder imports only `ggml/`.
 
+#[cfg(target_arch = "x86_64")]
+mod attention;
+#[cfg(target_arch = "x86_64")]
+mod operation;
+#[cfg(target_arch = "x86_64")]
+mod products;
+#[cfg(all(test, target_arch = "x86_64"))]
+mod tests;
+
 cfg_select! {
     target_arch = "x86_64" => {
-        mod attention;
-        mod operation;
-        mod products;
-        #[cfg(test)]
-        mod tests;
-
         pub use products::suits;
 
         /// # Safety

@@ -18,7 +18,7 @@ static MULTIPLY: LazyLock<Operation> = LazyLock::new(|| Operation::calling(multi
 /// Whether this CPU can run the kernel, and it would compute most of this model.
 pub fn suits(header: &GgufHeader) -> bool {
     // With AMX, llama.cpp has faster instructions than these.
-let has_better = crate::ggml::cpu_features().iter().any(|name| name == "AMX_INT8");
+    let has_better = crate::ggml::cpu_features().iter().any(|name| name == "AMX_INT8");
     let tensors = header.tensors();
     let taken =
         tensors.iter().filter(|tensor| tensor.is_matrix && kernel_for(tensor.kind).is_some());

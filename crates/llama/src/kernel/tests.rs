@@ -8,7 +8,6 @@ use llama_cpp_sys_2 as sys;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use super::attention::FEW_CELLS;
 use super::operation::ALL_THREADS;
 use super::take_over;
 use crate::ggml;
@@ -88,29 +87,44 @@ fn ggml_runs_a_product_that_was_taken_over_and_gets_its_own_result_each_time() {
 /// inputs then rounds eight times as many of the others coarsely as the kernel's scale for 32 does.
 #[test]
 fn beside_a_large_input_the_kernel_is_closer_to_the_exact_product_than_ggml() {
-if Instructions::best().is_none() {
-return skip("this CPU lacks AVX2");
-}
-// SAFETY: all tensors live in the context, and each slice has its tensor's size.
-with_operands(|context, weights, inputs| unsafe {
-let values = slice::from_raw_parts_mut((*inputs).data.cast::<f32>(), 3 * COLUMNS);
-values.iter_mut().step_by(256).for_each(|value| *value = 50.0);
-let mut rows = vec![0.0; ROWS * COLUMNS];
-(*sys::ggml_get_type_traits((*weights).type_)).to_float.unwrap()((*weights).data, rows.as_mut_ptr(), rows.len() as i64);
-let dot = |(token, row): (&[f32], &[f32])| token.iter().zip(row).map(|(a, b)| a * b).sum::<f32>();
-let exact = values.chunks(COLUMNS).cartesian_product(rows.chunks(COLUMNS)).map(dot).collect_vec();
-let (product, graph) = (sys::ggml_mul_mat(context, weights, inputs), sys::ggml_new_graph(context));
-sys::ggml_build_forward_expand(graph, product);
-let error = || {
-assert_eq!(sys::ggml_graph_compute_with_ctx(context, graph, 1), sys::GGML_STATUS_SUCCESS);
-let found = slice::from_raw_parts((*product).data.cast::<f32>(), 3 * ROWS);
-found.iter().zip(&exact).map(|(found, exact)| (found - exact).powi(2)).sum::<f32>().sqrt()
-};
-let of_ggml = error();
-take_over(product);
-// An eighth of the squared error is 2.8 times less error.
-assert!((2.0..4.0).contains(&(of_ggml / error())), "{of_ggml} and {}", error());
-});
+    if Instructions::best().is_none() {
+        return skip("this CPU lacks AVX2");
+    }
+    // SAFETY: all tensors live in the context, and each slice has its tensor's size.
+    with_operands(|context, weights, inputs| unsafe {
+        let values = slice::from_raw_parts_mut((*inputs).data.cast::<f32>(), 3 * COLUMNS);
+        values.iter_mut().step_by(256).for_each(|value| *value = 50.0);
+        let mut rows = vec![0.0; ROWS * COLUMNS];
+        (*sys::ggml_get_type_traits((*weights).type_)).to_float.unwrap()(
+            (*weights).data,
+            rows.as_mut_ptr(),
+            rows.len() as i64,
+        );
+        let dot =
+            |(token, row): (&[f32], &[f32])| token.iter().zip(row).map(|(a, b)| a * b).sum::<f32>();
+        let exact =
+            values.chunks(COLUMNS).cartesian_product(rows.chunks(COLUMNS)).map(dot).collect_vec();
+        let (product, graph) =
+            (sys::ggml_mul_mat(context, weights, inputs), sys::ggml_new_graph(context));
+        sys::ggml_build_forward_expand(graph, product);
+        let error = || {
+            assert_eq!(
+                sys::ggml_graph_compute_with_ctx(context, graph, 1),
+                sys::GGML_STATUS_SUCCESS
+            );
+            let found = slice::from_raw_parts((*product).data.cast::<f32>(), 3 * ROWS);
+            found
+                .iter()
+                .zip(&exact)
+                .map(|(found, exact)| (found - exact).powi(2))
+                .sum::<f32>()
+                .sqrt()
+        };
+        let of_ggml = error();
+        take_over(product);
+        // An eighth of the squared error is 2.8 times less error.
+        assert!((2.0..4.0).contains(&(of_ggml / error())), "{of_ggml} and {}", error());
+    });
 }
 
 #[test]
@@ -184,7 +198,7 @@ fn attention_over_the_visible_cells_is_ggmls_over_all() {
         return skip("this CPU lacks AVX2");
     }
     for tokens in [1, 2, 4, 7, 13] {
-        let [plain, taken] = attention_both_ways(FEW_CELLS + 256, tokens, 0.0);
+        let [plain, taken] = attention_both_ways(256, tokens, 0.0);
         assert_ne!(plain, taken);
         // ggml rounds the queries and the shares to float16.
         for (plain, taken) in plain.into_iter().zip_eq(taken) {
@@ -194,9 +208,7 @@ fn attention_over_the_visible_cells_is_ggmls_over_all() {
 }
 
 #[test]
-fn attention_in_a_small_cache_or_with_a_slope_is_left_to_ggml() {
-    for (cells, slope) in [(FEW_CELLS, 0.0), (FEW_CELLS + 256, 8.0)] {
-        let [plain, offered] = attention_both_ways(cells, 3, slope);
-        assert_eq!(plain, offered);
-    }
+fn attention_with_a_slope_is_left_to_ggml() {
+    let [plain, offered] = attention_both_ways(256, 3, 8.0);
+    assert_eq!(plain, offered);
 }

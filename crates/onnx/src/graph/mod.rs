@@ -1,6 +1,5 @@
 //! Writing an ONNX graph, with its weights in a file beside it that ONNX Runtime can map.
 
-mod int8;
 mod proto;
 pub mod rewrite;
 
@@ -27,7 +26,7 @@ pub type Name = String;
 #[derive(Clone, Copy)]
 pub enum Element {
     Float = 1,
-    Byte = 2,
+
     Int64 = 7,
 }
 

@@ -72,8 +72,7 @@ pub struct TensorProto {
     pub int64_data: Vec<i64>,
     #[prost(string, tag = 8)]
     pub name: String,
-    #[prost(bytes, tag = 9)]
-    pub raw_data: Vec<u8>,
+
     #[prost(message, repeated, tag = 13)]
     pub external_data: Vec<Entry>,
     #[prost(int32, tag = 14)]

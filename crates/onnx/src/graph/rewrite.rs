@@ -20,13 +20,13 @@ pub const LAYER: &str = "layer";
 
 pub struct Rewrite {
     model: ModelProto,
-    pub(super) graph: GraphProto,
+    graph: GraphProto,
     weights: PathBuf,
 }
 
 /// A linear layer of the graph.
 pub struct Linear {
-    pub(super) node: usize,
+    node: usize,
     pub rows: usize,
     pub columns: usize,
     /// Where its weights and its biases start in the file.
@@ -77,7 +77,7 @@ impl Rewrite {
     }
 
     /// Makes the node one of this operator. It keeps its inputs and its output.
-    pub(super) fn turn(&mut self, node: usize, domain: &str, kind: &str) -> &mut NodeProto {
+    fn turn(&mut self, node: usize, domain: &str, kind: &str) -> &mut NodeProto {
         if self.model.opset_import.iter().all(|known| known.domain != domain) {
             self.model.opset_import.push(OperatorSet { domain: domain.to_owned(), version: 1 });
         }
