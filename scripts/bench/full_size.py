@@ -5,6 +5,7 @@ It needs 35 GB of disk and 20 GB of memory, and resumes. Run nothing beside it.
 
 import argparse
 import json
+import re
 import shutil
 import subprocess
 import time
@@ -18,10 +19,12 @@ import random_model
 import reading
 import tables
 from main import match
-from measure import Run, peak_bytes_at_end
+from measure import Contender, Run, peak_bytes_at_end
 from served import CHAT, asking, running
 
 ANSWER_TOKENS = 8
+# Random weights are less sure than trained ones. At the first, the samples branch about as the default model's do.
+TEMPERATURES = ["0.1", "0.5"]
 # These make one window of a comparison.
 TEXT_BYTES = 2800
 
@@ -62,13 +65,20 @@ def ask(model: Path, options: argparse.Namespace) -> str:
         options.threads,
         most_tokens=ANSWER_TOKENS,
     )
-    ours = partial(own.assess, asked, [*flags, "-n", str(ANSWER_TOKENS)])
-    runs = match(model.with_name("ask.json"), {"ours": ours, "peer": peer})
+    contenders: dict[str, Contender] = {
+        temperature: partial(
+            own.assess, asked, [*flags, "-n", str(ANSWER_TOKENS), "--temp", temperature]
+        )
+        for temperature in TEMPERATURES
+    }
+    runs = match(model.with_name("ask.json"), {**contenders, "peer": peer})
 
     def cost(run: Run) -> str:
-        return f"{sum(run.seconds) / len(run.seconds):.1f} s, {run.peak_bytes / 1e9:.2f} GB"
+        ratio, each = sum(run.seconds) / sum(runs["peer"].seconds), sum(run.seconds) / len(asked)
+        branches = run.stages.get("tokens", len(asked) * ANSWER_TOKENS) / len(asked) / ANSWER_TOKENS
+        return f"{ratio:.2f} ({branches:.1f} tokens a step, {each:.1f} s, {run.peak_bytes / 1e9:.2f} GB)"
 
-    return f"{sum(runs['ours'].seconds) / sum(runs['peer'].seconds):.2f} ({cost(runs['ours'])}; {cost(runs['peer'])})"
+    return "; ".join(map(cost, runs.values()))
 
 
 def read(model: Path, threads: int) -> str:
@@ -85,9 +95,10 @@ def read(model: Path, threads: int) -> str:
 
 
 def serve(model: Path) -> str:
+    started = time.perf_counter()
     with running(own.CLEANSE, "--quiet", "serve", "-m", str(model)) as server:
         reply = server.post(CHAT, asking("Who wrote Hamlet?", max_tokens=ANSWER_TOKENS))
-    return f"judged against {reply['cleanse']['judged_against']}"
+    return f"{time.perf_counter() - started:.0f} s from its start to a reply with {len(reply['cleanse']['samples'])} samples"
 
 
 def compare(files: list[Path], data: Path) -> str:
@@ -95,9 +106,17 @@ def compare(files: list[Path], data: Path) -> str:
     text = files[0].with_name("text.txt")
     text.write_bytes((Path(__file__).parents[2] / "comparison/text.txt").read_bytes()[:TEXT_BYTES])
     flags = ["--text", str(text), "--limit", "1", "-n", "3", "--out", str(text.with_name("study"))]
-    return timed(
-        "compare", str(data / "triviaqa-part.jsonl"), *flags, *(f"--model={file}" for file in files)
-    )[0]
+    command = [
+        "compare",
+        str(data / "triviaqa-part.jsonl"),
+        *flags,
+        *(f"--model={file}" for file in files),
+    ]
+    said = subprocess.check_output(
+        [own.CLEANSE, *command, "--dry-run"], stderr=subprocess.STDOUT, text=True
+    )
+    forecast = ", ".join(re.findall(r"(?:time: roughly|memory: about) (\S+ \w+)", said))
+    return f"{timed(*command)[0]}; its forecast was {forecast}"
 
 
 def main() -> None:
@@ -114,7 +133,7 @@ def main() -> None:
     steps: dict[str, Callable[[], str]] = {
         "conversion": partial(convert, options.name, f16),
         "quantization to Q4_K_M": partial(make, f16, "Q4_K_M", q4),
-        "`ask` / `llama-server`'s greedy answer": partial(ask, q4, options),
+        "`ask`, twice, and `llama-server`'s greedy answer": partial(ask, q4, options),
         "`llama-bench` / the kernel, on 32 and 128 tokens": partial(read, q4, options.threads),
         "`serve`": partial(serve, q4),
         "`compare`": partial(compare, [f16, q4], options.data),

@@ -65,7 +65,9 @@ def assess(asked: list[Row], flags: list[str], run: Run) -> Iterator[None]:
     yield
     for line in asked:
         seconds, row = asker.ask(line)
-        run.add(seconds, row["answer"]["text"], **stages(row))
+        drawn = [answer["tokens"] for answer in (row["answer"], *row["samples"])]
+        starts = {tuple(tokens[: at + 1]) for tokens in drawn for at in range(len(tokens))}
+        run.add(seconds, row["answer"]["text"], **stages(row), tokens=len(starts))
         yield
     run.peak_bytes = asker.close()
 

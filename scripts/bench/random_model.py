@@ -20,7 +20,7 @@ LLAMA_VOCABULARY = "HuggingFaceTB/SmolLM3-3B/resolve/main/tokenizer.json"
 TEMPLATE = (
     "{{ bos_token }}{% for m in messages %}[{{ m.role }}] {{ m.content }} {% endfor %}[assistant]"
 )
-# A head of this spread favours one token about as often as a trained one, so that samples share their starts.
+# A wider head favours some tokens, as a trained one does.
 HEAD_SPREAD, SPREAD = 0.1, 0.02
 # The weights repeat after this prime number of values.
 PERIOD = 1_000_003

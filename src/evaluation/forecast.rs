@@ -10,7 +10,7 @@ use cleanse_llama::Pace;
 use cleanse_llama::ggml::Quant;
 use cleanse_method::stats::paired;
 use cleanse_method::text::plain::PlainText;
-use cleanse_store::WantedLlm;
+use cleanse_store::{ExpectedSize, WantedLlm};
 use itertools::Itertools;
 
 use super::compare::ComparisonJob;
@@ -19,6 +19,7 @@ use super::{drift, rows};
 
 // These are rules of thumb from the default models; see docs/comparing.md.
 const CHARACTERS_A_TOKEN: f64 = 4.4;
+const WINDOW: f64 = 512.0;
 const INSTRUCTION_TOKENS: f64 = 60.0;
 const TEMPLATE_TOKENS: f64 = 10.0;
 /// The longest of ten samples has about so many tokens.
@@ -28,7 +29,9 @@ const JUDGES_WEIGHTS_A_SAMPLE: f64 = 25.0 * 86e6;
 /// A run hashes its file, loads it, and loads the judges.
 const STARTING_BYTES_A_SECOND: f64 = 1e9;
 const STARTING_SECONDS: f64 = 2.0;
-const JUDGES_BYTES: u64 = 1_100_000_000;
+const JUDGES_BYTES: u64 = 1_200_000_000;
+/// llama.cpp copies most weights of about 4 bits into another order, beside the mapped file.
+const WITH_THE_COPY: f64 = 1.75;
 /// A text's logits and sums take this much.
 const TEXT_BYTES: u64 = 400_000_000;
 const LOG_BYTES_A_SAMPLE: u64 = 500;
@@ -67,7 +70,10 @@ impl CostForecast {
             |quant: Quant| Pace::of(quant, &settings.engine).map(|pace| (quant.file_type, pace));
         let paces: HashMap<_, _> =
             quants.unique_by(|quant| quant.file_type).map(time).try_collect()?;
-        let text_tokens = text.map(|text| text.text.len() as f64 / CHARACTERS_A_TOKEN);
+        let windows = |text: &PlainText| {
+            (text.text.len() as f64 / CHARACTERS_A_TOKEN / WINDOW).floor().max(1.0)
+        };
+        let text_tokens = text.map(|text| windows(text) * WINDOW);
         let (samples, prompt) = (settings.sampling.samples, prompt_tokens(planned));
         let steps = settings.sampling.max_tokens.min(STEPS) as f64;
         let judging = paces
@@ -95,7 +101,7 @@ impl CostForecast {
             }
             questions += left;
         }
-        let largest = sizes.iter().map(|size| size.bytes).max().unwrap_or(0);
+        let largest = sizes.iter().map(held_bytes).max().unwrap_or(0);
         let files = contenders.models.iter().zip(&sizes).unique_by(|(model, _)| model.path());
         Ok(Self {
             time: Duration::from_secs_f64(seconds),
@@ -115,6 +121,11 @@ impl CostForecast {
     pub fn detectable_difference(&self) -> Option<f64> {
         (self.graded > 0).then(|| paired::detectable_difference(self.graded, CHANGING).min(1.0))
     }
+}
+
+fn held_bytes(size: &ExpectedSize) -> u64 {
+    let is_copied = (4.5..5.0).contains(&size.quant.bits);
+    (size.bytes as f64 * if is_copied { WITH_THE_COPY } else { 1.0 }) as u64
 }
 
 /// The tokens that are read for the mean question. A passage is read once for all its questions.

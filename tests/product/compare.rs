@@ -27,7 +27,12 @@ fn each_run_is_what_eval_gives_and_drift_is_what_score_gives_at_that_layer() {
     let sandbox = Sandbox::new();
     sandbox.write("quiz.csv", QUESTIONS);
     let ran = sandbox.run(&format!("{COMPARE} --quants F16,Q4_0 --limit 2")).ok();
-    let report = ran.says("time: roughly").says("disk: about").says("2 questions can show").json();
+    let report = ran
+        .says("time: roughly")
+        .says("memory: about 1.5 GB")
+        .says("disk: about")
+        .says("2 questions can show")
+        .json();
     let (f16, q4) = (
         sandbox.read("study/smollm2-135m-F16.jsonl"),
         sandbox.read("study/smollm2-135m-Q4_0.jsonl"),

@@ -69,7 +69,9 @@ fn check_products(on: Instructions) {
     for format in Format::ALL {
         // Small blocks may leave a row's last panel part empty.
         let columns = 512 + 3 * format.block().0 % 256;
-        for tokens in (1..=9).chain([11, 12, 14, 131]) {
+        let narrow = (1..=9).chain([11, 12, 14, 131]).map(|tokens| (tokens, columns));
+        // The widest matrices of Mistral-7B and Llama 3 have 14,336 columns.
+        for (tokens, columns) in narrow.chain([(2, 14_336), (13, 14_336)]) {
             let value = |at: usize| random.random_range(-1.0..0.7) * (1 + at / 16 % 11) as f32;
             let values: Vec<_> = (0..ROWS * columns).map(value).collect();
             // Each group of 32 is whole steps of its own size, so rounding loses nothing.

@@ -29,6 +29,7 @@ use cleanse_base::error::ensure_or;
 use cleanse_base::settings::Settings;
 
 pub use entailment::{WantedNli, nli_sha256};
+pub use expected_size::ExpectedSize;
 pub use importance::ImportanceSource;
 pub use language::WantedLlm;
 pub use reference::ModelReference;
