@@ -33,7 +33,9 @@ pub struct Pace {
 
 impl Pace {
     pub fn of(quant: Quant, engine: &Engine) -> Result<Self> {
-        let file = tempfile::NamedTempFile::new().context("cannot make a temporary file")?;
+        let file = tempfile::NamedTempFile::new().context(
+            "cannot make a temporary file\n  set TMPDIR to a folder that can be written",
+        )?;
         let weights = write_blank(file.path(), quant)?;
         let placement =
             Placement::choose(file.path(), &GgufHeader::of_decoder(file.path())?, engine)?;

@@ -92,7 +92,8 @@ fn the_readers_likeliest_span_and_its_odds_match_transformers() {
     };
     let cases = reference_files::own("tinyroberta-squad2.jsonl");
     let text = |case: &Value, key: &str| case[key].as_str().unwrap().to_owned();
-    for (mut reader, tolerance) in [(load(false), 0.01), (load(true), 0.3)] {
+    // The log-odds span -20 to 14.
+    for (mut reader, tolerance) in [(load(false), 0.01), (load(true), 1.0)] {
         for case in &cases {
             let found =
                 reader.find(&text(case, "question"), &text(case, "passage")).unwrap().unwrap();

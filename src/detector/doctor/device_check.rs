@@ -126,7 +126,6 @@ pub fn findings(files: &Files, settings: &Settings) -> Result<Vec<Finding>> {
     let mut on_cpu = settings.clone();
     (on_cpu.engine.gpu_layers, on_cpu.engine.nli_device) = (Some(0), NliDevice::Cpu);
     // Without a GPU, what is left to prove is cleanse's own arithmetic.
-
     on_cpu.engine.own_kernel &= is_gpu;
     let mut detector = Detector::load(&files, &on_cpu, true)?;
     let (grouped, alone) = (together(&mut detector)?, alone(&mut detector)?);

@@ -1,5 +1,5 @@
-//! Taking over attention. llama.cpp's plain attention is three nodes, and each
-//! works through every cell, also the empty ones and those of other conversations.
+//! Taking over attention. llama.cpp's plain attention is three nodes, and each works through every
+//! cell, also the empty ones and those of other conversations.
 //!
 //! The queries' memory is reused after the first node, so that one does all the work. The second
 //! then does nothing, and the third copies the result to where it is expected.

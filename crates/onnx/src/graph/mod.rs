@@ -26,7 +26,6 @@ pub type Name = String;
 #[derive(Clone, Copy)]
 pub enum Element {
     Float = 1,
-
     Int64 = 7,
 }
 

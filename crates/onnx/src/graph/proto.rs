@@ -72,7 +72,6 @@ pub struct TensorProto {
     pub int64_data: Vec<i64>,
     #[prost(string, tag = 8)]
     pub name: String,
-
     #[prost(message, repeated, tag = 13)]
     pub external_data: Vec<Entry>,
     #[prost(int32, tag = 14)]

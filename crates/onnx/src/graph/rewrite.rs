@@ -76,20 +76,20 @@ impl Rewrite {
         Ok([read(weights, linear.rows * linear.columns)?, read(biases, linear.rows)?])
     }
 
-    /// Makes the node one of this operator. It keeps its inputs and its output.
-    fn turn(&mut self, node: usize, domain: &str, kind: &str) -> &mut NodeProto {
-        if self.model.opset_import.iter().all(|known| known.domain != domain) {
-            self.model.opset_import.push(OperatorSet { domain: domain.to_owned(), version: 1 });
+    /// Makes the node one of this operator of the kernel's. It keeps its inputs and its output.
+    fn turn(&mut self, node: usize, kind: &str) -> &mut NodeProto {
+        if self.model.opset_import.iter().all(|known| known.domain != OWN_DOMAIN) {
+            self.model.opset_import.push(OperatorSet { domain: OWN_DOMAIN.to_owned(), version: 1 });
         }
         let node = &mut self.graph.node[node];
         (node.domain, node.op_type, node.attribute) =
-            (domain.to_owned(), kind.to_owned(), Vec::new());
+            (OWN_DOMAIN.to_owned(), kind.to_owned(), Vec::new());
         node
     }
 
     /// Hands it to an operator that holds the weights itself, and knows them by this number.
     pub fn hand_over(&mut self, linear: &Linear, number: usize) {
-        let node = self.turn(linear.node, OWN_DOMAIN, LINEAR);
+        let node = self.turn(linear.node, LINEAR);
         node.input.truncate(1);
         node.attribute.push(super::Attribute::Int(number as i64).named(LAYER));
     }
@@ -148,7 +148,7 @@ impl Rewrite {
         let found: Vec<_> = self.graph.node.iter().map(|node| operands(&node.output[0])).collect();
         for (node, operands) in found.into_iter().enumerate() {
             if let Some(operands) = operands {
-                self.turn(node, OWN_DOMAIN, ATTENTION).input = operands;
+                self.turn(node, ATTENTION).input = operands;
             }
         }
     }
