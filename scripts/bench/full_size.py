@@ -102,7 +102,6 @@ def serve(model: Path) -> str:
 
 
 def compare(files: list[Path], data: Path) -> str:
-
     text = files[0].with_name("text.txt")
     text.write_bytes((Path(__file__).parents[2] / "comparison/text.txt").read_bytes()[:TEXT_BYTES])
     flags = ["--text", str(text), "--limit", "1", "-n", "3", "--out", str(text.with_name("study"))]

@@ -32,6 +32,12 @@ def questions(data: Path, count: int) -> list[Row]:
     return [{key: row[key] for key in ("question", "context") if row.get(key)} for row in rows]
 
 
+def summaries(data: Path) -> dict[str, str]:
+    """One of RAGTruth's summaries for each source."""
+    rows = map(json.loads, (data / "ragtruth-part.jsonl").read_bytes().splitlines())
+    return {row["context"]: row["answer"] for row in rows if row["task"] == "summary"}
+
+
 def prompts(asked: list[Row], flags: list[str]) -> list[Prompt]:
     lister = Answerer(CLEANSE, "benchmark", "--tokens", *flags)
     found = [Prompt(line["question"], lister.ask(line)[1]["prompt_tokens"]) for line in asked]

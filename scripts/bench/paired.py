@@ -85,8 +85,7 @@ def main() -> None:
     parser.add_argument("--replies", type=int, default=3)
     options = parser.parse_args()
     time_probability(options.data, options.questions)
-    rows = map(json.loads, (options.data / "ragtruth-part.jsonl").read_bytes().splitlines())
-    summaries = {row["context"]: row["answer"] for row in rows if row["task"] == "summary"}
+    summaries = own.summaries(options.data)
     peak = time_long_answers(summaries, options.replies)
 
     def row(title: str, *names: str) -> list[str]:

@@ -5,7 +5,6 @@ most with it. Run nothing beside it.
 """
 
 import argparse
-import json
 import re
 import time
 from collections.abc import Callable
@@ -28,10 +27,8 @@ Pair = tuple[str, str]
 
 
 def pairs(data: Path, count: int) -> list[Pair]:
-    rows = map(json.loads, (data / "ragtruth-part.jsonl").read_bytes().splitlines())
-    summaries = {row["context"]: row["answer"] for row in rows if row["task"] == "summary"}
     found = []
-    for source, summary in list(summaries.items())[:count]:
+    for source, summary in list(own.summaries(data).items())[:count]:
         claim, words = re.split(r"(?<=\.)\s", summary)[-1], source.split()
         windows = (words[at : at + WORDS] for at in range(0, max(1, len(words) - WORDS), 10))
         found.append(
