@@ -1,15 +1,18 @@
 //! DeBERTa's attention, for several pairs of texts that lie end to end. It takes one head of one
-//! pair at a time, and a few queries, so it needs little memory however long a pair is.
+//! pair at a time, so it needs little memory.
 
 use std::ops::Range;
 
-use ndarray::{ArrayView2, ArrayView3, s};
+use ndarray::{ArrayView2, ArrayView3, Axis, s};
 
-use crate::panels::{Panels, ROWS};
+use crate::panels::{Panels, ROWS, transpose};
 use crate::{Shared, Threads, softmax};
 
+/// So many keys make whole tiles of a product, and whole blocks of a transposition.
+const KEYS_AT_ONCE: usize = 24;
+
 pub struct Attention<'a> {
-    /// These are `[heads, tokens, width]`. There may be fewer queries than keys.
+    /// These are `[tokens, heads, width]`. There may be fewer queries than keys.
     pub queries: ArrayView3<'a, f32>,
     pub keys: ArrayView3<'a, f32>,
     pub values: ArrayView3<'a, f32>,
@@ -22,17 +25,18 @@ pub struct Attention<'a> {
 }
 
 impl Attention<'_> {
-    /// Writes `[heads, queries, width]`.
+    /// Writes `[queries, heads, width]`.
     pub fn compute(&self, outputs: &mut [f32], threads: Threads<'_>) {
-        let (heads, queries, width) = self.queries.dim();
+        let (_, heads, width) = self.queries.dim();
         assert_eq!(outputs.len(), self.queries.len());
         let (pairs, outputs) = (self.pairs(), Shared(outputs.as_mut_ptr()));
         threads(heads * pairs.len(), &|task| {
             let (head, (rows, keys)) = (task / pairs.len(), &pairs[task % pairs.len()]);
-            // SAFETY: only this task has these queries of this head.
-            let outputs =
-                unsafe { outputs.part((head * queries + rows.start) * width, rows.len() * width) };
-            self.attend(head, rows.clone(), keys.clone(), outputs);
+            self.attend(head, rows.clone(), keys.clone(), |query, mixed| {
+                let start = ((rows.start + query) * heads + head) * width;
+                // SAFETY: only this task has these queries of this head.
+                unsafe { outputs.part(start, width) }.copy_from_slice(&mixed[..width]);
+            });
         });
     }
 
@@ -52,60 +56,85 @@ impl Attention<'_> {
         pairs
     }
 
-    fn attend(&self, head: usize, rows: Range<usize>, span: Range<usize>, outputs: &mut [f32]) {
+    /// A bucket depends on the distance alone, so each diagonal of the scores has one. With a
+    /// position for each diagonal, a token's products with them lie in the order of its scores.
+    fn attend(
+        &self,
+        head: usize,
+        rows: Range<usize>,
+        span: Range<usize>,
+        put: impl Fn(usize, &[f32]),
+    ) {
         let buckets = self.buckets.slice(s![rows.clone(), span.clone()]);
-        let ((query_count, key_count), width) = (buckets.dim(), self.keys.dim().2);
-        // The distance grows with the query and falls with the key, so two corners bound it.
-        let between = |queries: Range<usize>, keys: Range<usize>| {
-            buckets[[queries.start, keys.end - 1]] as usize
-                ..buckets[[queries.end - 1, keys.start]] as usize + 1
-        };
-        let used = between(0..query_count, 0..key_count);
-        let within = |some: Range<usize>| some.start - used.start..some.end - used.start;
+        let (first_key, first_query) = (buckets.column(0), buckets.row(0));
+        let diagonals =
+            first_key.iter().rev().chain(first_query.iter().skip(1)).map(|&bucket| bucket as usize);
         let [position_queries, position_keys] = [self.position_queries, self.position_keys]
-            .map(|all| Panels::of(all.slice(s![head, used.clone(), ..]).t()));
-        let (keys, queries) =
-            (self.keys.slice(s![head, span.clone(), ..]), self.queries.slice(s![head, rows, ..]));
-        let (contents, values) =
-            (Panels::of(keys.t()), Panels::of(self.values.slice(s![head, span, ..])));
-        let [keys, queries] =
-            [keys, queries].map(|rows| rows.to_slice().expect("a tensor's rows lie end to end"));
+            .map(|all| vectors(all.index_axis_move(Axis(0), head), diagonals.clone()));
+        let [queries, keys, values] =
+            [(self.queries, rows), (self.keys, span.clone()), (self.values, span)]
+                .map(|(all, tokens)| vectors(all.index_axis_move(Axis(1), head), tokens));
+        let (contents, values) = (Panels::of_columns(&keys), Panels::of_rows(&values));
+        let stride = contents.width();
 
-        let (positions, stride) = (position_keys.width(), contents.width());
-        let mut from_position = vec![0.0; key_count * positions];
-        for (first, some) in (0..).step_by(ROWS).zip(keys.chunks(ROWS * width)) {
-            let needed = within(between(0..query_count, first..first + some.len() / width));
-            position_queries.multiply(some, width, needed, &mut from_position[first * positions..]);
+        let mut from_position = vec![0.0; queries.len() * stride];
+        let positions = Panels::of_columns(&Vec::from_iter(position_queries.into_iter().rev()));
+        let mut products = vec![0.0; KEYS_AT_ONCE * positions.width()];
+        for first in (0..keys.len()).step_by(KEYS_AT_ONCE) {
+            let terms =
+                by_distance(&keys[first..], KEYS_AT_ONCE, queries.len(), &positions, &mut products);
+            for (eighth, terms) in (first / 8..).zip(terms.chunks(8)) {
+                transpose(terms, |query, terms| {
+                    from_position.as_chunks_mut().0[query * stride / 8 + eighth] = terms
+                });
+            }
         }
-        let [mut to_position, mut scores, mut mixed] =
-            [positions, stride, values.width()].map(|length| vec![0.0; ROWS * length]);
-        for (first, some) in (0..).step_by(ROWS).zip(queries.chunks(ROWS * width)) {
-            let these = first..first + some.len() / width;
-            position_keys.multiply(
-                some,
-                width,
-                within(between(these.clone(), 0..key_count)),
-                &mut to_position,
-            );
-            contents.multiply(some, width, 0..key_count, &mut scores);
-            for (query, (scores, to_position)) in these
-                .clone()
-                .zip(scores.chunks_mut(stride).zip(to_position.chunks_exact(positions)))
+
+        let positions = Panels::of_columns(&position_keys);
+        let [mut weights, mut mixed] =
+            [stride, values.width()].map(|length| vec![0.0; ROWS * length]);
+        for (first, some) in (0..).step_by(ROWS).zip(queries.chunks(ROWS)) {
+            contents.multiply(some, 0..keys.len(), &mut weights);
+            let to_position =
+                by_distance(&queries[first..], ROWS, keys.len(), &positions, &mut products);
+            let from_position = from_position[first * stride..].chunks(stride);
+            for (weights, (to, from)) in
+                weights.chunks_mut(stride).zip(to_position.into_iter().zip(from_position))
             {
-                let buckets =
-                    buckets.row(query).to_slice().expect("a tensor's rows lie end to end");
-                for ((score, &bucket), from_position) in
-                    scores.iter_mut().zip(buckets).zip(from_position.chunks_exact(positions))
-                {
-                    let bucket = bucket as usize - used.start;
-                    *score += to_position[bucket] + from_position[bucket];
+                for (weight, (to, from)) in weights.iter_mut().zip(to.iter().zip(from)) {
+                    *weight += to + from;
                 }
-                softmax::normalize(&mut scores[..key_count]);
+                weights[keys.len()..].fill(f32::NEG_INFINITY);
+                softmax::normalize(weights);
             }
-            values.multiply(&scores[..these.len() * stride], stride, 0..width, &mut mixed);
-            for (query, mixed) in these.zip(mixed.chunks(values.width())) {
-                outputs[query * width..][..width].copy_from_slice(&mixed[..width]);
-            }
+            let weights = Vec::from_iter(weights.chunks(stride).take(some.len()));
+            values.multiply(&weights, 0..values.width(), &mut mixed);
+            (first..queries.len())
+                .zip(mixed.chunks(values.width()))
+                .for_each(|(query, mixed)| put(query, mixed));
         }
     }
+}
+
+fn vectors(matrix: ArrayView2<'_, f32>, rows: impl Iterator<Item = usize>) -> Vec<&[f32]> {
+    let row = |at| matrix.index_axis_move(Axis(0), at).to_slice().expect("a dense last axis");
+    rows.map(row).collect()
+}
+
+/// For the first `count` of the tokens that are left, gives the products with the position of each of
+/// the `others`. The last token's are the first columns, and each earlier one's start a column later.
+fn by_distance<'a>(
+    left: &[&[f32]],
+    count: usize,
+    others: usize,
+    positions: &Panels,
+    products: &'a mut [f32],
+) -> Vec<&'a [f32]> {
+    let (tokens, width) = (&left[..count.min(left.len())], positions.width());
+    let columns = |token: usize| left.len() - 1 - token..left.len() - 1 - token + others;
+    for (first, some) in (0..).step_by(ROWS).zip(tokens.chunks(ROWS)) {
+        let needed = columns(first + some.len() - 1).start..columns(first).end;
+        positions.multiply(some, needed, &mut products[first * width..]);
+    }
+    (0..tokens.len()).map(|token| &products[token * width..][columns(token)]).collect()
 }

@@ -8,12 +8,13 @@ use std::array;
 use std::mem::transmute;
 use std::ops::Range;
 
-use crate::lanes::{Avx2, Avx512, Lanes};
+use crate::lanes::{Avx2, Avx512, Lanes, ROWS};
 use crate::read_ahead::ReadAhead;
+use crate::rounding::{self, Sum};
 use crate::{Instructions, Shared, Threads};
 
 const GROUP: usize = 64;
-const ROWS: usize = 16;
+
 /// This many bytes of inputs stay in the cache while the rows pass.
 const CACHED_BYTES: usize = 256 << 10;
 
@@ -23,7 +24,7 @@ struct Bounds(f32, f32);
 const OF_WEIGHTS: Bounds = Bounds(63.0, 152.0);
 const OF_INPUTS: Bounds = Bounds(127.0, 208.0);
 /// The instructions want weights without a sign.
-const OFFSET: i8 = 64;
+const OFFSET: u8 = 64;
 
 pub struct Dense {
     /// The first 16 rows' groups, and then the next rows'.
@@ -43,13 +44,13 @@ struct Weights {
 /// One group of one token.
 #[derive(Clone, Copy, Default)]
 struct Inputs {
-    steps: [i32; GROUP / 4],
+    steps: [[i32; 8]; 2],
     scale: f32,
     /// A sum of products starts here, which takes the weights' offset out of it.
     start: i32,
 }
 
-/// Sixteen rows against some consecutive tokens.
+/// A tile's rows against some consecutive tokens.
 struct Task<'a> {
     layer: &'a Dense,
     first_row: usize,
@@ -59,7 +60,7 @@ struct Task<'a> {
 
 impl Dense {
     pub fn takes(rows: usize, columns: usize) -> bool {
-        rows.is_multiple_of(ROWS) && columns.is_multiple_of(GROUP) && rows * columns > 0
+        rows.is_multiple_of(2 * ROWS) && columns.is_multiple_of(GROUP) && rows * columns > 0
     }
 
     /// `weights` is `[rows, columns]`, with a bias for each row.
@@ -72,12 +73,11 @@ impl Dense {
             for row in 0..ROWS {
                 let values = &all[(at / groups * ROWS + row) * groups + at % groups];
                 // SAFETY: the CPU has the instructions.
-                let (numbers, scale) = unsafe { rounded(values, &OF_WEIGHTS) };
+                let (steps, scale) = unsafe { rounded(values, &OF_WEIGHTS) };
                 packed.scales[row] = scale;
-                for (step, four) in
-                    packed.steps.iter_mut().zip(steps(numbers.map(|n| n.wrapping_add(OFFSET))))
-                {
-                    step[row] = four;
+                for (step, four) in packed.steps.iter_mut().zip(steps.as_flattened()) {
+                    // This adds the offset to each of the four, within its 7 bits.
+                    step[row] = (four & 0x7F7F_7F7F) ^ i32::from_le_bytes([OFFSET; 4]);
                 }
             }
             packed
@@ -96,7 +96,9 @@ impl Dense {
 
     /// `inputs` is `[tokens, columns]`, and `outputs` is `[tokens, rows]`.
     pub fn apply(&self, inputs: &[f32], outputs: &mut [f32], threads: Threads<'_>) {
-        let (groups, panels) = (self.groups, self.rows() / ROWS);
+        let (tile_rows, tile_tokens) =
+            if self.on == Instructions::Avx2 { (ROWS, 5) } else { (2 * ROWS, 6) };
+        let (groups, tiles) = (self.groups, self.rows() / tile_rows);
         let tokens = inputs.len() / (groups * GROUP);
         assert!(inputs.len() == tokens * groups * GROUP && outputs.len() == tokens * self.rows());
         let mut rounded = vec![Inputs::default(); tokens * groups];
@@ -109,10 +111,10 @@ impl Dense {
             }
         });
         let parts = inputs.len().div_ceil(CACHED_BYTES);
-        let at_once = tokens.div_ceil(parts.max(1)).next_multiple_of(10);
+        let at_once = tokens.div_ceil(parts.max(1)).next_multiple_of(tile_tokens);
         let outputs = Shared(outputs.as_mut_ptr());
-        threads(parts * panels, &|task| {
-            let (start, first_row) = (task / panels * at_once, task % panels * ROWS);
+        threads(parts * tiles, &|task| {
+            let (start, first_row) = (task / tiles * at_once, task % tiles * tile_rows);
             let cached = start..tokens.min(start + at_once);
             let task = Task { layer: self, first_row, inputs: &rounded, outputs };
             // SAFETY: only this task has these rows of these tokens, and `new` has checked the CPU.
@@ -131,34 +133,36 @@ impl Dense {
 impl Task<'_> {
     #[target_feature(enable = "avx2,fma")]
     unsafe fn on_avx2(&self, tokens: Range<usize>) {
-        unsafe { self.in_tiles::<Avx2, 2, 5>(tokens) }
+        unsafe { self.in_tiles::<Avx2, 5>(tokens) }
     }
 
     #[target_feature(enable = "avx512bw")]
     unsafe fn on_avx512(&self, tokens: Range<usize>) {
-        unsafe { self.in_tiles::<Avx512<false>, 1, 10>(tokens) }
+        unsafe { self.in_tiles::<Avx512<false>, 6>(tokens) }
     }
 
     #[target_feature(enable = "avx512bw,avx512vnni")]
     unsafe fn on_vnni(&self, tokens: Range<usize>) {
-        unsafe { self.in_tiles::<Avx512<true>, 1, 10>(tokens) }
+        unsafe { self.in_tiles::<Avx512<true>, 6>(tokens) }
     }
 
-    /// The rows fill `R` registers, and a tile has `T` tokens.
+    /// A tile has `T` tokens.
     #[inline(always)]
-    unsafe fn in_tiles<L: Lanes, const R: usize, const T: usize>(&self, mut tokens: Range<usize>) {
+    unsafe fn in_tiles<L: Lanes, const T: usize>(&self, mut tokens: Range<usize>) {
         // A thread's tasks are mostly consecutive, so it will want the next rows.
-        let next = self.layer.weights[(self.first_row / ROWS + 1) * self.layer.groups..].as_ptr();
-        let lines = (size_of::<Weights>() / 64).div_ceil(tokens.len().div_ceil(T).max(1));
+        let (groups, bytes) = (self.layer.groups, L::PANELS * size_of::<Weights>());
+        let next = self.layer.weights[(self.first_row / ROWS + L::PANELS) * groups..].as_ptr();
+        let lines = (bytes / 64).div_ceil(tokens.len().div_ceil(T).max(1));
         let ahead = &mut ReadAhead::new(next.cast(), lines);
-        ahead.allow(self.layer.groups * size_of::<Weights>());
+        ahead.allow(groups * bytes);
         while !tokens.is_empty() {
             tokens.start += unsafe {
                 match tokens.len() {
-                    1 => self.tile::<L, R, 1>(&tokens, ahead),
-                    2 => self.tile::<L, R, 2>(&tokens, ahead),
-                    3 => self.tile::<L, R, 3>(&tokens, ahead),
-                    _ => self.tile::<L, R, T>(&tokens, ahead),
+                    1 => self.tile::<L, 1>(&tokens, ahead),
+                    2 => self.tile::<L, 2>(&tokens, ahead),
+                    3 => self.tile::<L, 3>(&tokens, ahead),
+                    4 => self.tile::<L, 4>(&tokens, ahead),
+                    _ => self.tile::<L, T>(&tokens, ahead),
                 }
             };
         }
@@ -166,7 +170,7 @@ impl Task<'_> {
 
     /// Takes up to `T` of the tokens, and gives `T`. A short tile repeats its last token.
     #[inline(always)]
-    unsafe fn tile<L: Lanes, const R: usize, const T: usize>(
+    unsafe fn tile<L: Lanes, const T: usize>(
         &self,
         tokens: &Range<usize>,
         ahead: &mut ReadAhead,
@@ -178,43 +182,39 @@ impl Task<'_> {
         // SAFETY: each token has as many groups, and each of the layer's arrays has these rows.
         unsafe {
             let mut totals =
-                [layer.biases[first_row..].as_ptr().cast::<[L::Floats; R]>().read_unaligned(); T];
-            for (group, weights) in
-                layer.weights[first_row / ROWS * groups..][..groups].iter().enumerate()
-            {
+                [layer.biases[first_row..].as_ptr().cast::<[L::Floats; 2]>().read_unaligned(); T];
+            let first = layer.weights[first_row / ROWS * groups..][..L::PANELS * groups].as_ptr();
+            for group in 0..groups {
                 ahead.step();
+                let weights = |panel: usize| &*first.add(panel * groups + group);
                 let inputs = inputs.map(|first| &*first.add(group));
-                let mut sums = [[L::each(0); R]; T];
+                let mut sums = [[L::each(0); 2]; T];
                 for (sums, inputs) in sums.iter_mut().zip(inputs) {
-                    *sums = [L::each(inputs.start); R];
+                    *sums = [L::each(inputs.start); 2];
                 }
-                for (at, step) in weights.steps.iter().enumerate() {
-                    let weights = step.as_ptr().cast::<[L::Integers; R]>().read();
+                for at in 0..GROUP / 4 {
+                    let weights = L::both(|panel| &weights(panel).steps[at]);
                     for (sums, inputs) in sums.iter_mut().zip(inputs) {
-                        let four = L::each(inputs.steps[at]);
+                        let four = L::each(inputs.steps.as_flattened()[at]);
                         for (sum, weights) in sums.iter_mut().zip(weights) {
                             *sum = L::add_small(*sum, weights, four);
                         }
                     }
                 }
-                let scales = weights.scales.as_ptr().cast::<[L::Floats; R]>().read();
+                let scales = L::both(|panel| &weights(panel).scales);
                 for token in 0..T {
                     let scale = L::each_float(inputs[token].scale);
-                    for row in 0..R {
-                        // Volatile keeps the totals in memory, and the registers free for the sums.
-                        let (place, sum) =
-                            (&raw mut totals[token][row], L::widened(sums[token][row]));
-                        place.write_volatile(L::add_scaled(
-                            place.read_volatile(),
-                            sum,
-                            [scales[row], scale],
-                        ));
+                    for row in 0..2 {
+                        let (sum, factors) = (L::widened(sums[token][row]), [scales[row], scale]);
+                        L::update(&mut totals[token][row], |total| {
+                            L::add_scaled(total, sum, factors)
+                        });
                     }
                 }
             }
             for (token, totals) in tokens.clone().zip(totals) {
-                let outputs = self.outputs.part(token * layer.rows() + first_row, ROWS);
-                outputs.as_mut_ptr().cast::<[L::Floats; R]>().write_unaligned(totals);
+                let outputs = self.outputs.part(token * layer.rows() + first_row, L::TILE_ROWS);
+                outputs.as_mut_ptr().cast::<[L::Floats; 2]>().write_unaligned(totals);
             }
         }
         T
@@ -224,45 +224,24 @@ impl Task<'_> {
 impl Inputs {
     #[target_feature(enable = "avx2,fma")]
     fn of(values: &[f32; GROUP], on: Instructions) -> Self {
-        let (numbers, scale) = rounded(values, &OF_INPUTS);
-        let steps = steps(numbers);
-        // Without VNNI, a lane sums a step's first two products apart from its last two.
-        let half = |first: i32| {
-            let of_step = |step: &i32| (step << (24 - first) >> 24) + (step << (16 - first) >> 24);
-            -i32::from(OFFSET) * steps.iter().map(of_step).sum::<i32>()
-        };
-        let (early, late) = (half(0), half(16));
-        let start =
-            if on == Instructions::Vnni { early + late } else { late << 16 | early & 0xFFFF };
+        let (steps, scale) = rounded(values, &OF_INPUTS);
+        let ([a, b], [c, d]) = (Sum::of_halves(steps[0]), Sum::of_halves(steps[1]));
+        let start = a.plus(b).plus(c).plus(d).start(OFFSET.into(), on == Instructions::Vnni);
         Self { steps, scale, start }
     }
-}
-
-fn steps(numbers: [i8; GROUP]) -> [i32; GROUP / 4] {
-    // SAFETY: plain numbers become as many bytes of plain numbers.
-    unsafe { transmute(numbers) }
 }
 
 /// Gives the numbers and their scale, which is NaN if any value is.
 #[inline]
 #[target_feature(enable = "avx2,fma")]
-fn rounded(values: &[f32; GROUP], &Bounds(most, longest): &Bounds) -> ([i8; GROUP], f32) {
+fn rounded(values: &[f32; GROUP], &Bounds(most, longest): &Bounds) -> ([[i32; 8]; 2], f32) {
     // SAFETY: plain numbers become as many plain numbers, here and below.
     let eights = unsafe { transmute::<[f32; GROUP], [__m256; GROUP / 8]>(*values) };
     let squares = eights.iter().fold(_mm256_setzero_ps(), |sum, &x| _mm256_fmadd_ps(x, x, sum));
     let [a, b, c, d, e, f, g, h] = unsafe { transmute::<__m256, [f32; 8]>(squares) };
     let by_length = (a + b + e + f).max(c + d + g + h).sqrt() / longest;
-    // Without their signs, floats are ordered like their bits, which compare faster.
-    let largest = values.iter().map(|value| value.abs().to_bits()).max().unwrap_or(0);
-    let by_largest = f32::from_bits(largest) / most;
+    let by_largest = rounding::largest(values) / most;
     let scale = if by_largest < by_length { by_length } else { by_largest };
-    let step = _mm256_set1_ps(scale.max(f32::MIN_POSITIVE).recip());
-    let shorts = |at: usize| {
-        let round = |at: usize| _mm256_cvtps_epi32(_mm256_mul_ps(eights[at], step));
-        _mm256_packs_epi32(round(at), round(at + 1))
-    };
-    let order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
-    let bytes =
-        |at| _mm256_permutevar8x32_epi32(_mm256_packs_epi16(shorts(at), shorts(at + 2)), order);
-    (unsafe { transmute::<[__m256i; 2], [i8; GROUP]>([bytes(0), bytes(4)]) }, scale)
+    let half = |at: usize| rounding::steps(&values.as_chunks().0[at], scale);
+    ([half(0), half(1)], scale)
 }

@@ -24,6 +24,9 @@ impl Instructions {
     }
 }
 
+/// Weights are laid out in panels of this many rows.
+pub const ROWS: usize = 16;
+
 /// The methods are inlined, to be compiled with their caller's instructions, which the CPU must have.
 pub trait Lanes {
     type Integers: Copy;
@@ -31,6 +34,32 @@ pub trait Lanes {
     const COUNT: usize;
     /// Without VNNI, a lane sums the products of small numbers in two halves of 16 bits.
     const HAS_VNNI: bool;
+    /// A tile's rows fill two registers, so that each input is loaded once for two products.
+    const TILE_ROWS: usize = 2 * Self::COUNT;
+    const PANELS: usize = Self::TILE_ROWS / ROWS;
+
+    /// Loads a tile's two registers. `line_of` gives each of its panels' lanes, which must be aligned.
+    #[inline(always)]
+    unsafe fn both<T, U>(line_of: impl Fn(usize) -> *const U) -> [T; 2] {
+        let register =
+            |first: usize| line_of(first / ROWS).cast::<i32>().wrapping_add(first % ROWS);
+        // SAFETY: a line has a lane for each of a panel's rows.
+        unsafe { [register(0).cast::<T>().read(), register(Self::COUNT).cast::<T>().read()] }
+    }
+
+    /// Changes one of a tile's totals. With AVX2's few registers it must stay in memory.
+    #[inline(always)]
+    unsafe fn update(total: &mut Self::Floats, change: impl Fn(Self::Floats) -> Self::Floats) {
+        let place = &raw mut *total;
+        // SAFETY: the place is a reference's.
+        unsafe {
+            if Self::COUNT == 8 {
+                place.write_volatile(change(place.read_volatile()))
+            } else {
+                *place = change(*place)
+            }
+        }
+    }
 
     unsafe fn each(value: i32) -> Self::Integers;
     unsafe fn each_float(value: f32) -> Self::Floats;

@@ -11,6 +11,8 @@ mod panels;
 pub mod quantized;
 #[cfg(target_arch = "x86_64")]
 mod read_ahead;
+#[cfg(target_arch = "x86_64")]
+mod rounding;
 pub mod softmax;
 #[cfg(target_arch = "x86_64")]
 pub mod visible;

@@ -1,81 +1,134 @@
 //! Products of the narrow matrices of attention, a few rows at a time and only for some columns.
 
+use std::array;
 use std::ops::Range;
 
-use ndarray::ArrayView2;
+use wide::f32x8;
 
-/// Six rows against sixteen columns fill AVX2's registers.
+/// Six rows against one panel fill AVX2's registers.
 pub const ROWS: usize = 6;
 const COLUMNS: usize = 16;
 
-type Tile = [[f32; COLUMNS]; ROWS];
+#[derive(Clone)]
+#[repr(align(64))]
+struct Line([f32; COLUMNS]);
 
 /// A right-hand matrix, cut into panels of sixteen columns.
 pub struct Panels {
-    values: Vec<[f32; COLUMNS]>,
+    lines: Vec<Line>,
     depth: usize,
 }
 
 impl Panels {
-    pub fn of(matrix: ArrayView2<'_, f32>) -> Self {
-        let (depth, columns) = matrix.dim();
-        let mut values = vec![[0.0; COLUMNS]; columns.div_ceil(COLUMNS) * depth];
-        for (at, column) in matrix.columns().into_iter().enumerate() {
-            let panel = &mut values[at / COLUMNS * depth..][..depth];
-            panel.iter_mut().enumerate().for_each(|(row, line)| line[at % COLUMNS] = column[row]);
+    pub fn of_rows(rows: &[&[f32]]) -> Self {
+        let mut panels = Self::blank(rows.len(), rows[0].len());
+        for (at, row) in rows.iter().enumerate() {
+            let (whole, rest) = row.as_chunks();
+            for (panel, line) in whole.iter().enumerate() {
+                panels.lines[panel * rows.len() + at].0 = *line;
+            }
+            if !rest.is_empty() {
+                panels.lines[whole.len() * rows.len() + at].0[..rest.len()].copy_from_slice(rest);
+            }
         }
-        Self { values, depth }
+        panels
+    }
+
+    pub fn of_columns(columns: &[&[f32]]) -> Self {
+        let Self { mut lines, depth } = Self::blank(columns[0].len(), columns.len());
+        for (first, eight) in (0..).step_by(8).zip(columns.chunks(8)) {
+            let panel = &mut lines[first / COLUMNS * depth..][..depth];
+            transpose(eight, |row, values| panel[row].0.as_chunks_mut().0[first / 8 % 2] = values);
+        }
+        Self { lines, depth }
+    }
+
+    fn blank(depth: usize, columns: usize) -> Self {
+        Self { lines: vec![Line([0.0; COLUMNS]); columns.div_ceil(COLUMNS) * depth], depth }
     }
 
     /// The length of a row of products, which is padded to whole panels.
     pub fn width(&self) -> usize {
-        self.values.len() / self.depth * COLUMNS
+        self.lines.len() / self.depth * COLUMNS
     }
 
-    /// Writes at least these columns of the products of up to six rows, which lie `stride` apart.
-    pub fn multiply(
+    /// Writes at least these columns of the products of up to six rows.
+    pub fn multiply(&self, rows: &[&[f32]], columns: Range<usize>, products: &mut [f32]) {
+        let products = &mut products[..rows.len() * self.width()];
+        let rows = array::from_fn(|row| rows[row.min(rows.len() - 1)]);
+        let panels = columns.start / COLUMNS..columns.end.div_ceil(COLUMNS);
+        // SAFETY: the CPU has the instructions.
+        #[cfg(target_arch = "x86_64")]
+        match crate::Instructions::best() {
+            Some(crate::Instructions::Avx2) => {
+                return unsafe { self.on_avx2(rows, panels, products) };
+            }
+            Some(_) => return unsafe { self.on_avx512(rows, panels, products) },
+            None => {}
+        }
+        for panel in panels {
+            self.tile::<1, { cfg!(target_arch = "aarch64") }>(rows, panel, products);
+        }
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    #[target_feature(enable = "avx2,fma")]
+    fn on_avx2(&self, rows: [&[f32]; ROWS], panels: Range<usize>, products: &mut [f32]) {
+        panels.for_each(|panel| self.tile::<1, true>(rows, panel, products));
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    #[target_feature(enable = "avx512f")]
+    fn on_avx512(&self, rows: [&[f32]; ROWS], panels: Range<usize>, products: &mut [f32]) {
+        for panel in panels.clone().step_by(2) {
+            match panels.end - panel {
+                1 => self.tile::<1, true>(rows, panel, products),
+                _ => self.tile::<2, true>(rows, panel, products),
+            }
+        }
+    }
+
+    /// Takes `P` panels from the `first` on. Where a CPU cannot fuse a product with its sum,
+    /// `mul_add` is a slow call.
+    #[inline(always)]
+    fn tile<const P: usize, const FUSES: bool>(
         &self,
-        rows: &[f32],
-        stride: usize,
-        columns: Range<usize>,
+        rows: [&[f32]; ROWS],
+        first: usize,
         products: &mut [f32],
     ) {
-        let count = rows.len().div_ceil(stride);
-        let rows = std::array::from_fn(|row| &rows[row.min(count - 1) * stride..][..self.depth]);
-        let width = self.width();
-        for panel in columns.start / COLUMNS..columns.end.div_ceil(COLUMNS) {
-            let tile = fastest_tile(rows, &self.values[panel * self.depth..][..self.depth]);
-            for (row, sums) in tile.iter().enumerate().take(count) {
-                products[row * width + panel * COLUMNS..][..COLUMNS].copy_from_slice(sums);
+        let (mut tile, depth) = ([[[0.0; COLUMNS]; P]; ROWS], self.depth);
+        let panels: [_; P] =
+            array::from_fn(|panel| &self.lines[(first + panel) * depth..][..depth]);
+        let rows = rows.map(|row| &row[..depth]);
+        for at in 0..depth {
+            for (panel, lines) in panels.iter().enumerate() {
+                let Line(line) = lines[at];
+                for row in 0..ROWS {
+                    let (factor, sums) = (rows[row][at], tile[row][panel]);
+                    tile[row][panel] = array::from_fn(|column| match FUSES {
+                        true => factor.mul_add(line[column], sums[column]),
+                        false => factor * line[column] + sums[column],
+                    });
+                }
             }
         }
-    }
-}
-
-fn fastest_tile(rows: [&[f32]; ROWS], panel: &[[f32; COLUMNS]]) -> Tile {
-    #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
-        #[target_feature(enable = "avx2,fma")]
-        fn fused(rows: [&[f32]; ROWS], panel: &[[f32; COLUMNS]]) -> Tile {
-            tile::<true>(rows, panel)
+        for (sums, products) in tile.iter().zip(products.chunks_mut(self.width())) {
+            products[first * COLUMNS..][..P * COLUMNS].copy_from_slice(sums.as_flattened());
         }
-        // SAFETY: the CPU has the instructions.
-        return unsafe { fused(rows, panel) };
     }
-    tile::<{ cfg!(target_arch = "aarch64") }>(rows, panel)
 }
 
-/// Where a CPU cannot fuse a product with its sum, `mul_add` is a slow call.
+/// Hands over each column of up to eight rows, with its number. The last row fills it up.
 #[inline(always)]
-fn tile<const FUSES: bool>(rows: [&[f32]; ROWS], panel: &[[f32; COLUMNS]]) -> Tile {
-    let (mut tile, rows) = ([[0.0; COLUMNS]; ROWS], rows.map(|row| &row[..panel.len()]));
-    for (at, line) in panel.iter().enumerate() {
-        for row in 0..ROWS {
-            let factor = rows[row][at];
-            for (sum, &value) in tile[row].iter_mut().zip(line) {
-                *sum = if FUSES { factor.mul_add(value, *sum) } else { factor * value + *sum };
-            }
+pub fn transpose(rows: &[&[f32]], mut put: impl FnMut(usize, [f32; 8])) {
+    let length = rows[0].len();
+    let rows: [_; 8] = array::from_fn(|row| &rows[row.min(rows.len() - 1)][..length]);
+    for block in 0..length / 8 {
+        let columns = f32x8::transpose(rows.map(|row| f32x8::from_array(row.as_chunks().0[block])));
+        for (at, column) in columns.into_iter().enumerate() {
+            put(8 * block + at, column.to_array());
         }
     }
-    tile
+    (length / 8 * 8..length).for_each(|at| put(at, rows.map(|row| row[at])));
 }

@@ -35,16 +35,16 @@ use encoder::Encoder;
 use labels::Labels;
 use packed::Buckets;
 pub use reader::SpanFinder;
+use runtime::Source;
 pub use runtime::start as start_runtime;
-use runtime::{Precision, Source};
 
 /// Among 400 doubtful pairs, 8 bits moved entailment's log-odds by at most 1.2.
 const CLOSE: f32 = 2.0;
 
 pub struct Classifier {
     session: Session,
-    precision: Precision,
-    /// This session is opened for the first call that is too close for that precision.
+    is_int8: bool,
+    /// This session is opened for the first call that is too close for 8 bits.
     exact: Option<Session>,
     source: Source,
     encoder: Encoder,
@@ -110,7 +110,7 @@ impl Classifier {
             || source.open(false),
             || Encoder::read_tokenizer(&folder.join("tokenizer.json")),
         );
-        let (session, precision) = session?;
+        let (session, is_int8) = session?;
         let is_packed = session.inputs().iter().any(|input| input.name() == packed::input::TOKENS);
         let buckets = is_packed.then(|| read_json(&config_file)).transpose()?;
         // RoBERTa's count includes two positions that hold no token.
@@ -119,7 +119,7 @@ impl Classifier {
         let most = if is_packed { 4 * trained } else { trained };
         let mut model = Self {
             session,
-            precision,
+            is_int8,
             exact: None,
             device: source.device,
             source,
@@ -148,7 +148,7 @@ impl Classifier {
         let others =
             logits.iter().enumerate().filter(|&(label, _)| label != self.labels.entailment);
         let rival = others.map(|(_, &logit)| logit).fold(f32::NEG_INFINITY, f32::max);
-        self.precision == Precision::Int8 && (logits[self.labels.entailment] - rival).abs() < CLOSE
+        self.is_int8 && (logits[self.labels.entailment] - rival).abs() < CLOSE
     }
 
     /// Judges the close calls again in float32, so that the faster arithmetic changes no decision.

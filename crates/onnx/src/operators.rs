@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use cleanse_kernel::Threads;
 use cleanse_kernel::attention::Attention;
-use ndarray::{ArrayView, Dimension, IxDyn};
+use ndarray::{ArrayView, Dimension, Ix1, Ix3, IxDyn, s};
 use ort::operator::{
     BoxedKernel, ComputeContext, KernelContext, Operator, OperatorInput, OperatorOutput,
 };
@@ -44,20 +44,23 @@ impl<F: Fn(&KernelContext<'_>) -> ort::Result<BoxedKernel<'static>> + Send + Syn
 
 /// DeBERTa's attention in one node. As plain nodes it needs several `[heads, tokens, tokens]` arrays.
 pub fn attention() -> impl Operator {
-    let inputs = &[Float32, Float32, Float32, Float32, Float32, Float32, Int64];
+    let inputs = &[Float32, Float32, Float32, Float32, Float32, Float32, Int64, Int64];
     let kernel_of = |_: &KernelContext<'_>| Ok(Box::new(attend) as BoxedKernel<'static>);
     Custom { name: rewrite::ATTENTION, inputs, kernel_of }
 }
 
 fn attend(context: &ComputeContext) -> ort::Result<()> {
     let inputs =
-        (0..7).map(|index| present(context.input(index))).collect::<ort::Result<Vec<_>>>()?;
+        (0..8).map(|index| present(context.input(index))).collect::<ort::Result<Vec<_>>>()?;
+    // The buckets count from the window's start.
+    let start = view::<i64, Ix1>(&inputs[7])?[0] as usize;
+    let in_window = |table| view::<f32, Ix3>(table).map(|all| all.slice_move(s![.., start.., ..]));
     let attention = Attention {
         queries: view(&inputs[0])?,
         keys: view(&inputs[1])?,
         values: view(&inputs[2])?,
-        position_queries: view(&inputs[3])?,
-        position_keys: view(&inputs[4])?,
+        position_queries: in_window(&inputs[3])?,
+        position_keys: in_window(&inputs[4])?,
         mask: view(&inputs[5])?,
         buckets: view(&inputs[6])?,
     };

@@ -46,7 +46,7 @@ fn tokens_and_logits_match_transformers() {
         [("base", false, 0.01), ("small", false, 0.01), ("base", true, 1.0)]
     {
         let model = load(&format!("nli-deberta-v3-{size}"), is_int8);
-        assert_eq!(model.precision == Precision::Int8, is_int8 && cfg!(target_arch = "x86_64"));
+        assert_eq!(model.is_int8, is_int8 && cfg!(target_arch = "x86_64"));
         check_against(&cases, model, size, tolerance);
     }
     check_against(&cases, load_with("nli-deberta-v3-small", Engine::default()), "small", 0.01);
@@ -55,7 +55,7 @@ fn tokens_and_logits_match_transformers() {
 #[test]
 fn a_close_call_in_8_bits_gets_the_logits_of_float32_and_a_clear_one_keeps_its_own() {
     let mut model = load("nli-deberta-v3-base", true);
-    if model.precision != Precision::Int8 {
+    if !model.is_int8 {
         return reference_files::skip("8 bits are only for x86 with AVX2");
     }
     let encode =

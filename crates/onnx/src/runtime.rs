@@ -54,16 +54,8 @@ pub fn device_for(library: &Path, engine: &Engine) -> Result<NliDevice> {
     })
 }
 
-/// What a session's linear layers compute in.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Precision {
-    Float,
-    #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]
-    Int8,
-}
-
-/// A graph, the operators that it needs, and what it computes in.
-type Rewritten = (Vec<u8>, OperatorDomain, Precision);
+/// A graph, the operators that it needs, and whether its linear layers compute in 8 bits.
+type Rewritten = (Vec<u8>, OperatorDomain, bool);
 
 /// All that it takes to open a session.
 pub struct Source {
@@ -75,8 +67,8 @@ pub struct Source {
 
 impl Source {
     /// The exact session is for rare use, and so reads its weights from the mapped file. The other
-    /// is the fastest that the settings allow.
-    pub fn open(&self, is_exact: bool) -> Result<(Session, Precision)> {
+    /// is the fastest that the settings allow. With it comes whether it computes in 8 bits.
+    pub fn open(&self, is_exact: bool) -> Result<(Session, bool)> {
         let Self { graph, engine, device, .. } = self;
         let environment = start(&self.library)?;
         let commit = |rewritten: Option<Rewritten>| -> ort::Result<_> {
@@ -88,13 +80,13 @@ impl Source {
                 // Every batch has another shape, so plans for the last one are of no use.
                 .with_memory_pattern(false)?
                 .with_execution_providers(provider(*device).as_slice())?;
-            let Some((model, operators, precision)) = rewritten else {
-                return Ok((builder.commit_from_file(graph)?, Precision::Float));
+            let Some((model, operators, is_int8)) = rewritten else {
+                return Ok((builder.commit_from_file(graph)?, false));
             };
             let folder = graph.parent().unwrap_or(graph).to_string_lossy();
             let key = "session.model_external_initializers_file_folder_path";
             builder = builder.with_operators(operators)?.with_config_entry(key, folder)?;
-            Ok((builder.commit_from_memory(&model)?, precision))
+            Ok((builder.commit_from_memory(&model)?, is_int8))
         };
         let opened = self.rewritten(is_exact).and_then(|rewritten| Ok(commit(rewritten)?));
         opened.map_err(|error| match device {
@@ -113,7 +105,7 @@ impl Source {
         let operators = OperatorDomain::new(OWN_DOMAIN)?.add(operators::attention())?;
         graph.show_layers();
         if self.device != NliDevice::Cpu || !self.engine.judges_use_kernel() {
-            return Ok(Some((graph.into_bytes(), operators, Precision::Float)));
+            return Ok(Some((graph.into_bytes(), operators, false)));
         }
         graph.fuse_attention();
         #[cfg(target_arch = "x86_64")]
@@ -121,9 +113,9 @@ impl Source {
             && self.engine.nli_int8
             && let Some(linears) = operators::linears(&mut graph)?
         {
-            return Ok(Some((graph.into_bytes(), operators.add(linears)?, Precision::Int8)));
+            return Ok(Some((graph.into_bytes(), operators.add(linears)?, true)));
         }
-        Ok(Some((graph.into_bytes(), operators, Precision::Float)))
+        Ok(Some((graph.into_bytes(), operators, false)))
     }
 }
 

@@ -62,7 +62,12 @@ impl Product<'_> {
         use Format::*;
         use Instructions::*;
         // AVX-512 unpacks two rows at once for few tokens, and so stays ahead for longer.
-        let are_few = self.inputs.len() <= if on == Avx2 { 4 } else { 11 } * self.columns;
+        let few_tokens = match (format, on) {
+            (_, Avx2) => 4,
+            (Q6K, _) => few::MOST_TOKENS,
+            _ => 5,
+        };
+        let are_few = self.inputs.len() <= few_tokens * self.columns;
         // SAFETY: this passes its caller's promises on.
         unsafe {
             match (format, on) {

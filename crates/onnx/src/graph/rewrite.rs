@@ -127,7 +127,8 @@ impl Rewrite {
         let input = |of: &Name, kind: &str, index: usize| {
             makers.get(of).filter(|maker| maker.op_type == kind)?.input.get(index).cloned()
         };
-        let operands = |mixed: &Name| {
+        let operands = |by_token: &Name| {
+            let mixed = &input(by_token, "Transpose", 0)?;
             let masked = input(&input(mixed, "MatMul", 0)?, "Softmax", 0)?;
             let three_terms = input(&masked, "Add", 0)?;
             let two_terms = input(&three_terms, "Add", 0)?;
@@ -135,14 +136,18 @@ impl Rewrite {
                 (input(&two_terms, "Add", 0)?, input(&two_terms, "Add", 1)?);
             let from_position = input(&input(&three_terms, "Add", 1)?, "Transpose", 0)?;
             let transposed = |product: &Name| input(&input(product, "MatMul", 1)?, "Transpose", 0);
+            let position_queries = transposed(&input(&from_position, "GatherElements", 0)?)?;
+            let position_keys = transposed(&input(&to_position, "GatherElements", 0)?)?;
+            // The kernel reads the vectors and the positions where they lie, and so spares their copies.
             Some(vec![
-                input(&to_content, "MatMul", 0)?,
-                transposed(&to_content)?,
-                input(mixed, "MatMul", 1)?,
-                transposed(&input(&from_position, "GatherElements", 0)?)?,
-                transposed(&input(&to_position, "GatherElements", 0)?)?,
+                input(&input(&to_content, "MatMul", 0)?, "Transpose", 0)?,
+                input(&transposed(&to_content)?, "Transpose", 0)?,
+                input(&input(mixed, "MatMul", 1)?, "Transpose", 0)?,
+                input(&position_queries, "Gather", 0)?,
+                input(&position_keys, "Gather", 0)?,
                 input(&masked, "Add", 1)?,
                 input(&input(&to_position, "GatherElements", 1)?, "Expand", 0)?,
+                input(&position_keys, "Gather", 1)?,
             ])
         };
         let found: Vec<_> = self.graph.node.iter().map(|node| operands(&node.output[0])).collect();

@@ -14,48 +14,41 @@ use super::Product;
 use blocks::{Kernel, RowPair};
 use inputs::{Inputs, WIDTH};
 
-/// Tokens that share each unpacking of the weights.
-const TOKENS: usize = 8;
-/// This many rows' weights stay in the second-level cache.
-const CACHED_ROWS: usize = 32;
+pub const MOST_TOKENS: usize = 8;
 const SHARES_A_THREAD: usize = 12;
 
 #[target_feature(enable = "avx2")]
 pub unsafe fn compute<K: Kernel>(product: &Product<'_>, taken: &AtomicU32, threads: usize) {
-    let share = product.rows.div_ceil(SHARES_A_THREAD * threads).next_multiple_of(CACHED_ROWS);
+    let share = product.rows.div_ceil(SHARES_A_THREAD * threads).next_multiple_of(32);
     let blocks = product.columns / WIDTH;
     let rounded: Vec<_> =
         product.inputs.as_chunks().0.iter().map(|block| Inputs::rounded(block)).collect();
+    let tile = match rounded.len() / blocks {
+        0 => return,
+        1 => tile::<K, 1>,
+        2 => tile::<K, 2>,
+        3 => tile::<K, 3>,
+        4 => tile::<K, 4>,
+        5 => tile::<K, 5>,
+        6 => tile::<K, 6>,
+        7 => tile::<K, 7>,
+        _ => tile::<K, MOST_TOKENS>,
+    };
     loop {
         let start = taken.fetch_add(1, Relaxed) as usize * share;
         if start >= product.rows {
             return;
         }
-        let end = product.rows.min(start + share);
-        for first in (start..end).step_by(CACHED_ROWS) {
-            for (token, inputs) in (0..).step_by(TOKENS).zip(rounded.chunks(TOKENS * blocks)) {
-                let tile = match inputs.len() / blocks {
-                    1 => tile::<K, 1>,
-                    2 => tile::<K, 2>,
-                    3 => tile::<K, 3>,
-                    4 => tile::<K, 4>,
-                    5 => tile::<K, 5>,
-                    6 => tile::<K, 6>,
-                    7 => tile::<K, 7>,
-                    _ => tile::<K, TOKENS>,
-                };
-                // SAFETY: these rows are this thread's alone.
-                unsafe { tile(product, first..end.min(first + CACHED_ROWS), token, inputs) };
-            }
-        }
+        // SAFETY: these rows are this thread's alone.
+        unsafe { tile(product, start..product.rows.min(start + share), &rounded) };
     }
 }
 
-/// Computes these rows for the `N` tokens from `first_token` on, whose blocks `inputs` holds.
+/// Computes these rows for the `N` tokens whose blocks `inputs` holds.
 unsafe fn tile<K: Kernel, const N: usize>(
     product: &Product<'_>,
     rows: Range<usize>,
-    first_token: usize,
+
     inputs: &[Inputs],
 ) {
     let blocks = product.columns / WIDTH;
@@ -65,7 +58,7 @@ unsafe fn tile<K: Kernel, const N: usize>(
     for (row, pair) in rows.step_by(2).zip(pairs) {
         // SAFETY: the lengths agree, and these outputs are the caller's alone.
         unsafe {
-            for (token, dots) in (first_token..).zip(K::dots(&pair, tokens)) {
+            for (token, dots) in K::dots(&pair, tokens).into_iter().enumerate() {
                 product.outputs.add(token * product.rows + row).cast::<[f32; 2]>().write(dots);
             }
         }

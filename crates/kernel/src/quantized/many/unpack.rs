@@ -2,10 +2,9 @@
 
 use std::arch::x86_64::*;
 
-use crate::lanes::transposed;
+use crate::lanes::{ROWS, transposed};
 
-/// A panel has this many rows, and up to this many groups of 32 weights from each.
-pub const ROWS: usize = 16;
+/// A panel has up to this many groups of 32 weights from each of its rows.
 pub const GROUPS: usize = 8;
 
 /// The same 32 columns of each of a panel's rows.
