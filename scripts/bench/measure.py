@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -46,13 +47,22 @@ Runs = dict[str, Run]
 Contender = Callable[[Run], Iterator[None]]
 
 
+def rest() -> None:
+    """LLVM's OpenMP, which conda-forge's programs use, keeps a core busy for 0.2 s after its work."""
+    time.sleep(0.25)
+
+
 def in_turns(contenders: dict[str, Contender]) -> Runs:
     """All answer a question before any gets the next, since a machine's speed drifts."""
     runs = {name: Run() for name in contenders}
     left = [contender(runs[name]) for name, contender in contenders.items()]
     while left:
-        left = [turns for turns in left if next(turns, "ended") is None]
-        left = left[1:] + left[:1]
+        going_on = []
+        for turns in left:
+            rest()
+            if next(turns, "ended") is None:
+                going_on.append(turns)
+        left = going_on[1:] + going_on[:1]
     return runs
 
 

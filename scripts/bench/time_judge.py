@@ -20,6 +20,7 @@ import tables
 import transformers
 from answerer import Answerer
 from export_nli import export, registry_entry
+from measure import rest
 
 JUDGE = "deberta-v3-large-fever"
 WORDS = 150
@@ -85,6 +86,7 @@ def main() -> None:
     for pair in timed:
         found = {}
         for name, judge in judges.items():
+            rest()
             started = time.perf_counter()
             found[name] = judge(pair)
             seconds[name] += time.perf_counter() - started

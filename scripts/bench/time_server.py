@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import mean
 
+from measure import rest
 from served import CLEANSE, Row, Server, asking, running
 
 CLIENTS = [1, 4, 16]
@@ -30,6 +31,7 @@ class Tally:
     seconds: float = 0.0
 
     def add(self, server: Server, bodies: list[Row], clients: int) -> "Tally":
+        rest()
         started = time.perf_counter()
         with ThreadPoolExecutor(clients) as pool:
             found = list(pool.map(lambda body: ask(server, body), bodies))
