@@ -1,13 +1,13 @@
 //! What a comparison will cost and can show, estimated before any model is fetched.
 
-use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
+use cleanse_base::settings::{Sampling, Settings};
 use cleanse_datasets::plan::{Planned, Shard};
-use cleanse_llama::Pace;
 use cleanse_llama::ggml::Quant;
+use cleanse_llama::{Pace, TextReader};
 use cleanse_method::stats::paired;
 use cleanse_method::text::plain::PlainText;
 use cleanse_store::{ExpectedSize, WantedLlm};
@@ -19,7 +19,7 @@ use super::{drift, rows};
 
 // These are rules of thumb from the default models; see docs/comparing.md.
 const CHARACTERS_A_TOKEN: f64 = 4.4;
-const WINDOW: f64 = 512.0;
+const WINDOW: f64 = TextReader::WIDEST as f64;
 const INSTRUCTION_TOKENS: f64 = 60.0;
 const TEMPLATE_TOKENS: f64 = 10.0;
 /// The longest of ten samples has about so many tokens.
@@ -65,41 +65,17 @@ impl CostForecast {
         let ComparisonJob { contenders, logs, settings, .. } = job;
         let planned = &asked.map(|asked| asked.plan(Shard::WHOLE)).unwrap_or_default();
         let sizes: Vec<_> = contenders.models.iter().map(WantedLlm::expected_size).try_collect()?;
-        let quants = sizes.iter().map(|size| size.quant).chain(asked.map(|_| Quant::F16));
-        let time =
-            |quant: Quant| Pace::of(quant, &settings.engine).map(|pace| (quant.file_type, pace));
-        let paces: HashMap<_, _> =
-            quants.unique_by(|quant| quant.file_type).map(time).try_collect()?;
-        let windows = |text: &PlainText| {
-            (text.text.len() as f64 / CHARACTERS_A_TOKEN / WINDOW).floor().max(1.0)
-        };
-        let text_tokens = text.map(|text| windows(text) * WINDOW);
-        let (samples, prompt) = (settings.sampling.samples, prompt_tokens(planned));
-        let steps = settings.sampling.max_tokens.min(STEPS) as f64;
-        let judging = paces
-            .get(&Quant::F16.file_type)
-            .map_or(0.0, |pace| pace.reading * JUDGES_WEIGHTS_A_SAMPLE * samples as f64);
-        let (mut seconds, mut questions) = (0.0, 0);
-        for (at, (&(model, _), log)) in contenders.all.iter().cycle().zip(logs).enumerate() {
-            let (size, pace) = (&sizes[model], paces[&sizes[model].quant.file_type]);
-            let [reading, writing] =
-                [pace.reading, pace.writing].map(|each| each * size.parameters as f64);
-            let starting = STARTING_SECONDS + size.bytes as f64 / STARTING_BYTES_A_SECOND;
-            let left = planned.len().saturating_sub(rows_in(log)?);
-            if left > 0 {
-                seconds += starting
-                    + INSTRUCTION_TOKENS * reading
-                    + left as f64 * (prompt * reading + steps * writing + judging);
-            }
+        let left_in = |log: &PathBuf| rows_in(log).map(|rows| planned.len().saturating_sub(rows));
+        let left: Vec<_> = logs.iter().map(left_in).try_collect()?;
+        let mut work = Work::new(settings, planned, text);
+        let mut seconds = 0.0;
+        for (at, (&(model, _), &left)) in contenders.all.iter().cycle().zip(&left).enumerate() {
+            seconds += work.answering(&sizes[model], left)?;
             // The noise floor reads no text, and replays no answer.
             if at < contenders.all.len() {
-                seconds += text_tokens
-                    .map_or(0.0, |tokens| starting + tokens * reading + STEPS as f64 * writing);
-                let replayed = left.min(drift::MOST_QUESTIONS) as f64;
-                seconds += replayed.min(1.0) * INSTRUCTION_TOKENS * reading
-                    + replayed * (prompt * reading + writing);
+                seconds +=
+                    work.replaying(&sizes[model], left)? + work.reading_the_text(&sizes[model])?;
             }
-            questions += left;
         }
         let largest = sizes.iter().map(held_bytes).max().unwrap_or(0);
         let files = contenders.models.iter().zip(&sizes).unique_by(|(model, _)| model.path());
@@ -111,8 +87,9 @@ impl CostForecast {
                 .map(|(_, size)| size.bytes)
                 .sum(),
             passing_bytes: sizes.iter().map(|size| size.passing_bytes).max().unwrap_or(0),
-            log_bytes: questions as u64
-                * ((1 + samples as u64) * LOG_BYTES_A_SAMPLE + VECTOR_BYTES_A_QUESTION),
+            log_bytes: left.iter().sum::<usize>() as u64
+                * ((1 + settings.sampling.samples as u64) * LOG_BYTES_A_SAMPLE
+                    + VECTOR_BYTES_A_QUESTION),
             graded: planned.iter().filter(|next| !next.item.references.is_empty()).count(),
         })
     }
@@ -121,6 +98,74 @@ impl CostForecast {
     pub fn detectable_difference(&self) -> Option<f64> {
         (self.graded > 0).then(|| paired::detectable_difference(self.graded, CHANGING).min(1.0))
     }
+}
+
+/// The seconds that each stage takes for one model. A pace is timed only if a stage needs it.
+struct Work<'a> {
+    settings: &'a Settings,
+    prompt_tokens: f64,
+    text_tokens: Option<f64>,
+    paces: Vec<(Quant, Pace)>,
+}
+
+impl<'a> Work<'a> {
+    fn new(settings: &'a Settings, planned: &[Planned<'_>], text: Option<&PlainText>) -> Self {
+        let windows = |text: &PlainText| {
+            (text.text.len() as f64 / CHARACTERS_A_TOKEN / WINDOW).floor().max(1.0)
+        };
+        let text_tokens = text.map(|text| windows(text) * WINDOW);
+        Self { settings, prompt_tokens: prompt_tokens(planned), text_tokens, paces: Vec::new() }
+    }
+
+    fn answering(&mut self, model: &ExpectedSize, questions: usize) -> Result<f64> {
+        if questions == 0 {
+            return Ok(0.0);
+        }
+        let Sampling { samples, max_tokens, .. } = self.settings.sampling;
+        let judging = self.pace(Quant::F16)?.reading * JUDGES_WEIGHTS_A_SAMPLE * samples as f64;
+        Ok(starting(model)
+            + self.asking(model, questions, max_tokens.min(STEPS))?
+            + questions as f64 * judging)
+    }
+
+    fn replaying(&mut self, model: &ExpectedSize, questions: usize) -> Result<f64> {
+        if questions == 0 {
+            Ok(0.0)
+        } else {
+            self.asking(model, questions.min(drift::MOST_QUESTIONS), 1)
+        }
+    }
+
+    fn reading_the_text(&mut self, model: &ExpectedSize) -> Result<f64> {
+        self.text_tokens
+            .map_or(Ok(0.0), |tokens| Ok(starting(model) + self.computing(model, tokens, STEPS)?))
+    }
+
+    fn asking(&mut self, model: &ExpectedSize, questions: usize, steps: usize) -> Result<f64> {
+        self.computing(
+            model,
+            INSTRUCTION_TOKENS + questions as f64 * self.prompt_tokens,
+            questions * steps,
+        )
+    }
+
+    fn computing(&mut self, model: &ExpectedSize, tokens_read: f64, steps: usize) -> Result<f64> {
+        let Pace { reading, writing } = self.pace(model.quant)?;
+        Ok(model.parameters as f64 * (tokens_read * reading + steps as f64 * writing))
+    }
+
+    fn pace(&mut self, quant: Quant) -> Result<Pace> {
+        if let Some(&(_, pace)) = self.paces.iter().find(|(timed, _)| *timed == quant) {
+            return Ok(pace);
+        }
+        let pace = Pace::of(quant, &self.settings.engine)?;
+        self.paces.push((quant, pace));
+        Ok(pace)
+    }
+}
+
+fn starting(model: &ExpectedSize) -> f64 {
+    STARTING_SECONDS + model.bytes as f64 / STARTING_BYTES_A_SECOND
 }
 
 fn held_bytes(size: &ExpectedSize) -> u64 {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::sync::Arc;
+use std::time::Instant;
 
 use anyhow::{Result, anyhow, ensure};
 use cleanse_base::settings::CacheType;
@@ -159,6 +160,19 @@ impl Context {
     ) -> Result<()> {
         let placed = |(position, &token)| BatchToken { token, sequence, position };
         self.run(&(start..).zip(tokens).map(placed).collect::<Vec<_>>(), outputs)
+    }
+
+    /// The seconds that it takes to [`read`](Self::read) these tokens into the first sequence,
+    /// which begins afresh at position 0.
+    pub fn time_reading(&mut self, start: usize, tokens: &[u32]) -> Result<f64> {
+        if start == 0 {
+            self.truncate(0, 0)?;
+        }
+        let started = Instant::now();
+        self.read(0, start, tokens, tokens.len())?;
+        // A GPU has finished only when its logits are here.
+        self.logits(0);
+        Ok(started.elapsed().as_secs_f64())
     }
 
     fn run(&mut self, tokens: &[BatchToken], outputs: usize) -> Result<()> {

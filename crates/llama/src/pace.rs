@@ -3,7 +3,6 @@
 use std::io::{BufWriter, Seek, Write};
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Instant;
 
 use anyhow::{Context as _, Result};
 use cleanse_base::settings::Engine;
@@ -42,15 +41,8 @@ impl Pace {
         let model = Arc::new(placement.load(file.path())?);
         let mut context = Context::new(model, Capacity::new(PROMPT, 0, 1), &placement)?;
         let mut fastest = |tokens: usize| {
-            let time = |_| {
-                context.truncate(0, 0)?;
-                let started = Instant::now();
-                context.read(0, 0, &vec![0; tokens], tokens)?;
-                // A GPU has finished only when its logits are here.
-                context.logits(0);
-                anyhow::Ok(started.elapsed().as_secs_f64() / weights as f64)
-            };
-            (0..2).map(time).fold_ok(f64::INFINITY, f64::min)
+            let times = (0..2).map(|_| context.time_reading(0, &vec![0; tokens]));
+            times.map_ok(|seconds| seconds / weights as f64).fold_ok(f64::INFINITY, f64::min)
         };
         Ok(Self { reading: fastest(PROMPT)? / PROMPT as f64, writing: fastest(BRANCHES)? })
     }

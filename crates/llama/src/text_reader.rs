@@ -3,7 +3,6 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use cleanse_base::error::ensure_or;
@@ -28,6 +27,9 @@ pub struct TextReader {
 }
 
 impl TextReader {
+    /// The most tokens in a window.
+    pub const WIDEST: usize = BATCH;
+
     pub fn load(path: &Path, engine: &Engine) -> Result<Self> {
         let engine = Engine { own_kernel: false, ..engine.clone() };
         let placement = Placement::choose(path, &GgufHeader::of_decoder(path)?, &engine)?;
@@ -75,17 +77,10 @@ impl TextReader {
 
     /// How many tokens a second it takes one by one, as when it writes.
     pub fn speed(&mut self, window: &[u32]) -> Result<f64> {
-        self.context.truncate(0, 0)?;
-        let time = |at: usize| {
-            let started = Instant::now();
-            self.context.read(0, at, &window[at..=at], 1)?;
-            // A GPU has finished only when its logits are here.
-            self.context.logits(0);
-            anyhow::Ok(started.elapsed())
-        };
+        let time = |at: usize| self.context.time_reading(at, &window[at..=at]);
         let mut times: Vec<_> = (0..TIMED).map(time).try_collect()?;
-        times.sort();
-        Ok(times[TIMED / 2].as_secs_f64().max(1e-9).recip())
+        times.sort_by(f64::total_cmp);
+        Ok(times[TIMED / 2].max(1e-9).recip())
     }
 
     pub fn importance(mut self, windows: &[Vec<u32>]) -> Result<Importance> {

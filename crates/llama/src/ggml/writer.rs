@@ -56,7 +56,6 @@ pub fn write<W: Write + Seek>(
             [rows, columns] => vec![columns, rows],
             _ => bail!("{name} is no vector or matrix"),
         };
-
         header.extend(text(&name[..name.floor_char_boundary(LONGEST_NAME)])?);
         header.extend((sizes.len() as u32).to_le_bytes());
         header.extend(
