@@ -109,7 +109,8 @@ def main() -> None:
         running(CLEANSE, "--quiet", "serve", "--until-settled", *common) as own,
         running("llama-server", *common, *peers_own) as peer,
     ):
-        warming = bodies(questions, max(CLIENTS), SHORT, 4)
+        # A reply of several sentences loads a judge of its own.
+        warming = bodies(questions, max(CLIENTS) - 1, SHORT, 4) + bodies(questions, 1, LONG, 96)
         for server in (own, peer):
             Tally().add(server, warming, max(CLIENTS))
         print("Each ratio is cleanse's figure over llama-server's.\n")
