@@ -1,5 +1,5 @@
 //! DeBERTa's attention, for several pairs of texts that lie end to end. It takes one head of one
-//! pair at a time, so it needs little memory.
+//! pair at a time, so that only that head's scores are ever held.
 
 use std::ops::Range;
 

@@ -14,7 +14,6 @@ use crate::rounding::{self, Sum};
 use crate::{Instructions, Shared, Threads};
 
 const GROUP: usize = 64;
-
 /// This many bytes of inputs stay in the cache while the rows pass.
 const CACHED_BYTES: usize = 256 << 10;
 
@@ -183,17 +182,16 @@ impl Task<'_> {
         unsafe {
             let mut totals =
                 [layer.biases[first_row..].as_ptr().cast::<[L::Floats; 2]>().read_unaligned(); T];
-            let first = layer.weights[first_row / ROWS * groups..][..L::PANELS * groups].as_ptr();
-            for group in 0..groups {
+            let panel = |at: usize| &layer.weights[(first_row / ROWS + at) * groups..][..groups];
+            for (group, (early, late)) in panel(0).iter().zip(panel(L::PANELS - 1)).enumerate() {
                 ahead.step();
-                let weights = |panel: usize| &*first.add(panel * groups + group);
                 let inputs = inputs.map(|first| &*first.add(group));
                 let mut sums = [[L::each(0); 2]; T];
                 for (sums, inputs) in sums.iter_mut().zip(inputs) {
                     *sums = [L::each(inputs.start); 2];
                 }
                 for at in 0..GROUP / 4 {
-                    let weights = L::both(|panel| &weights(panel).steps[at]);
+                    let weights = L::both(&early.steps[at], &late.steps[at]);
                     for (sums, inputs) in sums.iter_mut().zip(inputs) {
                         let four = L::each(inputs.steps.as_flattened()[at]);
                         for (sum, weights) in sums.iter_mut().zip(weights) {
@@ -201,14 +199,13 @@ impl Task<'_> {
                         }
                     }
                 }
-                let scales = L::both(|panel| &weights(panel).scales);
+                let scales = L::both(&early.scales, &late.scales);
                 for token in 0..T {
                     let scale = L::each_float(inputs[token].scale);
                     for row in 0..2 {
-                        let (sum, factors) = (L::widened(sums[token][row]), [scales[row], scale]);
-                        L::update(&mut totals[token][row], |total| {
-                            L::add_scaled(total, sum, factors)
-                        });
+                        let (total, sum) = (&mut totals[token][row], L::widened(sums[token][row]));
+                        let added = L::add_scaled(L::load(total), sum, [scales[row], scale]);
+                        L::store(total, added);
                     }
                 }
             }
@@ -235,7 +232,7 @@ impl Inputs {
 #[inline]
 #[target_feature(enable = "avx2,fma")]
 fn rounded(values: &[f32; GROUP], &Bounds(most, longest): &Bounds) -> ([[i32; 8]; 2], f32) {
-    // SAFETY: plain numbers become as many plain numbers, here and below.
+    // SAFETY: both times, plain numbers become as many plain numbers.
     let eights = unsafe { transmute::<[f32; GROUP], [__m256; GROUP / 8]>(*values) };
     let squares = eights.iter().fold(_mm256_setzero_ps(), |sum, &x| _mm256_fmadd_ps(x, x, sum));
     let [a, b, c, d, e, f, g, h] = unsafe { transmute::<__m256, [f32; 8]>(squares) };

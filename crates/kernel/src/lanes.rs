@@ -1,6 +1,7 @@
 //! What the products need of a set of instructions. A register has one lane for each of some rows.
 
 use std::arch::x86_64::*;
+use std::ptr::{from_mut, from_ref};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Instructions {
@@ -28,6 +29,7 @@ impl Instructions {
 pub const ROWS: usize = 16;
 
 /// The methods are inlined, to be compiled with their caller's instructions, which the CPU must have.
+/// In a build for any CPU, a closure around one of them may stay a slow call.
 pub trait Lanes {
     type Integers: Copy;
     type Floats: Copy;
@@ -38,26 +40,29 @@ pub trait Lanes {
     const TILE_ROWS: usize = 2 * Self::COUNT;
     const PANELS: usize = Self::TILE_ROWS / ROWS;
 
-    /// Loads a tile's two registers. `line_of` gives each of its panels' lanes, which must be aligned.
+    /// Loads a tile's two registers from aligned lines of its first panel and its last.
     #[inline(always)]
-    unsafe fn both<T, U>(line_of: impl Fn(usize) -> *const U) -> [T; 2] {
-        let register =
-            |first: usize| line_of(first / ROWS).cast::<i32>().wrapping_add(first % ROWS);
+    unsafe fn both<T, U>(first: &U, last: &U) -> [T; 2] {
+        const { assert!(size_of::<U>() == 4 * ROWS) };
+        let (first, last) = (from_ref(first).cast::<T>(), from_ref(last).cast::<T>());
         // SAFETY: a line has a lane for each of a panel's rows.
-        unsafe { [register(0).cast::<T>().read(), register(Self::COUNT).cast::<T>().read()] }
+        unsafe { [first.read(), if Self::PANELS == 1 { first.add(1) } else { last }.read()] }
     }
 
-    /// Changes one of a tile's totals. With AVX2's few registers it must stay in memory.
+    /// Gives one of a tile's totals. With AVX2's few registers, volatile keeps it in memory.
     #[inline(always)]
-    unsafe fn update(total: &mut Self::Floats, change: impl Fn(Self::Floats) -> Self::Floats) {
-        let place = &raw mut *total;
+    fn load(total: &Self::Floats) -> Self::Floats {
         // SAFETY: the place is a reference's.
-        unsafe {
-            if Self::COUNT == 8 {
-                place.write_volatile(change(place.read_volatile()))
-            } else {
-                *place = change(*place)
-            }
+        if Self::COUNT == 8 { unsafe { from_ref(total).read_volatile() } } else { *total }
+    }
+
+    #[inline(always)]
+    fn store(total: &mut Self::Floats, value: Self::Floats) {
+        // SAFETY: as above.
+        if Self::COUNT == 8 {
+            unsafe { from_mut(total).write_volatile(value) }
+        } else {
+            *total = value
         }
     }
 

@@ -3,7 +3,7 @@
 use std::array;
 use std::ops::Range;
 
-use wide::f32x8;
+use wide::f32x4;
 
 /// Six rows against one panel fill AVX2's registers.
 pub const ROWS: usize = 6;
@@ -124,11 +124,14 @@ impl Panels {
 pub fn transpose(rows: &[&[f32]], mut put: impl FnMut(usize, [f32; 8])) {
     let length = rows[0].len();
     let rows: [_; 8] = array::from_fn(|row| &rows[row.min(rows.len() - 1)][..length]);
-    for block in 0..length / 8 {
-        let columns = f32x8::transpose(rows.map(|row| f32x8::from_array(row.as_chunks().0[block])));
-        for (at, column) in columns.into_iter().enumerate() {
-            put(8 * block + at, column.to_array());
+    for block in 0..length / 4 {
+        let four = |row: usize| f32x4::from_array(rows[row].as_chunks().0[block]);
+        let upper = f32x4::transpose([four(0), four(1), four(2), four(3)]);
+        let lower = f32x4::transpose([four(4), four(5), four(6), four(7)]);
+        for at in 0..4 {
+            let ([a, b, c, d], [e, f, g, h]) = (upper[at].to_array(), lower[at].to_array());
+            put(4 * block + at, [a, b, c, d, e, f, g, h]);
         }
     }
-    (length / 8 * 8..length).for_each(|at| put(at, rows.map(|row| row[at])));
+    (length / 4 * 4..length).for_each(|at| put(at, array::from_fn(|row| rows[row][at])));
 }

@@ -4,7 +4,7 @@ use wide::f32x16;
 
 /// A weight is taken for none once its logit is this far below the top.
 const FURTHEST: f32 = -80.0;
-/// So many wsixteens are summed in float32, before they join the sum in float64.
+/// So many weights are summed in float32, before they join the sum in float64.
 const RUN: usize = 256;
 
 /// NaN is passed over.
@@ -23,9 +23,9 @@ pub fn sums(logits: &[f32], top: f32) -> [f64; 2] {
     for run in logits.chunks(RUN) {
         let [mut total, mut weighted] = [f32x16::ZERO; 2];
         for logits in sixteens(run) {
-            let (gaps, wsixteens) = weighed(logits, top);
-            total += wsixteens;
-            weighted += wsixteens * gaps;
+            let (gaps, weights) = weighed(logits, top);
+            total += weights;
+            weighted += weights * gaps;
         }
         sums[0] += f64::from(total.reduce_add());
         sums[1] += f64::from(weighted.reduce_add());

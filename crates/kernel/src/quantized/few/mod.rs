@@ -16,10 +16,12 @@ use inputs::{Inputs, WIDTH};
 
 pub const MOST_TOKENS: usize = 8;
 const SHARES_A_THREAD: usize = 12;
+/// A share is a multiple of this, so that two threads seldom write to one line of the cache.
+const ROWS_TOGETHER: usize = 32;
 
 #[target_feature(enable = "avx2")]
 pub unsafe fn compute<K: Kernel>(product: &Product<'_>, taken: &AtomicU32, threads: usize) {
-    let share = product.rows.div_ceil(SHARES_A_THREAD * threads).next_multiple_of(32);
+    let share = product.rows.div_ceil(SHARES_A_THREAD * threads).next_multiple_of(ROWS_TOGETHER);
     let blocks = product.columns / WIDTH;
     let rounded: Vec<_> =
         product.inputs.as_chunks().0.iter().map(|block| Inputs::rounded(block)).collect();
@@ -48,7 +50,6 @@ pub unsafe fn compute<K: Kernel>(product: &Product<'_>, taken: &AtomicU32, threa
 unsafe fn tile<K: Kernel, const N: usize>(
     product: &Product<'_>,
     rows: Range<usize>,
-
     inputs: &[Inputs],
 ) {
     let blocks = product.columns / WIDTH;

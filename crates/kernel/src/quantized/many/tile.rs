@@ -8,7 +8,8 @@ use crate::read_ahead::ReadAhead;
 /// One token's outputs for a tile's rows.
 pub type Totals<L> = [<L as Lanes>::Floats; 2];
 
-/// Adds the products of the panels' first `groups` to the tokens' totals, `T` tokens at a time, and gives those that are left.
+/// Adds the products of the panels' first `groups` to the tokens' totals, `T` tokens at a time, and
+/// gives those that are left.
 ///
 /// # Safety
 ///
@@ -48,6 +49,7 @@ unsafe fn add_part<F: Format, L: Lanes, const T: usize>(
     inputs: [&Inputs; T],
     totals: &mut [Totals<L>; T],
 ) {
+    let (early, late) = (&panels[0][group], &panels[1][group]);
     let steps = if F::HAS_HALVES { 4 * part..4 * part + 4 } else { 0..8 };
     // SAFETY: the caller has the instructions, and each array is aligned and has a lane for each row.
     unsafe {
@@ -58,7 +60,7 @@ unsafe fn add_part<F: Format, L: Lanes, const T: usize>(
             }
         }
         for step in steps {
-            let weights = L::both(|panel| &panels[panel][group].steps[step]);
+            let weights = L::both(&early.steps[step], &late.steps[step]);
             for (sums, inputs) in sums.iter_mut().zip(inputs) {
                 let four = L::each(inputs.steps[step]);
                 for (sum, weights) in sums.iter_mut().zip(weights) {
@@ -69,22 +71,20 @@ unsafe fn add_part<F: Format, L: Lanes, const T: usize>(
                 }
             }
         }
-        let factors = |which: usize| L::both(|panel| &panels[panel][group].factors[which]);
-        let (scales, minima) = (factors(part), factors(1));
+        let scales = L::both(&early.factors[part], &late.factors[part]);
+        let minima = L::both(&early.factors[1], &late.factors[1]);
         for token in 0..T {
             let (scale, of_values) =
                 (L::each_float(inputs[token].scale), L::each_float(inputs[token].sum));
             for row in 0..2 {
                 let sum = sums[token][row];
                 let sum = if F::IS_SIGNED { sum } else { L::widened(sum) };
-                L::update(&mut totals[token][row], |total| {
-                    let total = L::add_scaled(total, sum, [scales[row], scale]);
-                    if F::HAS_MINIMA {
-                        L::subtract_product(total, [minima[row], of_values])
-                    } else {
-                        total
-                    }
-                });
+                let mut total =
+                    L::add_scaled(L::load(&totals[token][row]), sum, [scales[row], scale]);
+                if F::HAS_MINIMA {
+                    total = L::subtract_product(total, [minima[row], of_values]);
+                }
+                L::store(&mut totals[token][row], total);
             }
         }
     }
